@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(gloam VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Runs Darknet models, fast")
+
+option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
+option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)
+option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+
+find_package(fmt REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(Threads REQUIRED)
+
+# Each folder may use only those before it: see docs/architecture.md.
+foreach(folder base media)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(GLOAM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

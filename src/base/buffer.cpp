@@ -1,0 +1,32 @@
+#include "base/buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gloam {
+
+Buffer::Buffer(std::size_t size) : size_(size) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const std::size_t bytes = std::max<std::size_t>(size, 1) * sizeof(float);
+  const std::size_t alignment = bytes >= huge_page ? huge_page : cache_line_floats * sizeof(float);
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) {
+    fail("out of memory: cannot allocate {}", format_bytes(static_cast<std::int64_t>(bytes)));
+  }
+  data_.reset(static_cast<float*>(memory));
+#ifdef MADV_HUGEPAGE
+  // Fewer page faults while loading and fewer TLB misses while running. Only a hint.
+  if (alignment == huge_page) madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
+void Buffer::Free::operator()(float* data) const {
+  std::free(data);
+}
+
+}  // namespace gloam

@@ -1,0 +1,118 @@
+#include "base/file.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/text.h"
+
+namespace gloam {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+std::string last_system_error() {
+  return std::generic_category().message(errno);
+}
+
+struct Signature {
+  std::string_view prefix;
+  std::string_view description;
+  std::string_view fix;
+};
+
+constexpr auto download_again = "download the real file"sv;
+constexpr auto unpack = "unpack it first"sv;
+constexpr std::array signatures{
+    Signature{"<!doctype", "a web page", download_again},
+    Signature{"<html", "a web page", download_again},
+    Signature{"<head", "a web page", download_again},
+    Signature{"<?xml", "a web page or XML file", download_again},
+    Signature{"version https://git-lfs", "a Git LFS pointer",
+              "run `git lfs pull` or download the real file"},
+    Signature{"pk\x03\x04", "a zip archive or a PyTorch model",
+              "unpack an archive first; a PyTorch model is not a Darknet file"},
+    Signature{"\x1f\x8b\x08", "a gzip archive", unpack},
+    Signature{"7z\xbc\xaf", "a 7-Zip archive", unpack},
+    Signature{"rar!\x1a", "a RAR archive", unpack},
+    Signature{"\x89hdf\r\n", "a Keras (HDF5) model", "give the Darknet file instead"},
+    Signature{"\x80\x02\x8a\x0a", "a PyTorch model", "give the Darknet file instead"},
+};
+
+}  // namespace
+
+InputFile::InputFile(const fs::path& path, const Location& named_at) : path_(path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) {
+    fail_at(named_at, "{} is a folder; give the path of a file", path.string());
+  }
+  stream_.open(path, std::ios::binary);
+  if (stream_) return;
+  const std::string cause = last_system_error();
+  const std::string resolved = fs::absolute(path, error).lexically_normal().string();
+  fail_at(named_at, "cannot open {}{}: {}", path.string(),
+          path.is_absolute() ? "" : fmt::format(" ({})", resolved), cause);
+}
+
+std::size_t InputFile::read(std::span<char> bytes) {
+  stream_.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  if (stream_.bad()) fail("cannot read {}: {}", path_.string(), last_system_error());
+  return static_cast<std::size_t>(stream_.gcount());
+}
+
+std::string read_file(const fs::path& path, std::int64_t max_bytes, const Location& named_at) {
+  InputFile file(path, named_at);
+  const auto check_size = [&](std::uintmax_t size) {
+    if (std::cmp_less_equal(size, max_bytes)) return;
+    fail_at(named_at, "{} is larger than the limit of {} MiB for a file of its kind", path.string(),
+            max_bytes >> 20);
+  };
+  std::error_code no_size;  // as for a pipe
+  if (const std::uintmax_t size = fs::file_size(path, no_size); !no_size) check_size(size);
+
+  std::string bytes;
+  std::string chunk(std::size_t{1} << 16, '\0');
+  while (const std::size_t count = file.read(chunk)) {
+    bytes.append(chunk, 0, count);
+    check_size(bytes.size());
+  }
+  return bytes;
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  std::ofstream stream(path, std::ios::binary);
+  stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  stream.close();
+  if (!stream) fail("cannot write {}: {}", path.string(), last_system_error());
+}
+
+void create_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("cannot create the folder {}: {}", path.string(), error.message());
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+fs::path portable_path(std::string_view written) {
+  std::string text(written);
+  if (!is_present(text)) std::ranges::replace(text, '\\', '/');
+  return text;
+}
+
+void reject_wrong_download(std::string_view head, const std::string& file,
+                           std::string_view wanted) {
+  const std::string start = to_lower(trim(head.substr(0, 1024)));
+  for (const Signature& signature : signatures) {
+    if (start.starts_with(signature.prefix)) {
+      fail_at({file}, "this is {}, not {}; {}", signature.description, wanted, signature.fix);
+    }
+  }
+}
+
+}  // namespace gloam

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gloam {
+
+std::string_view trim(std::string_view text);
+
+/// The trimmed pieces between separators; one more than there are separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Lowers ASCII letters only, whatever the locale.
+std::string to_lower(std::string_view text);
+
+/// The finite number that the whole text spells, whatever the locale.
+std::optional<double> parse_number(std::string_view text);
+
+/// The candidate that takes the fewest edits to reach from `word`, ignoring case.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+/// The start of a user's text, short enough to quote in a message.
+std::string excerpt(std::string_view text);
+
+/// Such as "1.5 MB".
+std::string format_bytes(std::int64_t bytes);
+
+}  // namespace gloam

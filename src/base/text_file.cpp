@@ -1,0 +1,69 @@
+#include "base/text_file.h"
+
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace gloam {
+namespace {
+
+/// Decodes as the byte-order mark says, and as UTF-8 where there is none.
+std::string to_utf8(std::string_view bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  std::int32_t mark = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  const char* const encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
+  std::string text;
+  icu::UnicodeString(bytes.data() + mark, size - mark, encoding ? encoding : "UTF-8")
+      .toUTF8String(text);
+  return text;
+}
+
+}  // namespace
+
+TextFile TextFile::read(const std::filesystem::path& path, std::string_view kind,
+                        const Location& named_at) {
+  return from_bytes(read_file(path, limits::text_file_bytes, named_at), path.string(), kind);
+}
+
+TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::string_view kind) {
+  if (std::ssize(bytes) > limits::text_file_bytes) {
+    fail_at({name}, "larger than the limit of {} MiB for a text file",
+            limits::text_file_bytes >> 20);
+  }
+  reject_wrong_download(bytes, name, kind);
+  const std::string text = to_utf8(bytes);
+  if (text.find('\0') != std::string::npos) {
+    fail_at({name},
+            "this holds binary data, as weights or an image do, and is not {}; check the order "
+            "of the files, or save it as UTF-8 text",
+            kind);
+  }
+
+  TextFile file{.name = std::move(name)};
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    if (std::ssize(line) > limits::line_bytes) {
+      fail_at(file.location(file.lines.size()), "this line is longer than the limit of {} MiB",
+              limits::line_bytes >> 20);
+    }
+    if (std::ssize(file.lines) == limits::text_file_lines) {
+      fail_at({file.name}, "more lines than the limit of {}", limits::text_file_lines);
+    }
+    file.lines.emplace_back(trim(line));
+    rest.remove_prefix(line.size());
+    // A file converted to CRLF twice has several CRs before each LF.
+    const std::size_t returns = std::min(rest.substr(0, 4).find_first_not_of('\r'), rest.size());
+    const bool ends_in_lf = returns < rest.size() && rest[returns] == '\n';
+    rest.remove_prefix(std::min(ends_in_lf ? returns + 1 : 1, rest.size()));
+  }
+  while (!file.lines.empty() && file.lines.back().empty()) file.lines.pop_back();
+  return file;
+}
+
+}  // namespace gloam
