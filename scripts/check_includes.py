@@ -54,7 +54,7 @@ LIBRARIES = (
     Library("opencv2/", "src/media/"),
     Library("cairo", "src/media/"),
     Library("CLI/", "src/cli/"),
-    Library("unicode/", "src/base/", in_headers=False),
+    Library("unicode/", "src/", in_headers=False),
     Library("nlohmann/json.hpp", in_headers=False),
 )
 

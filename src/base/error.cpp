@@ -21,9 +21,12 @@ std::string locate(const Location& where, std::string_view message) {
 void Warnings::record(const char* format, const Location& where, std::string_view message) {
   if (!handler_) return;
   auto kind = std::ranges::find(kinds_, format, &Kind::format);
-  if (kind == kinds_.end()) kind = kinds_.insert(kind, {format, 0, {}});
+  if (kind == kinds_.end()) kind = kinds_.insert(kind, {format});
+  std::string text = locate(where, message);
+  if (text == kind->latest) return;
+  kind->latest = std::move(text);
   ++kind->count;
-  if (kind->count <= reported_per_kind) handler_(locate(where, message));
+  if (kind->count <= reported_per_kind) handler_(kind->latest);
   if (kind->count == reported_per_kind + 1) kind->first_unreported = where;
 }
 

@@ -51,7 +51,8 @@ class Warnings {
  private:
   struct Kind {
     const char* format;
-    int count;
+    int count = 0;
+    std::string latest;
     Location first_unreported;
   };
 

@@ -56,6 +56,13 @@ InputFile::InputFile(const fs::path& path, const Location& named_at) : path_(pat
           path.is_absolute() ? "" : fmt::format(" ({})", resolved), cause);
 }
 
+std::int64_t InputFile::size() const {
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path_, error);
+  if (error) fail("{} is not a regular file; save it as one first", path_.string());
+  return static_cast<std::int64_t>(size);
+}
+
 std::size_t InputFile::read(std::span<char> bytes) {
   stream_.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   if (stream_.bad()) fail("cannot read {}: {}", path_.string(), last_system_error());

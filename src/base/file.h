@@ -18,6 +18,9 @@ class InputFile {
   /// `named_at` is the line of another file that gave this path, if there is one.
   explicit InputFile(const std::filesystem::path& path, const Location& named_at = {});
 
+  /// Throws Error for a pipe or a device, which has none.
+  std::int64_t size() const;
+
   /// Fills `bytes`, or as much of it as the file has left, and returns the count.
   std::size_t read(std::span<char> bytes);
 

@@ -26,6 +26,14 @@ struct Layout {
     return {shape, pixel_stride * shape.w * shape.h, 1, pixel_stride * shape.w, pixel_stride};
   }
 
+  /// Where the element lies that comes at `position` in NCHW order.
+  std::ptrdiff_t offset_of(int position) const {
+    const int row = position / shape.w;
+    const int plane = row / shape.h;
+    return plane / shape.c * n_stride + plane % shape.c * c_stride + row % shape.h * h_stride +
+           position % shape.w * w_stride;
+  }
+
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 

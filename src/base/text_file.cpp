@@ -17,6 +17,7 @@ std::string to_utf8(std::string_view bytes) {
   const auto size = static_cast<std::int32_t>(bytes.size());
   std::int32_t mark = 0;
   UErrorCode status = U_ZERO_ERROR;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   const char* const encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
   std::string text;
   icu::UnicodeString(bytes.data() + mark, size - mark, encoding ? encoding : "UTF-8")

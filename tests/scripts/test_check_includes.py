@@ -77,7 +77,6 @@ def test_allows(tmp_path, file, header):
         ("src/vision/a.cpp", '"opencv2/core.hpp"', "belongs in src/media/"),
         ("src/cli/a.cpp", "<cairo/cairo.h>", "belongs in src/media/"),
         ("src/api/a.cpp", "<CLI/CLI.hpp>", "belongs in src/cli/"),
-        ("src/darknet/a.cpp", "<unicode/ucnv.h>", "belongs in src/base/"),
         ("src/base/a.h", "<unicode/ucnv.h>", "belongs in .cpp files"),
         ("src/cli/a.h", "<nlohmann/json.hpp>", "belongs in .cpp files"),
     ],
