@@ -1,0 +1,2 @@
+add_subdirectory(reference)
+add_subdirectory(cpu)

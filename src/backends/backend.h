@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/tensor_view.h"
+#include "base/thread_pool.h"
+#include "graph/ops.h"
+
+namespace gloam::backends {
+
+/// All that is known of an op's tensors when its kernel is chosen.
+struct Signature {
+  /// A constant is planar and comes with its data. The others are channels last and have none yet.
+  std::span<const ConstView> inputs;
+  Layout output;
+  int threads = 1;
+};
+
+/// What a kernel works on in one run. The layouts are those of its Signature.
+struct Launch {
+  std::span<const ConstView> inputs;
+  View output;
+  ThreadPool& pool;
+  float* scratch = nullptr;
+  std::size_t scratch_stride = 0;
+
+  float* scratch_of(int thread) const { return scratch + thread * scratch_stride; }
+};
+
+/// One op, ready for its shapes. It is immutable, so any number of runners can share it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual void run(const Launch& launch) const = 0;
+
+  /// The algorithm, as a profile shows it.
+  virtual std::string name() const = 0;
+
+  /// The scratch memory that each thread needs.
+  virtual std::size_t scratch_floats() const { return 0; }
+
+  /// Whether the kernel has its own copy of this constant input, and so needs no data for it.
+  virtual bool has_packed(int /*input*/) const { return false; }
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::unique_ptr<Kernel> compile(const graph::Op& op,
+                                          const Signature& signature) const = 0;
+
+  /// Such as "cpu (AVX2)".
+  virtual std::string name() const = 0;
+};
+
+}  // namespace gloam::backends

@@ -1,0 +1,14 @@
+find_package(hwy CONFIG REQUIRED)
+
+# Only the inner loops see Highway. Each file there is compiled once for every instruction set.
+gloam_library(simd
+  SOURCES simd/depthwise.cpp simd/gemm.cpp simd/pixelwise.cpp simd/target.cpp simd/winograd.cpp
+  USES gloam_graph)
+target_link_libraries(gloam_simd PRIVATE hwy::hwy)
+target_compile_options(gloam_simd PRIVATE -ffp-contract=fast -Wno-pedantic)
+
+gloam_library(cpu
+  SOURCES backend.cpp convolution.cpp depthwise_convolution.cpp direct_convolution.cpp
+          elementwise.cpp epilogue.cpp movement.cpp panels.cpp pooling.cpp
+          winograd_convolution.cpp
+  USES gloam_simd gloam_reference)

@@ -1,0 +1,161 @@
+#include "backends/cpu/simd/gemm.h"
+
+#include <cstdint>
+
+#include "backends/cpu/simd/enabled_targets.h"
+#include "base/shape.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+/// The pixels in a register tile. The accumulators, one row of weights and one broadcast input
+/// must fit in the vector registers, and a pointer for each pixel in the general ones.
+constexpr int tile_pixels(int vectors) {
+  return (vector_registers - vectors - 1) / vectors >= 8 ? 8 : 6;
+}
+
+/// How far the tiles have come through the pixels, and through the weights to prefetch.
+struct Cursor {
+  const float* row_start;
+  int column;
+  int pixel;
+  const char* ahead;
+  std::ptrdiff_t ahead_step;
+};
+
+/// Computes the next `count` pixels, which are at most `Rows`.
+template <int Rows, int Vectors, bool Prefetch, class D>
+HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
+  constexpr int lanes = lanes_of<D>;
+  const Patches& patches = product.patches;
+  const Part<D> last(product.channels - (Vectors - 1) * lanes);
+
+  // Spare rows repeat the first, so that they read nothing that is not there.
+  const float* rows[Rows];
+  GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (r >= count && r > 0) {
+      rows[r] = rows[0];
+      continue;
+    }
+    if (cursor.column == patches.columns) {
+      cursor.column = 0;
+      cursor.row_start += patches.row_step;
+    }
+    rows[r] = cursor.row_start + cursor.column++ * patches.column_step;
+  }
+
+  hn::Vec<D> sums[Rows][Vectors];
+  GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+    GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) {
+      if (!product.initial.data) {
+        sums[r][v] = hn::Zero(d);
+      } else if (r > 0 && (product.initial.stride == 0 || r >= count)) {
+        sums[r][v] = sums[0][v];
+      } else {
+        const float* const initial = product.initial[cursor.pixel + r] + v * lanes;
+        sums[r][v] = v + 1 < Vectors ? hn::LoadU(d, initial) : last.load(initial);
+      }
+    }
+  }
+
+  const float* weights = product.weights;
+  const char* ahead = cursor.ahead;
+  const std::ptrdiff_t ahead_step = cursor.ahead_step;
+  for (const std::ptrdiff_t offset : patches.run_offsets) {
+    const std::ptrdiff_t end = offset + patches.run_length;
+    std::ptrdiff_t k = offset;
+    do {
+      if constexpr (Prefetch) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += ahead_step;
+      }
+      hn::Vec<D> row[Vectors];
+      GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = hn::LoadU(d, weights + v * lanes);
+      weights += Vectors * lanes;
+      GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+        const auto input = hn::Set(d, rows[r][k]);
+        GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] = hn::MulAdd(input, row[v], sums[r][v]);
+        }
+      }
+    } while (++k != end);
+  }
+  cursor.ahead = ahead;
+
+  const Destination to = product.to;  // a copy, which the stores cannot alias
+  const int first = cursor.pixel;
+  GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+    if (r >= count) break;
+    GLOAM_UNROLL for (int v = 0; v + 1 < Vectors; ++v) {
+      deliver(sums[r][v], Whole<D>{}, to, first + r, v * lanes);
+    }
+    deliver(sums[r][Vectors - 1], last, to, first + r, (Vectors - 1) * lanes);
+  }
+  cursor.pixel += count;
+}
+
+template <int Vectors, bool Prefetch, class D>
+HWY_NOINLINE void panel(D d, const Gemm& product) {
+  constexpr int rows = tile_pixels(Vectors);
+  Cursor cursor{product.patches.row_start, product.patches.first_column, 0};
+  if constexpr (Prefetch) {
+    // Spread evenly over all the steps, so that memory is busy for as long as the arithmetic is.
+    const std::int64_t steps = divide_up(product.pixels, rows) *
+                               std::ssize(product.patches.run_offsets) * product.patches.run_length;
+    cursor.ahead = reinterpret_cast<const char*>(product.upcoming.data());
+    cursor.ahead_step = static_cast<std::int64_t>(product.upcoming.size_bytes()) / steps;
+  }
+
+  while (product.pixels - cursor.pixel >= rows) {
+    tile<rows, Vectors, Prefetch>(d, product, cursor, rows);
+  }
+  for (int left = 0; (left = product.pixels - cursor.pixel) > 0;) {
+    if (left > 2) {
+      tile<4, Vectors, Prefetch>(d, product, cursor, std::min(left, 4));
+    } else {
+      tile<2, Vectors, false>(d, product, cursor, left);
+    }
+  }
+}
+
+template <int Vectors>
+void full_width_panel(const Gemm& product) {
+  if constexpr (Vectors > 1) {
+    if (product.channels <= (Vectors - 1) * lanes_of<Full>) {
+      return full_width_panel<Vectors - 1>(product);
+    }
+    if (!product.upcoming.empty()) return panel<Vectors, true>(Full{}, product);
+  }
+  panel<Vectors, false>(Full{}, product);
+}
+
+}  // namespace
+
+void run_gemm(const Gemm& product) {
+  if (product.channels > product.lanes) {
+    return full_width_panel<gemm_max_vectors(vector_registers)>(product);
+  }
+  with_lanes(product.lanes, [&](auto d) GLOAM_LAMBDA { panel<1, false>(d, product); });
+}
+
+}  // namespace gloam::backends::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gloam::backends::cpu::simd {
+
+HWY_EXPORT(run_gemm);
+
+void gemm(const Gemm& product) {
+  HWY_DYNAMIC_DISPATCH(run_gemm)(product);
+}
+
+}  // namespace gloam::backends::cpu::simd
+#endif

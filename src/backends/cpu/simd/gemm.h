@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "backends/cpu/simd/pixels.h"
+
+namespace gloam::backends::cpu::simd {
+
+/// A number of pixels that every register tile divides.
+constexpr int gemm_pixel_multiple = 24;
+
+/// The widest panel, in vectors, whose tile fits in this many registers.
+constexpr int gemm_max_vectors(int registers) {
+  return registers >= 32 ? 4 : 2;
+}
+
+/// The left side of a product: one row for each output pixel, gathered from an image where it lies.
+/// A pixel's row is `run_length` floats at each of `run_offsets` from the corner of its patch.
+struct Patches {
+  const float* row_start = nullptr;  ///< The corner of the patch in column 0 of the first row.
+  int first_column = 0;
+  int columns = 0;
+  std::ptrdiff_t column_step = 0;
+  std::ptrdiff_t row_step = 0;
+  std::span<const std::ptrdiff_t> run_offsets;
+  int run_length = 0;
+};
+
+/// to[pixel][channel] = initial[pixel][channel] + Σ patch[pixel][k] · weights[k][channel]
+struct Gemm {
+  int pixels = 0;
+  Patches patches;
+  /// [k][width], where the width is `channels` rounded up to whole vectors of `lanes`.
+  const float* weights = nullptr;
+  int channels = 0;
+  int lanes = 0;
+  /// A bias (with stride 0), or the sums over earlier runs. Zero if absent.
+  Pixels<const float> initial;
+  Destination to;
+  /// The weights of the next product, which are fetched into the cache during this one.
+  std::span<const float> upcoming;
+};
+
+void gemm(const Gemm& product);
+
+}  // namespace gloam::backends::cpu::simd

@@ -1,0 +1,211 @@
+// 3×3 convolution by Winograd's F(m×m, 3×3), which needs (m+2)² multiplications where the direct
+// algorithm needs 9m².
+//
+// A task transforms the inputs of a block of tiles into its scratch. For each of its panels of
+// filters it then takes one matrix product at each position, tiles × channels times channels ×
+// filters, and transforms the products back. All of that stays in the cache but the weights.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "backends/cpu/convolution.h"
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/panels.h"
+#include "backends/cpu/simd/gemm.h"
+#include "backends/cpu/simd/target.h"
+#include "backends/cpu/simd/winograd.h"
+#include "backends/cpu/work.h"
+#include "base/buffer.h"
+#include "base/system.h"
+
+namespace gloam::backends::cpu {
+namespace {
+
+using graph::Convolution;
+
+class WinogradConvolution final : public Kernel {
+ public:
+  WinogradConvolution(const Convolution& op, const Signature& signature, int m)
+      : window_(op.window),
+        epilogue_(op),
+        out_(signature.output.shape),
+        channels_(signature.inputs[Convolution::x].shape.c),
+        m_(m),
+        positions_((m + 2) * (m + 2)),
+        tile_rows_(divide_up(out_.h, m)),
+        tile_columns_(divide_up(out_.w, m)),
+        tiles_(out_.n * tile_rows_ * tile_columns_),
+        lanes_(simd::current_target().lanes),
+        panels_(cut_into_panels(out_.c, lanes_)) {
+    pack(signature.inputs[Convolution::weights]);
+    divide_work(signature.threads);
+  }
+
+  void run(const Launch& launch) const override {
+    launch.pool.parallel_for(blocks_ * panel_sets_, [&](int task, int thread) {
+      const Range tiles = tiles_of(task / panel_sets_);
+      const Range panels =
+          part_of(static_cast<int>(panels_.size()), panel_sets_, task % panel_sets_);
+      float* const inputs = launch.scratch_of(thread);
+      float* const products = inputs + positions_ * input_stride_;
+      transform_inputs(launch, tiles, inputs);
+      for (int index = panels.first; index < panels.end; ++index) {
+        multiply(inputs, tiles.count(), panels_[index], products);
+        transform_outputs(launch, tiles, panels_[index], products);
+      }
+    });
+  }
+
+  std::string name() const override { return fmt::format("winograd F({0}x{0})", m_); }
+
+  std::size_t scratch_floats() const override {
+    return positions_ * (input_stride_ + product_stride_);
+  }
+
+  bool has_packed(int input) const override { return input == Convolution::weights; }
+
+ private:
+  /// Register tiles come in even sizes.
+  static constexpr int tile_unit = 2;
+
+  struct Corner {
+    int n;
+    int y;
+    int x;
+  };
+
+  std::ptrdiff_t weights_offset(int filter) const {
+    return std::ptrdiff_t{filter} * positions_ * channels_;
+  }
+
+  /// As [panel][position][channel][width], which is the order in which a task reads them.
+  void pack(const ConstView& weights) {
+    weights_ = Buffer(weights_offset(round_up(out_.c, lanes_)));
+    Buffer taps(std::size_t{9} * channels_ * panels_.back().width);
+    for (const Panel& panel : panels_) {
+      const int count = channels_ * panel.width;
+      pack_panel(weights, panel, taps.data());
+      simd::winograd_weights(m_, {taps.data(), count}, count,
+                             {weights_.data() + weights_offset(panel.first_filter), count});
+    }
+  }
+
+  void divide_work(int threads) {
+    const std::int64_t cache = l2_cache_bytes() / std::int64_t{sizeof(float)};
+    const int padded_channels = round_up(channels_, lanes_);
+    const int widest = panels_.back().width;
+    const std::int64_t floats_per_tile = std::int64_t{positions_} * (padded_channels + widest);
+    const auto weights = static_cast<std::int64_t>(weights_.size());
+
+    // Every block reads all the weights. If they stay in the cache, small blocks leave them room;
+    // otherwise a block must be large enough to pay for fetching them, even if it overflows.
+    constexpr int small_block = simd::gemm_pixel_multiple;
+    constexpr int least_streaming_block = 50;
+    prefetches_ = weights > cache / 4;
+    const auto fitting = static_cast<int>(cache / 2 / floats_per_tile);
+    const int block = prefetches_ ? std::max(fitting, least_streaming_block) : small_block;
+    blocks_ = divide_up(tiles_, block);
+    if (blocks_ >= threads) {
+      blocks_ = round_up(blocks_, threads);
+    } else {
+      panel_sets_ = std::min(divide_up(threads, blocks_), static_cast<int>(panels_.size()));
+      blocks_ = std::max(blocks_, divide_up(threads, panel_sets_));
+    }
+    blocks_ = std::min(blocks_, divide_up(tiles_, tile_unit));
+
+    // The extra line keeps the positions of one tile out of the same cache set.
+    const std::ptrdiff_t largest = divide_up(divide_up(tiles_, tile_unit), blocks_) * tile_unit;
+    input_stride_ = largest * padded_channels + std::ptrdiff_t{cache_line_floats};
+    product_stride_ = largest * widest + std::ptrdiff_t{cache_line_floats};
+  }
+
+  Range tiles_of(int block) const {
+    const Range units = part_of(divide_up(tiles_, tile_unit), blocks_, block);
+    return {units.first * tile_unit, std::min(units.end * tile_unit, tiles_)};
+  }
+
+  Corner corner_of(int tile) const {
+    const int row = tile / tile_columns_;
+    return {row / tile_rows_, row % tile_rows_ * m_, tile % tile_columns_ * m_};
+  }
+
+  void transform_inputs(const Launch& launch, Range tiles, float* inputs) const {
+    for (int tile = tiles.first; tile < tiles.end; ++tile, inputs += round_up(channels_, lanes_)) {
+      const Corner corner = corner_of(tile);
+      simd::winograd_input(m_, plane_of(launch.inputs[Convolution::x], corner.n),
+                           window_.y.source(corner.y), window_.x.source(corner.x), channels_,
+                           {inputs, input_stride_});
+    }
+  }
+
+  void multiply(const float* inputs, int tiles, const Panel& panel, float* products) const {
+    static constexpr std::array<std::ptrdiff_t, 1> one_run{0};
+    const std::size_t floats = std::size_t{1} * channels_ * panel.width;
+    std::span<const float> weights = weights_.span().subspan(weights_offset(panel.first_filter));
+    simd::Gemm product{.pixels = tiles,
+                       .patches = {.columns = tiles,
+                                   .column_step = round_up(channels_, lanes_),
+                                   .run_offsets = one_run,
+                                   .run_length = channels_},
+                       .channels = panel.width,
+                       .lanes = lanes_};
+    for (int position = 0; position < positions_; ++position) {
+      product.patches.row_start = inputs + position * input_stride_;
+      product.to.output = {products + position * product_stride_, panel.width};
+      product.weights = weights.data();
+      weights = weights.subspan(floats);
+      if (prefetches_) product.upcoming = weights.first(std::min(floats, weights.size()));
+      simd::gemm(product);
+    }
+  }
+
+  void transform_outputs(const Launch& launch, Range tiles, const Panel& panel,
+                         const float* products) const {
+    for (int tile = tiles.first; tile < tiles.end; ++tile, products += panel.width) {
+      const Corner corner = corner_of(tile);
+      const int pixel = (corner.n * out_.h + corner.y) * out_.w + corner.x;
+      const simd::OutputTile output{
+          .rows = std::min(m_, out_.h - corner.y),
+          .columns = std::min(m_, out_.w - corner.x),
+          .image_width = out_.w,
+          .channels = panel.filters,
+          .bias = launch.inputs[Convolution::bias].data + panel.first_filter,
+          .to = epilogue_.destination(launch, pixel, panel.first_filter)};
+      simd::winograd_output(m_, {products, product_stride_}, output);
+      for (int row = 0; row < output.rows; ++row) {
+        epilogue_.finish(launch, pixel + row * out_.w, panel.first_filter,
+                         {output.columns, panel.filters});
+      }
+    }
+  }
+
+  graph::Window window_;
+  Epilogue epilogue_;
+  Shape out_;
+  int channels_;
+  int m_;
+  int positions_;
+  int tile_rows_;
+  int tile_columns_;
+  int tiles_;
+  int lanes_;
+  std::vector<Panel> panels_;  ///< The last is the widest.
+  Buffer weights_;
+
+  int blocks_ = 1;
+  int panel_sets_ = 1;
+  bool prefetches_ = false;
+  std::ptrdiff_t input_stride_ = 0;  ///< From one position to the next, in the scratch.
+  std::ptrdiff_t product_stride_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_winograd(const Convolution& op, const Signature& signature, int m) {
+  return std::make_unique<WinogradConvolution>(op, signature, m);
+}
+
+}  // namespace gloam::backends::cpu

@@ -1,0 +1,3 @@
+gloam_library(reference
+  SOURCES backend.cpp evaluate.cpp
+  USES gloam_graph)
