@@ -1,0 +1,3 @@
+gloam_library(runtime
+  SOURCES plan.cpp runner.cpp settings.cpp
+  USES gloam_cpu gloam_reference)

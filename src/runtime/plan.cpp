@@ -1,0 +1,133 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "backends/reference/evaluate.h"
+#include "base/system.h"
+#include "graph/passes.h"
+
+namespace gloam::runtime {
+namespace {
+
+using graph::Placement;
+using graph::Value;
+
+/// The value of a constant node: a view of the parameters, or of `storage`.
+struct Evaluated {
+  ConstView view;
+  Buffer storage;
+};
+
+/// Constants are worked out when a kernel asks for them and dropped once it has packed them, so
+/// that the folded weights of only one layer exist at a time.
+Evaluated evaluate_constant(const graph::Graph& graph, Value value,
+                            std::span<const float> parameters) {
+  const graph::Node& node = graph[value];
+  const Layout layout = Layout::planar(node.shape);
+  if (const auto* const parameter = node.as<graph::Parameter>()) {
+    return {{layout, parameters.subspan(parameter->offset, node.shape.size()).data()}};
+  }
+  std::vector<Evaluated> inputs;
+  std::vector<ConstView> views;
+  for (const Value input : node.inputs) {
+    views.push_back(inputs.emplace_back(evaluate_constant(graph, input, parameters)).view);
+  }
+  Buffer storage(node.shape.size());
+  const View result{layout, storage.data()};
+  backends::reference::evaluate<float>(node.op, views, result);
+  return {result, std::move(storage)};
+}
+
+class Planner {
+ public:
+  Planner(const graph::Graph& graph, std::span<const float> parameters,
+          const backends::Backend& backend, int threads)
+      : graph_(graph), parameters_(parameters), backend_(backend), memory_(plan_memory(graph)) {
+    plan_.threads = threads;
+    plan_.arena_floats = memory_.arena_floats;
+  }
+
+  Plan build() && {
+    require_memory((memory_.arena_floats + std::ssize(parameters_)) * std::int64_t{sizeof(float)},
+                   "running the network");
+    for (Value value = 0; value < graph_.size(); ++value) schedule(value);
+    for (const Value input : graph_.inputs()) plan_.inputs.push_back(place_of(input));
+    for (const Value output : graph_.outputs()) plan_.outputs.push_back(place_of(output));
+    return std::move(plan_);
+  }
+
+ private:
+  const Placement& place_of(Value value) const { return memory_.placements[value]; }
+
+  void schedule(Value value) {
+    const graph::Node& node = graph_[value];
+    if (node.is_constant || node.as<graph::Input>()) return;
+    if (const auto* const slice = node.as<graph::Slice>()) {
+      if (slice->is_channel_range(graph_[node.inputs[0]].shape)) return;
+    }
+    if (node.as<graph::Concat>()) {
+      copy_stray_parts(value);
+    } else {
+      add_step(node.op, node.inputs, place_of(value), value);
+    }
+  }
+
+  /// Most parts of a concatenation were written in place. The others are copied, as whole slices.
+  void copy_stray_parts(Value concat) {
+    int channel = 0;
+    for (const Value& part : graph_[concat].inputs) {
+      const Shape& shape = graph_[part].shape;
+      const Placement destination = place_of(concat).channels(channel, shape.c);
+      if (graph_[part].is_constant || place_of(part) != destination) {
+        add_step(graph::Slice{shape}, {&part, 1}, destination, concat);
+      }
+      channel += shape.c;
+    }
+  }
+
+  void add_step(const graph::Op& op, std::span<const Value> inputs, const Placement& output,
+                Value origin) {
+    std::vector<Evaluated> operands;
+    std::vector<ConstView> views;
+    for (const Value input : inputs) {
+      operands.push_back(graph_[input].is_constant ? evaluate_constant(graph_, input, parameters_)
+                                                   : Evaluated{{place_of(input).layout}});
+      views.push_back(operands.back().view);
+    }
+
+    Step step{.kernel = backend_.compile(op, {views, output.layout, plan_.threads}),
+              .output = output,
+              .layer = graph_[origin].layer,
+              .flops = flops(graph_, origin)};
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      if (!graph_[inputs[i]].is_constant) {
+        step.inputs.emplace_back(place_of(inputs[i]));
+        continue;
+      }
+      ConstantOperand constant{views[i]};
+      if (!step.kernel->has_packed(i)) {
+        constant.data = Buffer(views[i].shape.size());
+        std::copy_n(views[i].data, constant.data.size(), constant.data.data());
+      }
+      step.inputs.emplace_back(std::move(constant));
+    }
+    plan_.scratch_floats = std::max(plan_.scratch_floats, step.kernel->scratch_floats());
+    plan_.steps.push_back(std::move(step));
+  }
+
+  const graph::Graph& graph_;
+  std::span<const float> parameters_;
+  const backends::Backend& backend_;
+  graph::MemoryPlan memory_;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Plan> make_plan(const graph::Graph& graph, std::span<const float> parameters,
+                                      const backends::Backend& backend, int threads) {
+  const graph::Graph optimized = optimize(graph);
+  return std::make_shared<const Plan>(Planner(optimized, parameters, backend, threads).build());
+}
+
+}  // namespace gloam::runtime

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "backends/backend.h"
+#include "base/buffer.h"
+#include "graph/graph.h"
+#include "graph/memory_plan.h"
+
+namespace gloam::runtime {
+
+/// A tensor that was worked out while planning. Its data is gone if the kernel has packed it.
+struct ConstantOperand {
+  Layout layout;
+  Buffer data;
+};
+
+using Operand = std::variant<graph::Placement, ConstantOperand>;
+
+/// One kernel and the tensors that it works on.
+struct Step {
+  std::unique_ptr<const backends::Kernel> kernel;
+  std::vector<Operand> inputs;
+  graph::Placement output;
+  int layer = -1;
+  double flops = 0;
+};
+
+/// A graph made ready to run at its one set of shapes: kernels chosen, weights packed, and every
+/// tensor placed in an arena. It is immutable and self-contained, so runners on many threads can
+/// share it. Another batch or input size is another plan.
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<graph::Placement> inputs;
+  std::vector<graph::Placement> outputs;
+  std::int64_t arena_floats = 0;
+  std::size_t scratch_floats = 0;  ///< For each thread.
+  int threads = 1;
+};
+
+/// Optimises the graph and compiles it. Throws Error if there is not the memory to run it.
+std::shared_ptr<const Plan> make_plan(const graph::Graph& graph, std::span<const float> parameters,
+                                      const backends::Backend& backend, int threads);
+
+}  // namespace gloam::runtime

@@ -1,0 +1,70 @@
+#include "runtime/runner.h"
+
+#include <stdexcept>
+
+#include "base/system.h"
+
+namespace gloam::runtime {
+namespace {
+
+Buffer allocate_arena(std::size_t floats) {
+  require_memory(static_cast<std::int64_t>(floats * sizeof(float)), "running the network");
+  return Buffer(floats);
+}
+
+/// With a fixed number of channels, the compiler turns this into vector shuffles.
+template <int Channels>
+void interleave(const float* __restrict planes, std::ptrdiff_t plane_stride, int width,
+                float* __restrict pixels) {
+  for (int x = 0; x < width; ++x) {
+    for (int c = 0; c < Channels; ++c) pixels[x * Channels + c] = planes[c * plane_stride + x];
+  }
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)),
+      scratch_stride_(round_up(plan_->scratch_floats, cache_line_floats)),
+      arena_(allocate_arena(plan_->arena_floats + plan_->threads * scratch_stride_)),
+      pool_(plan_->threads) {
+  for (const Step& step : plan_->steps) {
+    std::vector<ConstView>& views = step_inputs_.emplace_back();
+    for (const Operand& operand : step.inputs) {
+      if (const auto* const constant = std::get_if<ConstantOperand>(&operand)) {
+        views.push_back({constant->layout, constant->data.data()});
+      } else {
+        views.push_back(view(std::get<graph::Placement>(operand)));
+      }
+    }
+  }
+}
+
+void Runner::set_input(int index, std::span<const float> planar) {
+  const View to = input(index);
+  if (std::ssize(planar) != to.shape.size()) throw std::logic_error("the input has another size");
+  const ConstView from{Layout::planar(to.shape), planar.data()};
+  pool_.parallel_for(to.shape.n * to.shape.h, [&](int row, int) {
+    const int n = row / to.shape.h;
+    const int y = row % to.shape.h;
+    if (to.shape.c == 3 && to.w_stride == 3) {
+      interleave<3>(from.pixel(n, y, 0), from.c_stride, to.shape.w, to.pixel(n, y, 0));
+      return;
+    }
+    for (int x = 0; x < to.shape.w; ++x) {
+      for (int c = 0; c < to.shape.c; ++c) to(n, c, y, x) = from(n, c, y, x);
+    }
+  });
+}
+
+void Runner::run() {
+  for (int index = 0; index < std::ssize(plan_->steps); ++index) run_step(index);
+}
+
+void Runner::run_step(int index) {
+  const Step& step = plan_->steps[index];
+  step.kernel->run({step_inputs_[index], view(step.output), pool_,
+                    arena_.data() + plan_->arena_floats, scratch_stride_});
+}
+
+}  // namespace gloam::runtime
