@@ -1,0 +1,71 @@
+#include "darknet/data_file.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "darknet/file_kind.h"
+
+namespace gloam::darknet {
+namespace {
+
+constexpr auto keys = std::to_array<std::string_view>(
+    {"classes", "train", "valid", "test", "names", "labels", "backup", "eval", "results", "map",
+     "difficult", "top", "leaves", "tree", "tag", "saveweights", "savelast"});
+
+/// Paths may hold a #, so after a value one starts a comment only if a blank comes before it and
+/// no quotes are open.
+std::string_view without_comment(std::string_view line) {
+  if (line.starts_with('#') || line.starts_with(';')) return {};
+  bool quoted = false;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    quoted = quoted != (line[i] == '"');
+    if (line[i] == '#' && !quoted && (line[i - 1] == ' ' || line[i - 1] == '\t')) {
+      return line.substr(0, i);
+    }
+  }
+  return line;
+}
+
+}  // namespace
+
+Section read_data_file(const std::filesystem::path& path, Warnings& warnings) {
+  const std::string_view wanted = describe(FileKind::data);
+  const TextFile file = TextFile::read(path, wanted);
+  if (kind_of(file) != FileKind::data) fail_wrong_kind(file, wanted);
+
+  Section data("data", {file.name});
+  for (std::size_t index = 0; index < file.lines.size(); ++index) {
+    const std::string_view line = without_comment(file.lines[index]);
+    if (!line.empty()) data.add(line, file.location(index).line, warnings);
+  }
+  for (const Option& option : data.options()) {
+    if (std::ranges::count(keys, option.key) > 0) continue;
+    warnings.add(data.where(option.key),
+                 "a .data file has no key '{}', so it is ignored; did you mean {}?",
+                 excerpt(option.key), nearest(option.key, keys));
+  }
+  return data;
+}
+
+std::filesystem::path names_file(const Section& data, bool is_classifier) {
+  if (auto names = data.file("names")) return *names;
+  if (auto labels = is_classifier ? data.file("labels") : std::nullopt) return *labels;
+  const char* const fallback = is_classifier ? "data/labels.list" : "data/names.list";
+  if (is_present(fallback)) return fallback;
+  fail_at(data.where(),
+          "the key 'names' is missing, and Darknet's default, {}, does not exist; add a line such "
+          "as names = obj.names",
+          fallback);
+}
+
+void check_classes(const Section& data, int classes, const Location& defined_at,
+                   Warnings& warnings) {
+  if (const int stated = data.integer("classes", classes); stated != classes) {
+    warnings.add(data.where("classes"), "classes={}, but {} has {}; the cfg decides", stated,
+                 to_string(defined_at), classes);
+  }
+}
+
+}  // namespace gloam::darknet

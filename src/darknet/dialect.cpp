@@ -1,0 +1,44 @@
+#include "darknet/dialect.h"
+
+#include "darknet/schema.h"
+
+namespace gloam::darknet {
+namespace {
+
+std::string first_sign(const Cfg& cfg, Dialect fork) {
+  std::string sign = sign_of_fork(cfg.net, fork);
+  for (auto layer = cfg.layers.begin(); sign.empty() && layer != cfg.layers.end(); ++layer) {
+    sign = sign_of_fork(*layer, fork);
+  }
+  return sign;
+}
+
+}  // namespace
+
+DialectChoice choose_dialect(Dialect wanted, const Cfg& cfg, std::optional<int> weights_revision) {
+  if (wanted != Dialect::automatic) return {wanted, true, "it was asked for"};
+
+  // A cfg with signs of both forks proves nothing: each ignores the other's keys.
+  const std::string alexeyab = first_sign(cfg, Dialect::alexeyab);
+  const std::string pjreddie = first_sign(cfg, Dialect::pjreddie);
+  if (alexeyab.empty() != pjreddie.empty()) {
+    return {pjreddie.empty() ? Dialect::alexeyab : Dialect::pjreddie, false,
+            fmt::format("only it knows {}{}", alexeyab, pjreddie)};
+  }
+  if (!weights_revision) return {Dialect::alexeyab, false, "nothing points to either fork"};
+  return {*weights_revision == 5 ? Dialect::alexeyab : Dialect::pjreddie, false,
+          fmt::format("the weights' header has revision {}", *weights_revision)};
+}
+
+void report_assumed_dialect(const DialectChoice& choice, std::string_view topic,
+                            Warnings& warnings) {
+  if (choice.is_explicit) return;
+  warnings.add({}, "Darknet's forks differ in {}; following {}, because {} (--dialect chooses)",
+               topic, name_of(choice.dialect), choice.reason);
+}
+
+std::string_view name_of(Dialect dialect) {
+  return dialect == Dialect::pjreddie ? "pjreddie" : "alexeyab";
+}
+
+}  // namespace gloam::darknet

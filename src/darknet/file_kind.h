@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/text_file.h"
+
+namespace gloam::darknet {
+
+enum class FileKind { empty, cfg, data, image_list, labels, names };
+
+/// What a text file seems to be, so that a message can say when one was given for another.
+FileKind kind_of(const TextFile& file);
+
+/// Such as "a cfg file".
+std::string_view describe(FileKind kind);
+
+/// Throws the Error for a file that is not of the kind that was wanted.
+[[noreturn]] void fail_wrong_kind(const TextFile& file, std::string_view wanted);
+
+}  // namespace gloam::darknet

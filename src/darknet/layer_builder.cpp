@@ -1,0 +1,154 @@
+#include "darknet/layer_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "darknet/layer_types.h"
+
+namespace gloam::darknet {
+namespace {
+
+using graph::Activation;
+using graph::NormalizeChannels;
+using graph::Value;
+
+constexpr std::pair<std::string_view, Activation> activations[] = {
+    {"relu", Activation::relu},
+    {"leaky", Activation::leaky},
+    {"revleaky", Activation::leaky},
+    {"relie", Activation::relie},
+    {"ramp", Activation::ramp},
+    {"relu6", Activation::relu6},
+    {"hardtan", Activation::hardtan},
+    {"lhtan", Activation::lhtan},
+    {"plse", Activation::plse},
+    {"stair", Activation::stair},
+    {"elu", Activation::elu},
+    {"selu", Activation::selu},
+    {"logistic", Activation::logistic},
+    {"loggy", Activation::loggy},
+    {"tanh", Activation::tanh},
+    {"swish", Activation::swish},
+    {"gelu", Activation::gelu},
+    {"mish", Activation::mish},
+    {"hard_mish", Activation::hard_mish}};
+
+constexpr std::pair<std::string_view, NormalizeChannels::Kind> normalizations[] = {
+    {"normalize_channels", NormalizeChannels::Kind::clamp},
+    {"normalize_channels_softmax", NormalizeChannels::Kind::exp},
+    {"normalize_channels_softmax_maxval", NormalizeChannels::Kind::shifted_exp}};
+
+}  // namespace
+
+void LayerBuilder::add_layer() {
+  const std::int64_t parameters_before = network_.parameter_count;
+  const Value output = section_type(section().name()).lower(*this);
+  const std::int64_t parameters = network_.parameter_count - parameters_before;
+  for (const std::string_view key : {"dontload", "dontloadscales", "numload"}) {
+    if (parameters > 0 && section().flag(key)) {
+      section().reject(key, "leaves part of the layer untrained, so it cannot be run; remove it");
+    }
+  }
+  network_.layers.push_back(
+      {section().name(), section().where(), std::exchange(summary_, {}), output, parameters});
+}
+
+Value LayerBuilder::input() const {
+  return index() == 0 ? network_.graph.inputs().front() : output_of(index() - 1);
+}
+
+std::vector<int> LayerBuilder::referenced_layers(std::string_view key) const {
+  std::vector<int> layers = section().integers(key);
+  if (layers.empty()) section().reject(key, "is missing; name an earlier layer, as in {}=-2", key);
+  for (int& layer : layers) {
+    const int written = layer;
+    if (layer < 0) layer += index();
+    if (layer >= 0 && layer < index()) continue;
+    if (index() == 0) section().reject(key, "is in the first layer, which has none before it");
+    section().reject(key,
+                     "has {}, which is not a layer before this one (layer {}); use 0 to {}, "
+                     "or -1 to -{} to count back",
+                     written, index(), index() - 1, index());
+  }
+  return layers;
+}
+
+void LayerBuilder::fail_here(const Error& cause) const {
+  fail_at(section().where(), "layer {} [{}]: {}", index(), section().name(), cause.what());
+}
+
+Value LayerBuilder::add(graph::Op op, std::vector<Value> inputs) {
+  try {
+    return network_.graph.add(std::move(op), std::move(inputs), index());
+  } catch (const Error& error) {
+    fail_here(error);
+  }
+}
+
+Shape LayerBuilder::sample_shape(std::int64_t channels, std::int64_t height,
+                                 std::int64_t width) const {
+  try {
+    return Shape::checked(network_.input_shape().n, channels, height, width);
+  } catch (const Error& error) {
+    fail_here(error);
+  }
+}
+
+Value LayerBuilder::parameter(ParameterArray::Role role, const Shape& shape) {
+  try {
+    Shape::checked(shape.n, shape.c, shape.h, shape.w);
+  } catch (const Error& error) {
+    fail_here(error);
+  }
+  const std::int64_t offset = network_.parameter_count;
+  network_.parameter_count += shape.size();
+  network_.parameters.push_back({role, index(), offset, shape});
+  return add(graph::Parameter{shape, offset});
+}
+
+Value LayerBuilder::activate(Value value, std::string_view fallback) {
+  const Option* const option = section().find("activation");
+  const std::string_view name = option ? option->value : fallback;
+  if (name == "linear") return value;
+  summary_ += fmt::format(" {}", name);
+  for (const auto& [known, activation] : activations) {
+    if (name == known) return add(graph::Activate{activation}, {value});
+  }
+  for (const auto& [known, kind] : normalizations) {
+    if (name == known) return add(NormalizeChannels{.kind = kind, .epsilon = 1e-4F}, {value});
+  }
+  section().reject("activation", "is not supported");
+}
+
+Value LayerBuilder::scaled(Value value, float scale, float offset) {
+  return scale == 1 && offset == 0 ? value : add(graph::Affine{scale, offset}, {value});
+}
+
+Value LayerBuilder::channels(Value value, int first, int count) {
+  Shape part = shape(value);
+  if (std::exchange(part.c, count) == count) return value;
+  return add(graph::Slice{part, {.first_channel = first}}, {value});
+}
+
+Value LayerBuilder::reshaped(Value value, const Shape& to) {
+  if (shape(value) == to) return value;
+  return add(graph::Permute{{static_cast<int>(to.size())}, {0}, to}, {value});
+}
+
+std::shared_ptr<const Tree> LayerBuilder::read_tree(int classes) const {
+  const auto path = section().file("tree");
+  if (!path) return nullptr;
+  auto tree = std::make_shared<const Tree>(
+      parse_tree(TextFile::read(*path, "a tree file", section().where("tree"))));
+  if (tree->size() != classes) {
+    section().reject("tree", "has {} classes, but the layer has {}", tree->size(), classes);
+  }
+  return tree;
+}
+
+void LayerBuilder::defer_error(const Location& where, std::string_view message) {
+  if (!deferred_errors_.empty()) deferred_errors_ += '\n';
+  deferred_errors_ += locate(where, message);
+}
+
+}  // namespace gloam::darknet

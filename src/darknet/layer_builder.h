@@ -1,0 +1,73 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "darknet/lower.h"
+
+namespace gloam::darknet {
+
+/// Thrown for layers that cannot be joined at this size of input, though they may at another.
+struct SizeMismatch : Error {
+  using Error::Error;
+};
+
+/// What a layer's lowering function works with: its section, and the network so far.
+class LayerBuilder {
+ public:
+  LayerBuilder(const Cfg& cfg, const Conventions& conventions, Network& network, Warnings& warnings)
+      : cfg_(cfg), conventions_(conventions), network_(network), warnings_(warnings) {}
+
+  /// Lowers the next section of the cfg.
+  void add_layer();
+
+  int index() const { return static_cast<int>(network_.layers.size()); }
+  const Section& section() const { return section(index()); }
+  const Section& section(int layer) const { return cfg_.layers[layer]; }
+  const Conventions& conventions() const { return conventions_; }
+  Network& network() { return network_; }
+  Warnings& warnings() { return warnings_; }
+
+  /// The previous layer's output.
+  graph::Value input() const;
+  graph::Value output_of(int layer) const { return network_.layers[layer].output; }
+  Shape shape(graph::Value value) const { return network_.graph[value].shape; }
+
+  /// The earlier layers that a key lists. The key is required; negative entries count back.
+  std::vector<int> referenced_layers(std::string_view key) const;
+
+  graph::Value add(graph::Op op, std::vector<graph::Value> inputs = {});
+  /// A shape of computed extents, for this network's batch.
+  Shape sample_shape(std::int64_t channels, std::int64_t height, std::int64_t width) const;
+
+  /// Takes the next array from the weights file.
+  graph::Value parameter(ParameterArray::Role role, const Shape& shape);
+
+  /// Applies the section's `activation`.
+  graph::Value activate(graph::Value value, std::string_view fallback);
+  graph::Value scaled(graph::Value value, float scale, float offset = 0);
+  graph::Value channels(graph::Value value, int first, int count);
+  /// Reads the same values, in NCHW order, as another shape.
+  graph::Value reshaped(graph::Value value, const Shape& shape);
+  /// Reads the tree that the section names, if any, which must have this many classes.
+  std::shared_ptr<const Tree> read_tree(int classes) const;
+
+  void set_summary(std::string summary) { summary_ = std::move(summary); }
+
+  /// Records an error after which lowering can go on, so that its siblings are reported with it.
+  void defer_error(const Location& where, std::string_view message);
+  const std::string& deferred_errors() const { return deferred_errors_; }
+
+ private:
+  [[noreturn]] void fail_here(const Error& cause) const;
+
+  const Cfg& cfg_;
+  const Conventions& conventions_;
+  Network& network_;
+  Warnings& warnings_;
+  std::string summary_;
+  std::string deferred_errors_;
+};
+
+}  // namespace gloam::darknet

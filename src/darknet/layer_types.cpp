@@ -1,0 +1,116 @@
+#include "darknet/layer_types.h"
+
+#include <vector>
+
+#include "base/text.h"
+#include "darknet/layers/layers.h"
+
+namespace gloam::darknet {
+namespace {
+
+constexpr Dialect alexeyab = Dialect::alexeyab;
+constexpr Dialect pjreddie = Dialect::pjreddie;
+
+constexpr Vocabulary net_keys{
+    .both =
+        "width height channels inputs batch subdivisions time_steps max_batches learning_rate "
+        "momentum decay adam B1 B2 eps policy burn_in power step scale steps scales gamma angle "
+        "aspect saturation exposure hue min_crop max_crop",
+    .alexeyab =
+        "learning_rate_min sgdr_cycle sgdr_mult flip blur gaussian_noise mixup cutmix mosaic "
+        "mosaic_bound letter_box label_smooth_eps resize_step track augment_speed "
+        "sequential_subdivisions seq_scales contrastive contrastive_jit_flip contrastive_color "
+        "unsupervised ema_alpha loss_scale dynamic_minibatch try_fix_nan adversarial_lr "
+        "weights_reject_freq equidistant_point badlabels_rejection_percentage "
+        "num_sigmas_reject_badlabels optimized_memory workspace_size_limit_MB use_cuda_graph "
+        "max_chart_loss show_receptive_field attention",
+    .pjreddie = "min_ratio max_ratio center random clip notruth"};
+
+constexpr Vocabulary convolutional_keys{
+    .both =
+        "filters size stride pad padding groups batch_normalize activation binary xnor flipped dot",
+    .alexeyab =
+        "stride_x stride_y dilation share_index antialiasing bin_output cbn coordconv "
+        "assisted_excitation grad_centr reverse sway rotate stretch stretch_sway angle stream "
+        "wait_stream"};
+
+constexpr Vocabulary yolo_keys{
+    .both = "classes num mask anchors max jitter ignore_thresh truth_thresh random map",
+    .alexeyab =
+        "scale_x_y new_coords nms_kind beta_nms iou_thresh iou_thresh_kind iou_loss iou_normalizer "
+        "obj_normalizer cls_normalizer delta_normalizer max_delta objectness_smooth "
+        "label_smooth_eps focal_loss counters_per_class resize show_details embedding_layer "
+        "track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm"};
+
+constexpr Vocabulary region_keys{
+    .both =
+        "classes coords num anchors softmax tree map thresh rescore bias_match coord_scale "
+        "object_scale noobject_scale class_scale mask_scale jitter random max log sqrt absolute",
+    .alexeyab = "classfix focal_loss resize",
+    .pjreddie = "background"};
+
+constexpr SectionType section_types[] = {
+    {"net", "network", nullptr, net_keys},
+    {"convolutional", "conv", lower_convolutional, convolutional_keys},
+    {"connected", "conn", lower_connected, {"output batch_normalize activation"}},
+    {"batchnorm", "", lower_batchnorm},
+    {"maxpool",
+     "max",
+     lower_maxpool,
+     {"size stride padding",
+      "stride_x stride_y maxpool_depth out_channels antialiasing maxpool_zero_nonmax"}},
+    {"avgpool", "avg", lower_avgpool},
+    {"route", "", lower_route, {"layers", "groups group_id stream wait_stream"}},
+    {"shortcut",
+     "",
+     lower_shortcut,
+     {"from activation", "weights_type weights_normalization", "alpha beta"}},
+    {"scale_channels", "", lower_scale_channels, {"from activation scale_wh"}, alexeyab},
+    {"sam", "", lower_sam, {"from activation"}, alexeyab},
+    {"upsample", "", lower_upsample, {"stride scale"}},
+    {"reorg", "", lower_reorg, {"stride reverse", "", "flatten extra"}},
+    {"reorg3d", "", lower_reorg3d, {"stride reverse"}, alexeyab},
+    {"activation", "", lower_activation, {"activation"}},
+    {"softmax", "soft", lower_softmax, {"groups temperature tree spatial noloss"}},
+    {"dropout",
+     "",
+     lower_identity,
+     {"probability", "dropblock dropblock_size_abs dropblock_size_rel"}},
+    {"cost", "", lower_identity, {"type scale ratio", "", "noobj thresh"}},
+    {"empty", "silence", lower_identity, {}, alexeyab},
+    {"yolo", "", lower_yolo, yolo_keys},
+    {"region", "", lower_region, region_keys},
+
+    // Darknet has these, and gloam cannot run them.
+    {"deconvolutional", "deconv"},
+    {"local"},
+    {"local_avgpool", "local_avg"},
+    {"normalization", "lrn"},
+    {"l2norm"},
+    {"logistic"},
+    {"crop"},
+    {"implicit"},
+    {"Gaussian_yolo"},
+    {"detection"},
+    {"contrastive"},
+    {"iseg"},
+    {"rnn"},
+    {"gru"},
+    {"lstm"},
+    {"crnn"},
+    {"conv_lstm"},
+    {"history"},
+};
+
+}  // namespace
+
+const SectionType& section_type(std::string_view name, const Location& where) {
+  std::vector<std::string_view> names;
+  for (const SectionType& type : section_types) {
+    if (name == type.name || (name == type.alias && !name.empty())) return type;
+    names.push_back(type.name);
+  }
+  fail_at(where, "unknown section [{}]; did you mean [{}]?", excerpt(name), nearest(name, names));
+}
+
+}  // namespace gloam::darknet

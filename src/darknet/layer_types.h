@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+#include "gloam/options.h"
+#include "graph/graph.h"
+
+namespace gloam::darknet {
+
+class LayerBuilder;
+
+/// Names separated by spaces, by the forks of Darknet that know them.
+struct Vocabulary {
+  std::string_view both;
+  std::string_view alexeyab;
+  std::string_view pjreddie;
+};
+
+/// One kind of cfg section.
+struct SectionType {
+  std::string_view name;
+  std::string_view alias;
+  /// Adds the layer's ops and returns its output. Null if gloam cannot run the layer.
+  graph::Value (*lower)(LayerBuilder&) = nullptr;
+  /// Including those that matter only in training, and not those that every layer has.
+  Vocabulary keys;
+  /// The fork that alone has this section, if only one does.
+  Dialect only_in = Dialect::automatic;
+};
+
+/// Throws an Error at `where`, with the nearest name, if Darknet has no such section.
+const SectionType& section_type(std::string_view name, const Location& where = {});
+
+}  // namespace gloam::darknet

@@ -1,0 +1,179 @@
+// [yolo] and [region].
+//
+// A head gives two things. Its Head tells vision/decode.h how to read boxes from the raw input.
+// Its output in the graph is that input with the entries activated, as Darknet's is; only a layer
+// or a user that asks for it makes it run.
+
+#include "darknet/layers/layers.h"
+
+namespace gloam::darknet {
+namespace {
+
+using graph::Value;
+
+constexpr Bounds anchor_count{1, limits::anchors};
+
+/// The section's `num` anchors, divided by the width and height that are their units.
+std::vector<Head::Anchor> read_anchors(LayerBuilder& layer, const Shape& unit) {
+  const Section& section = layer.section();
+  const auto count = static_cast<std::size_t>(section.integer("num", 1, anchor_count));
+  std::vector<float> sizes = section.numbers("anchors");
+  if (sizes.empty()) {
+    layer.warnings().add(section.where(), "[{}] has no anchors; as in Darknet, all are 0.5 x 0.5",
+                         section.name());
+    sizes.assign(2 * count, 0.5F);
+  }
+  if (sizes.size() < 2 * count) {
+    section.reject("anchors", "has {} numbers, but num={} needs {}: a width and a height for each",
+                   sizes.size(), count, 2 * count);
+  }
+  if (sizes.size() > 2 * count) {
+    layer.warnings().add(section.where("anchors"),
+                         "anchors has {} numbers, but num={}; only the first {} pairs are used",
+                         sizes.size(), count, count);
+  }
+
+  std::vector<Head::Anchor> anchors;
+  for (std::size_t i = 0; i < 2 * count; i += 2) {
+    if (sizes[i] <= 0 || sizes[i + 1] <= 0) section.reject("anchors", "must all be above 0");
+    anchors.push_back(
+        {sizes[i] / static_cast<float>(unit.w), sizes[i + 1] / static_cast<float>(unit.h)});
+  }
+  return anchors;
+}
+
+float nms_distance_power(const Section& section) {
+  const Option* const kind = section.find("nms_kind");
+  if (kind && kind->value == "greedynms") return 0.6F;  // despite its name, not plain IoU
+  if (!kind || kind->value != "diounms") return 0;
+  const float beta = section.number("beta_nms", 0.6F);
+  if (beta <= 0) section.reject("beta_nms", "must be above 0");
+  return beta;
+}
+
+/// Whether the input has the channels that the head needs. If not, says what `filters` must be.
+bool check_channels(LayerBuilder& layer, const Head& head) {
+  const std::int64_t needed = std::int64_t{head.entries()} * std::ssize(head.anchors);
+  const int found = layer.shape(head.input).c;
+  if (found == needed) return true;
+
+  const Section& section = layer.section();
+  const std::string need =
+      fmt::format("the [{}] at line {} needs ({} classes + {}) x {} {}", section.name(),
+                  section.where().line, head.classes, head.coords + 1, head.anchors.size(),
+                  section.find("mask") ? "masks" : "anchors");
+  if (layer.index() > 0 && layer.section(layer.index() - 1).name() == "convolutional") {
+    layer.defer_error(layer.section(layer.index() - 1).where("filters"),
+                      fmt::format("filters={}, but {}; set filters={}", found, need, needed));
+  } else {
+    layer.defer_error(section.where(), fmt::format("{} = {} channels, but its input has {}; put a "
+                                                   "[convolutional] with filters={} before it",
+                                                   need, needed, found, needed));
+  }
+  return false;
+}
+
+Value logistic(LayerBuilder& layer, Value value) {
+  return layer.add(graph::Activate{graph::Activation::logistic}, {value});
+}
+
+/// Appends one anchor's activated entries.
+void activate_anchor(LayerBuilder& layer, const Head& head, int first, std::vector<Value>& parts) {
+  const auto entries = [&](int from, int count) {
+    return layer.channels(head.input, first + from, count);
+  };
+  const auto squashed = [&](int from, int count) {
+    return head.new_coords ? entries(from, count) : logistic(layer, entries(from, count));
+  };
+  parts.push_back(layer.scaled(squashed(0, 2), head.scale_xy, (1 - head.scale_xy) / 2));
+  parts.push_back(entries(2, 2));
+  if (head.coords > 4) parts.push_back(squashed(4, head.coords - 4));
+
+  if (head.background && head.class_scores == Head::Classes::softmax) {
+    parts.push_back(
+        layer.add(graph::Softmax{{head.classes + 1}}, {entries(head.coords, head.classes + 1)}));
+    return;
+  }
+  parts.push_back(head.background ? entries(head.coords, 1) : squashed(head.coords, 1));
+  Value classes = entries(head.coords + 1, head.classes);
+  if (head.class_scores == Head::Classes::logistic) {
+    classes = logistic(layer, classes);
+  } else if (head.class_scores != Head::Classes::raw) {
+    classes =
+        layer.add(graph::Softmax{head.tree ? head.tree->group_sizes() : std::vector{head.classes}},
+                  {classes});
+  }
+  parts.push_back(classes);
+}
+
+Value finish_head(LayerBuilder& layer, Head head) {
+  Network& network = layer.network();
+  head.layer = layer.index();
+  head.input = layer.input();
+  layer.set_summary(fmt::format("{} classes, {} anchors", head.classes, head.anchors.size()));
+  if (!network.heads.empty() && network.heads.front().classes != head.classes) {
+    layer.defer_error(
+        layer.section().where("classes"),
+        fmt::format("classes={}, but the head at line {} has {}; give every head the same",
+                    head.classes, network.layers[network.heads.front().layer].where.line,
+                    network.heads.front().classes));
+  }
+
+  Value output = head.input;
+  if (check_channels(layer, head)) {
+    std::vector<Value> parts;
+    for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
+      activate_anchor(layer, head, anchor * head.entries(), parts);
+    }
+    output = layer.add(graph::Concat{}, parts);
+    if (head.layer > 0)
+      head.parameters_per_class = network.layers.back().parameters / head.entries();
+  }
+  network.heads.push_back(std::move(head));
+  return output;
+}
+
+Head::Classes region_class_scores(const Section& section, const DialectChoice& fork) {
+  const bool alexeyab = fork.is_explicitly(Dialect::alexeyab);
+  if (section.find("tree"))
+    return alexeyab ? Head::Classes::tree_deepest : Head::Classes::tree_descent;
+  if (section.flag("softmax")) return Head::Classes::softmax;
+  return alexeyab ? Head::Classes::raw : Head::Classes::logistic;
+}
+
+}  // namespace
+
+Value lower_yolo(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  Head head{.kind = Head::Kind::yolo,
+            .classes = section.integer("classes", 20, positive),
+            .scale_xy = section.number("scale_x_y", 1),
+            .new_coords = section.flag("new_coords"),
+            .nms_distance_power = nms_distance_power(section)};
+  if (head.new_coords) head.class_scores = Head::Classes::raw;
+
+  const std::vector<Head::Anchor> anchors = read_anchors(layer, layer.network().input_shape());
+  for (const int index : section.integers("mask")) {
+    if (index < 0 || index >= std::ssize(anchors)) {
+      section.reject("mask", "has {}, but num={} numbers the anchors from 0 to {}", index,
+                     anchors.size(), anchors.size() - 1);
+    }
+    head.anchors.push_back(anchors[index]);
+  }
+  if (head.anchors.empty()) head.anchors = anchors;
+  return finish_head(layer, std::move(head));
+}
+
+Value lower_region(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  const int classes = section.integer("classes", 20, positive);
+  return finish_head(layer, {.kind = Head::Kind::region,
+                             .anchors = read_anchors(layer, layer.shape(layer.input())),
+                             .coords = section.integer("coords", 4, {.min = 4}),
+                             .classes = classes,
+                             .class_scores = region_class_scores(section, layer.conventions().fork),
+                             .tree = layer.read_tree(classes),
+                             .background = section.flag("background")});
+}
+
+}  // namespace gloam::darknet

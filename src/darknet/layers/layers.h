@@ -1,0 +1,43 @@
+#pragma once
+
+#include "darknet/layer_builder.h"
+
+/// Each function adds one layer's ops to the graph and returns the layer's output.
+namespace gloam::darknet {
+
+/// For a window's size, stride, dilation and padding, whose products must fit in an int.
+constexpr Bounds window_extent{1, limits::window_extent};
+constexpr Bounds window_padding{0, limits::window_extent};
+
+// convolution.cpp
+graph::Value lower_convolutional(LayerBuilder& layer);
+graph::Value lower_connected(LayerBuilder& layer);
+graph::Value lower_batchnorm(LayerBuilder& layer);
+/// The fixed blur that carries a layer's strides when it has `antialiasing`.
+graph::Value antialias(LayerBuilder& layer, graph::Value value, int stride_y, int stride_x);
+
+// pooling.cpp
+graph::Value lower_maxpool(LayerBuilder& layer);
+graph::Value lower_avgpool(LayerBuilder& layer);
+
+// joins.cpp
+graph::Value lower_route(LayerBuilder& layer);
+graph::Value lower_shortcut(LayerBuilder& layer);
+graph::Value lower_scale_channels(LayerBuilder& layer);
+graph::Value lower_sam(LayerBuilder& layer);
+
+// reshaping.cpp
+graph::Value lower_upsample(LayerBuilder& layer);
+graph::Value lower_reorg(LayerBuilder& layer);
+graph::Value lower_reorg3d(LayerBuilder& layer);
+
+// pointwise.cpp
+graph::Value lower_activation(LayerBuilder& layer);
+graph::Value lower_softmax(LayerBuilder& layer);
+graph::Value lower_identity(LayerBuilder& layer);
+
+// heads.cpp
+graph::Value lower_yolo(LayerBuilder& layer);
+graph::Value lower_region(LayerBuilder& layer);
+
+}  // namespace gloam::darknet

@@ -1,0 +1,46 @@
+#include "darknet/model.h"
+
+namespace gloam::darknet {
+namespace {
+
+Model lower_model(Cfg cfg, Conventions conventions, Warnings& warnings) {
+  conventions.batchnorm_lacks_shift = conventions.fork.is_explicitly(Dialect::pjreddie);
+  Network network = lower(cfg, input_shape(cfg), conventions, warnings);
+  return {std::move(cfg), std::move(conventions), std::move(network)};
+}
+
+/// The forks store different arrays for [batchnorm], so the file's size tells which wrote it.
+void try_pjreddie_batchnorm(Model& model, const WeightsFile& weights) {
+  Conventions conventions = model.conventions;
+  conventions.batchnorm_lacks_shift = true;
+  Warnings repeated;
+  Network network = lower(model.cfg, input_shape(model.cfg), conventions, repeated);
+  if (!weights.fits(network)) return;
+  model.conventions = std::move(conventions);
+  model.network = std::move(network);
+}
+
+}  // namespace
+
+Network Model::network_for(const Shape& input) const {
+  Warnings repeated;
+  return lower(cfg, input, conventions, repeated);
+}
+
+Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {
+  Conventions conventions{.fork = choose_dialect(dialect, cfg, std::nullopt)};
+  return lower_model(std::move(cfg), std::move(conventions), warnings);
+}
+
+Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings) {
+  Conventions conventions{.fork = choose_dialect(dialect, cfg, weights.revision()),
+                          .connected_is_transposed = weights.is_transposed()};
+  Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
+  if (!weights.fits(model.network) && dialect == Dialect::automatic && weights.revision() != 5) {
+    try_pjreddie_batchnorm(model, weights);
+  }
+  model.parameters = weights.read(model.network);
+  return model;
+}
+
+}  // namespace gloam::darknet

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/buffer.h"
+#include "darknet/lower.h"
+#include "darknet/weights.h"
+
+namespace gloam::darknet {
+
+/// A cfg and the parameters that belong to it.
+struct Model {
+  Cfg cfg;
+  Conventions conventions;
+  /// For one input of the cfg's size.
+  Network network;
+  Buffer parameters;
+
+  /// The network for another input. It has the same parameters.
+  Network network_for(const Shape& input) const;
+};
+
+/// A model whose parameters are left empty, for a caller that needs only shapes.
+Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings);
+
+Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings);
+
+}  // namespace gloam::darknet

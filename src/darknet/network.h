@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "darknet/head.h"
+#include "graph/graph.h"
+
+namespace gloam::darknet {
+
+/// One array in the weights file.
+struct ParameterArray {
+  enum class Role { bias, scale, mean, variance, weights };
+
+  Role role;
+  int layer;
+  std::int64_t offset;
+  Shape shape;
+};
+
+/// One cfg section after [net].
+struct Layer {
+  std::string type;
+  Location where;
+  /// Its main settings, for people to read.
+  std::string summary;
+  graph::Value output = 0;
+  std::int64_t parameters = 0;
+};
+
+/// A cfg lowered to a graph, for one shape of input.
+struct Network {
+  /// Has every layer, and as its outputs what inference needs: the heads' inputs, or else the last
+  /// layer's output.
+  graph::Graph graph;
+  std::vector<Layer> layers;
+  std::vector<Head> heads;
+  /// In the order of the weights file, which is also that of the model's flat array.
+  std::vector<ParameterArray> parameters;
+  std::int64_t parameter_count = 0;
+  /// The class hierarchy of a classifier, if it has one.
+  std::shared_ptr<const Tree> tree;
+
+  const Shape& input_shape() const { return graph[graph.inputs().front()].shape; }
+  int classes() const {
+    return heads.empty() ? graph[layers.back().output].shape.sample_size() : heads.back().classes;
+  }
+};
+
+}  // namespace gloam::darknet

@@ -1,0 +1,169 @@
+#include "darknet/weights.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "darknet/file_kind.h"
+
+namespace gloam::darknet {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Role = ParameterArray::Role;
+
+constexpr std::int64_t float_bytes = sizeof(float);
+constexpr std::int64_t old_header_bytes = 16;
+constexpr std::string_view wanted = "a Darknet weights file";
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// What a file without a Darknet header is instead, if its first bytes tell.
+std::string_view other_format(std::string_view head) {
+  if (head.starts_with("\xff\xd8\xff") || head.starts_with("\x89PNG")) return "an image";
+  if (head[0] == '\x08' && head[1] < 32 && (head[2] == '\x12' || head[2] == '\x3a'))
+    return "an ONNX model";
+  if (head.substr(4).starts_with("TFL3")) return "a TensorFlow Lite model";
+  if (head.substr(8).starts_with("{\"")) return "a safetensors model";
+  return {};
+}
+
+std::string name_layer(const Network& network, int index) {
+  const Layer& layer = network.layers[index];
+  return fmt::format("layer {} ([{}] at {})", index, layer.type, to_string(layer.where));
+}
+
+/// Why a file may have `surplus` more floats than the network, if one simple change explains it.
+std::string explain_surplus(const Network& network, std::int64_t surplus) {
+  std::int64_t per_class = 0;
+  for (const Head& head : network.heads) per_class += head.parameters_per_class;
+  if (per_class > 0 && surplus % per_class == 0 && network.classes() + surplus / per_class > 0) {
+    return fmt::format(
+        "it would fit classes={} instead of {}, so use the cfg that it was trained with",
+        network.classes() + surplus / per_class, network.classes());
+  }
+  const auto first = std::ranges::find(network.parameters, Role::weights, &ParameterArray::role);
+  if (first == network.parameters.end() || first->layer != 0) return {};
+  for (const int channels : {1, 3, 4}) {
+    if (surplus == first->shape.size() / first->shape.c * (channels - first->shape.c)) {
+      return fmt::format("it would fit channels={} instead of {}", channels, first->shape.c);
+    }
+  }
+  return {};
+}
+
+/// Where a file of this many bytes after its header ends, and what that suggests.
+std::string explain_end(const Network& network, std::int64_t bytes) {
+  std::int64_t start = 0;
+  int index = 0;
+  while (start + network.layers[index].parameters * float_bytes <= bytes) {
+    start += network.layers[index++].parameters * float_bytes;
+  }
+  return fmt::format("it ends {} {}", start == bytes ? "before" : "inside",
+                     name_layer(network, index)) +
+         (start == bytes && bytes > 0 ? ", as a backbone file for training does" : "");
+}
+
+void check_values(const Network& network, std::span<const float> values, const std::string& file) {
+  for (const ParameterArray& array : network.parameters) {
+    const std::span<const float> own = values.subspan(array.offset, array.shape.size());
+    // Counted, because a loop that can stop early is not vectorised.
+    if (std::ranges::count_if(own, [](float value) { return value - value != 0; }) > 0) {
+      fail_at({file},
+              "{} has NaN or infinite values: training diverged, or the file is damaged; "
+              "use an earlier checkpoint",
+              name_layer(network, array.layer));
+    }
+    if (array.role == Role::variance && std::ranges::min(own) <= -1e-5F) {
+      fail_at({file}, "{} has a negative variance: the file is damaged, or belongs to another cfg",
+              name_layer(network, array.layer));
+    }
+  }
+}
+
+}  // namespace
+
+WeightsFile::WeightsFile(const std::filesystem::path& path)
+    : name_(path.string()), file_(path), head_(1024) {
+  size_ = file_->size();
+  head_.resize(file_->read({reinterpret_cast<char*>(head_.data()), head_.size()}));
+  bytes_ = head_;
+  parse_header();
+}
+
+WeightsFile::WeightsFile(std::span<const std::byte> bytes)
+    : name_("<weights>"), size_(std::ssize(bytes)), bytes_(bytes) {
+  parse_header();
+}
+
+void WeightsFile::parse_header() {
+  const std::string_view head = as_text(bytes_).substr(0, 1024);
+  if (head.empty()) fail_at({name_}, "this file is empty; download or copy it again");
+  reject_wrong_download(head, name_, wanted);
+  if (std::ranges::none_of(head, [](unsigned char byte) { return byte < '\t'; })) {
+    fail_wrong_kind(TextFile::from_bytes(head, name_, wanted), wanted);
+  }
+  if (size_ < old_header_bytes) {
+    fail_at({name_}, "its {} bytes are too few for even a header; download or copy it again",
+            size_);
+  }
+  if (const std::string_view format = other_format(head); !format.empty()) {
+    fail_at({name_}, "this looks like {}, not {}", format, wanted);
+  }
+  std::memcpy(&major_, &head[0], sizeof(major_));
+  std::memcpy(&minor_, &head[4], sizeof(minor_));
+  std::memcpy(&revision_, &head[8], sizeof(revision_));
+}
+
+/// Version 0.2 widened the count of images seen. Where the version is one that Darknet writes it
+/// is believed, or a file that had lost four bytes would be read out of step. Some published files
+/// have meaningless versions, and there the size decides.
+std::int64_t WeightsFile::header_bytes(const Network& network) const {
+  if (major_ == 0 && minor_ == 1) return old_header_bytes;
+  if (major_ == 0 && minor_ == 2) return weights_header_bytes;
+  const std::int64_t rest = size_ - network.parameter_count * float_bytes;
+  if (rest == old_header_bytes || rest == weights_header_bytes) return rest;
+  return is_transposed() || std::int64_t{major_} * 10 + minor_ < 2 ? old_header_bytes
+                                                                   : weights_header_bytes;
+}
+
+bool WeightsFile::fits(const Network& network) const {
+  return size_ == header_bytes(network) + network.parameter_count * float_bytes;
+}
+
+void WeightsFile::fail_wrong_size(const Network& network) const {
+  const std::int64_t expected = header_bytes(network) + network.parameter_count * float_bytes;
+  std::string fix =
+      size_ % float_bytes == 0 ? explain_surplus(network, (size_ - expected) / float_bytes) : "";
+  std::string end;
+  if (size_ < expected && network.parameter_count > 0) {
+    end = ": " + explain_end(network, std::max<std::int64_t>(size_ - header_bytes(network), 0));
+    if (fix.empty()) fix = "download it again, or use the cfg that it was trained with";
+  }
+  fail_at({name_}, "{} needs {} bytes of weights, but this file has {}{}; {}",
+          network.layers.front().where.file, expected, size_, end,
+          fix.empty() ? "use the cfg that it was trained with" : fix);
+}
+
+Buffer WeightsFile::read(const Network& network) {
+  if (!fits(network)) fail_wrong_size(network);
+  const std::int64_t count = network.parameter_count * float_bytes;
+  require_memory(count, "loading " + name_);
+  Buffer values(network.parameter_count);
+  const std::span to(reinterpret_cast<char*>(values.data()), count);
+
+  const std::string_view known = as_text(bytes_).substr(header_bytes(network), count);
+  std::ranges::copy(known, to.begin());
+  if (const auto rest = to.subspan(known.size()); file_ && file_->read(rest) != rest.size()) {
+    fail_at({name_}, "the file became shorter while it was read; try again once it is written");
+  }
+  check_values(network, values.span(), name_);
+  return values;
+}
+
+}  // namespace gloam::darknet
