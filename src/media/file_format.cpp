@@ -1,0 +1,110 @@
+#include "media/file_format.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gloam::media {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// In a signature, '?' stands for any byte.
+bool starts_like(std::string_view bytes, std::string_view signature) {
+  return std::ranges::equal(signature, bytes.substr(0, signature.size()),
+                            [](char wanted, char byte) { return wanted == '?' || wanted == byte; });
+}
+
+struct Readable {
+  std::string_view signature;
+  FileFormat format;
+};
+
+constexpr std::array readable{
+    Readable{"\xff\xd8\xff", FileFormat::jpeg},
+    Readable{"\x89PNG", FileFormat::png},
+    Readable{"BM", FileFormat::bmp},
+    Readable{"II*\0"sv, FileFormat::tiff},
+    Readable{"MM\0*"sv, FileFormat::tiff},
+    Readable{"II+\0"sv, FileFormat::tiff},
+    Readable{"MM\0+"sv, FileFormat::tiff},
+    Readable{"RIFF????WEBP", FileFormat::webp},
+    Readable{"P1", FileFormat::pnm},
+    Readable{"P2", FileFormat::pnm},
+    Readable{"P3", FileFormat::pnm},
+    Readable{"P4", FileFormat::pnm},
+    Readable{"P5", FileFormat::pnm},
+    Readable{"P6", FileFormat::pnm},
+    Readable{"????jP  ", FileFormat::jpeg2000},
+    Readable{"\xff\x4f\xff\x51", FileFormat::jpeg2000},
+};
+
+struct Unreadable {
+  std::string_view signature;
+  std::string_view description;
+  std::string_view fix = "convert it to JPEG or PNG";
+};
+
+constexpr auto extract_frames = "save its frames as JPEG or PNG files"sv;
+/// The first match counts: HEIC and AVIF share their container with MP4.
+constexpr std::array unreadable{
+    Unreadable{"GIF8", "a GIF image"},
+    Unreadable{"????ftypavi", "an AVIF image"},
+    Unreadable{"????ftyphe", "a HEIC image"},
+    Unreadable{"????ftypmif1", "a HEIC or AVIF image"},
+    Unreadable{"????JXL ", "a JPEG XL image"},
+    Unreadable{"\xff\x0a", "a JPEG XL image"},
+    Unreadable{"\x76\x2f\x31\x01", "an OpenEXR image"},
+    Unreadable{"#?RADIANCE", "a Radiance HDR image"},
+    Unreadable{"%PDF", "a PDF document"},
+    Unreadable{"????ftyp", "an MP4 or QuickTime video", extract_frames},
+    Unreadable{"RIFF????AVI ", "an AVI video", extract_frames},
+    Unreadable{"\x1a\x45\xdf\xa3", "a Matroska or WebM video", extract_frames},
+};
+
+constexpr std::array writable{
+    OutputFormat{.extension = ".jpg", .max_side = 65'500, .holds_gray = true},
+    OutputFormat{.extension = ".jpeg", .max_side = 65'500, .holds_gray = true},
+    OutputFormat{
+        .extension = ".png", .max_side = 1'000'000, .holds_gray = true, .holds_alpha = true},
+    OutputFormat{.extension = ".bmp", .holds_gray = true},
+    OutputFormat{.extension = ".tif", .holds_gray = true, .holds_alpha = true},
+    OutputFormat{.extension = ".tiff", .holds_gray = true, .holds_alpha = true},
+    OutputFormat{.extension = ".webp", .max_side = 16'383, .holds_alpha = true},
+    OutputFormat{.extension = ".ppm"},
+};
+
+}  // namespace
+
+FileFormat identify(std::string_view bytes) {
+  if (bytes.empty()) fail("the file is empty; copy or download it again");
+  for (const auto& [signature, format] : readable) {
+    if (starts_like(bytes, signature)) return format;
+  }
+  for (const auto& [signature, description, fix] : unreadable) {
+    if (starts_like(bytes, signature)) {
+      fail("this is {}, which is not a supported image format; {}", description, fix);
+    }
+  }
+  fail(
+      "this is not an image in a supported format; give a JPEG, PNG, BMP, TIFF, WebP, PNM or "
+      "JPEG 2000 file");
+}
+
+const OutputFormat& output_format(std::string_view extension, ImageView image) {
+  const auto format = std::ranges::find(writable, to_lower(extension), &OutputFormat::extension);
+  if (format == writable.end()) {
+    fail(
+        "the extension does not name a format that gloam writes; use .jpg, .png, .bmp, .tif, .webp "
+        "or .ppm");
+  }
+  if (std::max(image.width, image.height) > format->max_side) {
+    fail("the image is {}x{}, but a {} file holds at most {} pixels a side; use .tif", image.width,
+         image.height, format->extension, format->max_side);
+  }
+  return *format;
+}
+
+}  // namespace gloam::media

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <limits>
+#include <string_view>
+
+#include "gloam/pixels.h"
+
+namespace gloam::media {
+
+enum class FileFormat { jpeg, png, bmp, tiff, webp, pnm, jpeg2000 };
+
+/// The format of a file's content. Throws an Error, which says what the file looks like, if it is
+/// none of these.
+FileFormat identify(std::string_view bytes);
+
+/// A kind of file that gloam writes, and what it can hold.
+struct OutputFormat {
+  std::string_view extension;
+  int max_side = std::numeric_limits<int>::max();
+  bool holds_gray = false;
+  bool holds_alpha = false;
+};
+
+/// The format that an extension such as ".JPG" names. Throws Error if there is none, or if the
+/// image is too large for it.
+const OutputFormat& output_format(std::string_view extension, ImageView image);
+
+}  // namespace gloam::media

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gloam/pixels.h"
+#include "media/file_format.h"
+#include "media/overlay.h"
+
+namespace gloam::media {
+
+/// What libgloam-images.so does, all in memory and from any thread. Views must be `checked`, and
+/// text must be valid UTF-8. An Error gives the cause and the fix; the caller adds the file's name.
+class ImagesModule {
+ public:
+  virtual ~ImagesModule() = default;
+
+  /// An upright `gray`, `rgb` or `rgba` image.
+  virtual Image decode(std::string_view bytes, FileFormat format) const = 0;
+  virtual std::string encode(ImageView image, const OutputFormat& format) const = 0;
+
+  virtual double text_width(const std::string& text, double font_size) const = 0;
+  /// An `rgb` copy of the image under the overlay.
+  virtual Image paint(ImageView image, const Overlay& overlay) const = 0;
+};
+
+}  // namespace gloam::media
+
+/// The module's only symbol. The object lives as long as the process.
+extern "C" __attribute__((visibility("default"))) const gloam::media::ImagesModule*
+gloam_images_module();

@@ -1,0 +1,27 @@
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6.32 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo-ft fontconfig)
+
+# Debian ships OpenCV's CMake package only with the whole of OpenCV, of which we need two parts.
+find_path(OPENCV_INCLUDE_DIR opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE_LIBRARY opencv_core REQUIRED)
+find_library(OPENCV_IMGCODECS_LIBRARY opencv_imgcodecs REQUIRED)
+add_library(gloam_opencv INTERFACE)
+target_include_directories(gloam_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(gloam_opencv INTERFACE ${OPENCV_IMGCODECS_LIBRARY} ${OPENCV_CORE_LIBRARY})
+
+add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp opencv_codecs.cpp
+                                painter.cpp png.cpp raster.cpp text_line.cpp)
+target_link_libraries(gloam_images PRIVATE gloam_base gloam_opencv JPEG::JPEG PNG::PNG
+                                           PkgConfig::CAIRO)
+if(GLOAM_SANITIZE)
+  target_compile_definitions(gloam_images PRIVATE GLOAM_SANITIZE)
+endif()
+
+# Hidden visibility alone would still export instances of the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(gloam_images PRIVATE LINKER:--version-script=${exports})
+set_target_properties(gloam_images PROPERTIES OUTPUT_NAME gloam-images LINK_DEPENDS ${exports})
+
+install(TARGETS gloam_images LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <limits>
+#include <new>
+#include <opencv2/core.hpp>
+#include <opencv2/imgcodecs.hpp>
+#include <vector>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "media/module/codecs.h"
+#include "media/module/raster.h"
+
+namespace gloam::media {
+namespace {
+
+constexpr int jpeg_quality = 92;
+
+/// Floats and signed integers have no full range. They run from 0 to 1 by convention, or else
+/// from 0 to the brightest finite sample. NaN is black.
+cv::Mat fit_to_8_bits(const cv::Mat& decoded) {
+  cv::Mat samples;
+  decoded.reshape(1).convertTo(samples, CV_32F);
+  cv::patchNaNs(samples, 0);
+  double brightest = 0;
+  cv::minMaxIdx(samples, nullptr, &brightest, nullptr, nullptr,
+                samples <= std::numeric_limits<float>::max());
+  const double white = std::max(1.0, brightest);
+  cv::min(samples, white, samples);
+  samples.convertTo(samples, CV_8U, 255 / white);
+  return samples.reshape(decoded.channels());
+}
+
+cv::Mat to_8_bits(cv::Mat decoded) {
+  if (decoded.depth() == CV_16U) decoded.convertTo(decoded, CV_8U, 255.0 / 65535);
+  return decoded.depth() == CV_8U ? decoded : fit_to_8_bits(decoded);
+}
+
+Image to_image(const cv::Mat& pixels) {
+  switch (pixels.channels()) {
+    case 1: return converted(pixels, PixelFormat::gray, PixelFormat::gray);
+    case 3: return converted(pixels, PixelFormat::bgr, PixelFormat::rgb);
+    case 4: return converted(pixels, PixelFormat::bgra, PixelFormat::rgba);
+    default:
+      fail("an image with {} channels is not supported; convert it to PNG", pixels.channels());
+  }
+}
+
+/// As much of the image's format as the file holds, in OpenCV's order.
+PixelFormat stored_format(PixelFormat format, const OutputFormat& file) {
+  if (format == PixelFormat::gray && file.holds_gray) return PixelFormat::gray;
+  return channel_count(format) == 4 && file.holds_alpha ? PixelFormat::bgra : PixelFormat::bgr;
+}
+
+}  // namespace
+
+Image decode_with_opencv(std::string_view bytes) {
+  try {
+    const cv::_InputArray input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                static_cast<int>(bytes.size()));
+    const cv::Mat decoded = cv::imdecode(input, cv::IMREAD_UNCHANGED);
+    if (!decoded.empty()) return to_image(to_8_bits(decoded));
+  } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
+    if (error.func == "validateInputImageSize") {
+      fail(
+          "the image is more than the limit of {} pixels, or of 1048576 a side; scale it down or "
+          "cut it into tiles",
+          limits::image_pixels);
+    }
+  }
+  fail(
+      "the image is truncated, damaged or unsupported; copy or download it again, or convert it to "
+      "PNG");
+}
+
+std::string encode_with_opencv(ImageView image, const OutputFormat& format) {
+  const Image stored = converted(as_mat(image), image.format, stored_format(image.format, format));
+  std::vector<int> options;
+  if (format.extension.starts_with(".jp")) options = {cv::IMWRITE_JPEG_QUALITY, jpeg_quality};
+  std::vector<std::uint8_t> bytes;
+  std::string cause = "no reason given";
+  try {
+    if (cv::imencode(std::string(format.extension), as_mat(stored), bytes, options)) {
+      return {bytes.begin(), bytes.end()};
+    }
+  } catch (const cv::Exception& error) {
+    cause = error.err;
+  }
+  fail("OpenCV cannot encode the image as {} ({}); try another extension", format.extension, cause);
+}
+
+}  // namespace gloam::media

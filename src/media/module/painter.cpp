@@ -1,0 +1,114 @@
+#include "media/module/painter.h"
+
+#include <cairo.h>
+
+#include <bit>
+#include <ranges>
+
+#include "base/error.h"
+#include "media/module/c_pointer.h"
+#include "media/module/raster.h"
+#include "media/module/text_line.h"
+
+namespace gloam::media {
+namespace {
+
+/// Cairo takes at most 32767 pixels a side, and coordinates below 2^23, so a picture is painted
+/// in tiles. That also bounds the memory of its copy in Cairo's format.
+constexpr int tile_side = 2048;
+
+/// Cairo's pixel is the integer 0xAARRGGBB.
+constexpr PixelFormat cairo_format = PixelFormat::bgra;
+static_assert(std::endian::native == std::endian::little);
+
+/// One tile of a picture. It takes the picture's coordinates, and skips what lies elsewhere.
+class Canvas {
+ public:
+  Canvas(Image& pixels, cv::Point origin)
+      : origin_(origin),
+        surface_(cairo_image_surface_create_for_data(pixels.pixels.data(), CAIRO_FORMAT_RGB24,
+                                                     pixels.width, pixels.height,
+                                                     4 * pixels.width)),
+        cairo_(cairo_create(surface_.get())) {
+    cairo_set_fill_rule(cairo_.get(), CAIRO_FILL_RULE_EVEN_ODD);
+  }
+
+  void draw_outline(const Annotation& annotation, double line_width) {
+    add_to_path(annotation.bounds);
+    add_to_path(annotation.bounds.inset(line_width));
+    set_color(annotation.color);
+    cairo_fill(cairo_.get());
+  }
+
+  void draw_label(const Annotation& annotation, double font_size) {
+    if (visible_part(annotation.tab).area() == 0) return;
+    add_to_path(annotation.tab);
+    cairo_clip(cairo_.get());
+    set_color(annotation.color);
+    cairo_paint(cairo_.get());
+    set_color(annotation.text_color);
+    TextLine(annotation.text, font_size).draw(cairo_.get(), in_tile(annotation.tab));
+    cairo_reset_clip(cairo_.get());
+  }
+
+  /// Completes the pixels. Cairo keeps its first error until it is asked.
+  void finish() {
+    cairo_surface_flush(surface_.get());
+    if (const cairo_status_t status = cairo_status(cairo_.get())) {
+      fail("cannot draw ({}); check that a font is installed, such as fonts-dejavu-core",
+           cairo_status_to_string(status));
+    }
+  }
+
+ private:
+  Rect in_tile(const Rect& rect) const {
+    return {rect.left - origin_.x, rect.top - origin_.y, rect.right - origin_.x,
+            rect.bottom - origin_.y};
+  }
+
+  Rect visible_part(const Rect& rect) const {
+    return intersection(in_tile(rect), {0, 0, tile_side, tile_side});
+  }
+
+  void add_to_path(const Rect& rect) {
+    const Rect part = visible_part(rect);
+    if (part.area() > 0)
+      cairo_rectangle(cairo_.get(), part.left, part.top, part.width(), part.height());
+  }
+
+  void set_color(const Color& color) {
+    cairo_set_source_rgb(cairo_.get(), color.red, color.green, color.blue);
+  }
+
+  cv::Point origin_;
+  CPointer<cairo_surface_t, cairo_surface_destroy> surface_;
+  CPointer<cairo_t, cairo_destroy> cairo_;
+};
+
+void paint_tile(Image& pixels, cv::Point origin, const Overlay& overlay) {
+  Canvas canvas(pixels, origin);
+  const auto back_to_front = overlay.annotations | std::views::reverse;
+  for (const Annotation& annotation : back_to_front)
+    canvas.draw_outline(annotation, overlay.line_width);
+  for (const Annotation& annotation : back_to_front)
+    canvas.draw_label(annotation, overlay.font_size);
+  canvas.finish();
+}
+
+}  // namespace
+
+Image paint_overlay(ImageView image, const Overlay& overlay) {
+  Image result = blank_image(image.width, image.height, PixelFormat::rgb);
+  const cv::Rect picture(0, 0, image.width, image.height);
+  for (int top = 0; top < image.height; top += tile_side) {
+    for (int left = 0; left < image.width; left += tile_side) {
+      const cv::Rect tile = cv::Rect(left, top, tile_side, tile_side) & picture;
+      Image pixels = converted(as_mat(image)(tile), image.format, cairo_format);
+      paint_tile(pixels, tile.tl(), overlay);
+      copy_pixels(as_mat(pixels), cairo_format, as_mat(result)(tile), result.format);
+    }
+  }
+  return result;
+}
+
+}  // namespace gloam::media

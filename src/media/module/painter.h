@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gloam/pixels.h"
+#include "media/overlay.h"
+
+namespace gloam::media {
+
+/// An `rgb` copy of the image under the overlay.
+Image paint_overlay(ImageView image, const Overlay& overlay);
+
+}  // namespace gloam::media

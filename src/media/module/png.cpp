@@ -1,0 +1,94 @@
+#include <png.h>
+
+#include <new>
+
+#include "media/module/codecs.h"
+#include "media/module/error_trap.h"
+#include "media/module/exif.h"
+#include "media/module/raster.h"
+
+namespace gloam::media {
+namespace {
+
+ErrorTrap& trap_of(png_structp png) {
+  return *static_cast<ErrorTrap*>(png_get_error_ptr(png));
+}
+
+void on_error(png_structp png, const char* message) {
+  trap_of(png).spring(message);
+}
+
+/// Warnings are about metadata, most often a colour profile, and never cost pixels.
+void on_warning(png_structp /*png*/, const char* /*message*/) {}
+
+void on_read(png_structp png, png_bytep buffer, std::size_t count) {
+  std::string_view& unread = *static_cast<std::string_view*>(png_get_io_ptr(png));
+  if (unread.size() < count) trap_of(png).spring_truncated();
+  unread.remove_prefix(unread.copy(reinterpret_cast<char*>(buffer), count));
+}
+
+class PngReader {
+ public:
+  PngReader() {
+    if (info_) return;
+    png_destroy_read_struct(&png_, nullptr, nullptr);
+    throw std::bad_alloc();
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Image read(std::string_view bytes) {
+    png_set_read_fn(png_, &bytes, on_read);
+    png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours is on the area.
+    trap_.run([&] { png_read_info(png_, info_); });
+    Image image = blank_image(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
+                              pixel_format());
+    trap_.run([&] { read_pixels(image); });
+    return upright(std::move(image), exif());
+  }
+
+ private:
+  PixelFormat pixel_format() const {
+    const int type = png_get_color_type(png_, info_);
+    if (type & PNG_COLOR_MASK_ALPHA || png_get_valid(png_, info_, PNG_INFO_tRNS)) {
+      return PixelFormat::rgba;
+    }
+    return type & PNG_COLOR_MASK_COLOR ? PixelFormat::rgb : PixelFormat::gray;
+  }
+
+  void read_pixels(Image& image) {
+    png_set_expand(png_);  // Palettes, fewer than 8 bits, and a transparent colour.
+    png_set_scale_16(png_);
+    if (image.format != PixelFormat::gray) png_set_gray_to_rgb(png_);
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+
+    const std::size_t row_bytes = image.pixels.size() / image.height;
+    if (png_get_rowbytes(png_, info_) != row_bytes) png_error(png_, "unexpected row size");
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < image.height; ++y)
+        png_read_row(png_, &image.pixels[y * row_bytes], nullptr);
+    }
+    png_read_end(png_, info_);  // EXIF data may follow the pixels.
+  }
+
+  std::string_view exif() const {
+    png_uint_32 size = 0;
+    png_bytep data = nullptr;
+    png_get_eXIf_1(png_, info_, &size, &data);
+    return {reinterpret_cast<const char*>(data), size};
+  }
+
+  ErrorTrap trap_;
+  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, on_error, on_warning);
+  png_infop info_ = png_create_info_struct(png_);
+};
+
+}  // namespace
+
+Image decode_png(std::string_view bytes) {
+  return PngReader().read(bytes);
+}
+
+}  // namespace gloam::media
