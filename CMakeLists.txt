@@ -15,11 +15,12 @@ find_package(ICU REQUIRED COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base media)
+foreach(folder base graph backends runtime darknet vision media api cli)
   add_subdirectory(src/${folder})
 endforeach()
 
 if(GLOAM_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "gloam/export.h"
+#include "gloam/model.h"
+#include "gloam/options.h"
+#include "gloam/pixels.h"
+#include "gloam/results.h"
+
+namespace gloam {
+
+namespace detail {
+class Session;
+}
+
+struct DetectOptions {
+  /// A score must be above this, from 0 to 1.
+  float threshold = 0.25F;
+  /// Of two boxes of one class that overlap by more than this, the weaker is dropped.
+  float nms_threshold = 0.45F;
+  /// For a model with a class tree: how sure it must be to go on to a more specific class.
+  float hierarchy_threshold = 0.5F;
+  /// Keeps the image's aspect ratio instead of stretching it. `letter_box=1` in the cfg and
+  /// Dialect::pjreddie also turn this on.
+  bool letterbox = false;
+};
+
+/// Finds objects with a model that has [yolo] or [region] layers. It owns its memory and threads
+/// and serves one caller at a time, so give each thread its own.
+class GLOAM_API Detector {
+ public:
+  explicit Detector(const Model& model, const RunOptions& options = {});
+  Detector(Detector&& other) noexcept;
+  Detector& operator=(Detector&& other) noexcept;
+  ~Detector();
+
+  /// The best score comes first. Classes whose names start with "dont_show" are left out.
+  std::vector<Detection> detect(ImageView image, const DetectOptions& options = {});
+
+  /// For each image, what it gets alone. The images may differ in size and format.
+  std::vector<std::vector<Detection>> detect_batch(std::span<const ImageView> images,
+                                                   const DetectOptions& options = {});
+
+ private:
+  std::unique_ptr<detail::Session> session_;
+};
+
+}  // namespace gloam

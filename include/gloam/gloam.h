@@ -1,0 +1,9 @@
+#pragma once
+
+// The whole public interface. docs/library.md is its guide.
+
+#include "gloam/classifier.h"
+#include "gloam/detector.h"
+#include "gloam/error.h"
+#include "gloam/image.h"
+#include "gloam/model.h"

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "gloam/error.h"
+#include "gloam/export.h"
+#include "gloam/options.h"
+
+namespace gloam {
+
+namespace detail {
+struct ModelData;
+}
+
+struct LoadOptions {
+  /// A file with one class name on each line. If empty, `load` takes the .names file beside the
+  /// cfg. A class without a name is called by its number.
+  std::filesystem::path names;
+  Dialect dialect = Dialect::automatic;
+  WarningHandler on_warning;
+};
+
+/// A Darknet network and its weights. It is immutable: copies are cheap and share it, and any
+/// number of threads may use it at once.
+class GLOAM_API Model {
+ public:
+  /// Throws Error if a file is missing or malformed, or if the two do not belong together.
+  static Model load(const std::filesystem::path& cfg, const std::filesystem::path& weights,
+                    const LoadOptions& options = {});
+
+  /// The same from the files' contents, which need not outlive the call.
+  static Model from_memory(std::string_view cfg, std::span<const std::byte> weights,
+                           std::string_view names = {}, const LoadOptions& options = {});
+
+  int input_width() const;
+  int input_height() const;
+  int input_channels() const;
+
+  /// One for each class, by class id.
+  std::span<const std::string> class_names() const;
+
+ private:
+  friend struct detail::ModelData;
+  explicit Model(std::shared_ptr<const detail::ModelData> data);
+
+  std::shared_ptr<const detail::ModelData> data_;
+};
+
+}  // namespace gloam

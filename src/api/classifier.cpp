@@ -1,0 +1,75 @@
+#include "gloam/classifier.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/session.h"
+
+namespace gloam {
+namespace {
+
+/// pjreddie reports only the leaves of a tree; AlexeyAB every class.
+void apply_tree(const darknet::Tree& tree, Dialect dialect, std::span<float> scores) {
+  tree.make_absolute(scores);
+  if (dialect != Dialect::pjreddie) return;
+  for (const int parent : tree.parents) {
+    if (parent != darknet::Tree::none) scores[parent] = 0;
+  }
+}
+
+}  // namespace
+
+Classifier::Classifier(const Model& model, const RunOptions& options) {
+  const darknet::Network& network = detail::ModelData::of(model)->darknet.network;
+  if (!network.heads.empty()) {
+    const darknet::Layer& head = network.layers[network.heads.front().layer];
+    fail_at(head.where, "this [{}] makes the model a detector; use it to detect", head.type);
+  }
+  session_ = std::make_unique<detail::Session>(model, options);
+}
+
+Classifier::Classifier(Classifier&&) noexcept = default;
+Classifier& Classifier::operator=(Classifier&&) noexcept = default;
+Classifier::~Classifier() = default;
+
+std::vector<Prediction> Classifier::classify(ImageView image, const ClassifyOptions& options) {
+  if (options.top < 1) fail("top is {}, but must be at least 1", options.top);
+  const detail::ModelData& model = session_->model();
+  const Dialect dialect = model.darknet.conventions.fork.dialect;
+  const bool letterbox = dialect == Dialect::pjreddie || model.darknet.cfg.net.flag("letter_box");
+  session_->run(image, letterbox ? vision::Fit::letterbox : vision::Fit::centre_crop);
+
+  const ConstView output = session_->output(0);
+  std::vector<float> scores;
+  for_each_index(output.shape,
+                 [&](int n, int c, int y, int x) { scores.push_back(output(n, c, y, x)); });
+  if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) {
+    fail_at({model.darknet.cfg.net.where().file},
+            "the network's output overflowed; its weights have probably diverged");
+  }
+  if (const auto& tree = model.darknet.network.tree; tree && tree->size() == std::ssize(scores)) {
+    apply_tree(*tree, dialect, scores);
+  }
+
+  std::vector<int> ranked;
+  for (int id = 0; id < std::ssize(scores); ++id) {
+    if (!model.is_hidden(id)) ranked.push_back(id);
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, [&](int id) { return scores[id]; });
+  ranked.resize(std::min<std::size_t>(ranked.size(), options.top));
+
+  std::vector<Prediction> predictions;
+  predictions.reserve(ranked.size());
+  for (const int id : ranked) predictions.push_back({id, model.names[id], scores[id]});
+  return predictions;
+}
+
+std::vector<std::vector<Prediction>> Classifier::classify_batch(std::span<const ImageView> images,
+                                                                const ClassifyOptions& options) {
+  std::vector<std::vector<Prediction>> results;
+  results.reserve(images.size());
+  for (const ImageView& image : images) results.push_back(classify(image, options));
+  return results;
+}
+
+}  // namespace gloam

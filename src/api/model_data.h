@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "darknet/model.h"
+#include "gloam/model.h"
+#include "runtime/plan.h"
+
+namespace gloam::detail {
+
+/// What the copies of a Model share.
+struct ModelData {
+  explicit ModelData(darknet::Model loaded) : darknet(std::move(loaded)) {}
+
+  darknet::Model darknet;
+  std::vector<std::string> names;
+
+  static const std::shared_ptr<const ModelData>& of(const Model& model) { return model.data_; }
+
+  /// Sessions with equal options share one plan, and so one copy of the packed weights.
+  std::shared_ptr<const runtime::Plan> plan(const RunOptions& options) const;
+
+  bool is_hidden(int class_id) const { return names[class_id].starts_with("dont_show"); }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<Backend, int>, std::weak_ptr<const runtime::Plan>> plans_;
+};
+
+}  // namespace gloam::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "api/model_data.h"
+#include "gloam/pixels.h"
+#include "runtime/runner.h"
+#include "vision/resize.h"
+
+namespace gloam::detail {
+
+/// What a Detector and a Classifier have in common: a model, and a runner that takes images.
+class Session {
+ public:
+  Session(const Model& model, const RunOptions& options);
+
+  const ModelData& model() const { return *model_; }
+
+  /// Runs the network on the image, and says how the image was placed.
+  vision::Framing run(ImageView image, vision::Fit fit);
+
+  ConstView output(int index) { return runner_.output(index); }
+
+ private:
+  std::shared_ptr<const ModelData> model_;
+  runtime::Runner runner_;
+};
+
+}  // namespace gloam::detail

@@ -1,0 +1,73 @@
+// `gloam classify` and `gloam classifier predict`.
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/darknet_report.h"
+#include "cli/image_run.h"
+#include "cli/json.h"
+#include "cli/model_arguments.h"
+#include "gloam/gloam.h"
+
+namespace gloam::cli {
+namespace {
+
+/// The best answer, as a frame around the whole image.
+Image draw_best(const Image& image, std::span<const Prediction> predictions) {
+  if (predictions.empty()) return image;
+  const Prediction& best = predictions.front();
+  const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
+  const Detection frame{best.class_id, best.name, best.score, whole};
+  return draw_detections(image, {&frame, 1});
+}
+
+int run_classifier(CommandLine& line, bool as_darknet) {
+  ModelArguments arguments(line, Task::classification, as_darknet);
+  ImageRun images(line, !as_darknet);
+  int top = 0;
+  bool as_json = false;
+  line.count("top,t", top,
+             as_darknet ? "How many classes to print (default: the .data file's top, or 1)"
+                        : "How many classes to print (default: 5)");
+  line.flag("json", as_json, "Print a JSON array with an object for each image");
+  line.parse();
+
+  Classifier classifier(arguments.load(), arguments.run_options());
+  ClassifyOptions options;
+  if (const auto& data = arguments.data()) options.top = data->integer("top", 1, darknet::positive);
+  if (top > 0) options.top = top;
+  std::optional<JsonArrayPrinter> array;
+  if (as_json) array.emplace();
+
+  return images.run(
+      !as_json, [&](const std::string& path, const Image& image, const auto& picture) {
+        const Stopwatch stopwatch;
+        const std::vector<Prediction> predictions = classifier.classify(image, options);
+        ImageResult result{.text = timing_line(path, stopwatch.milliseconds())};
+        if (images.draws()) result.picture = draw_best(image, predictions);
+
+        Json record = describe_image(path, image, picture);
+        Json& classes = record["classes"] = Json::array();
+        for (const auto& [class_id, name, score] : predictions) {
+          result.text += fmt::format("{}: {:f}\n", printable(name), score);
+          classes.push_back({{"class_id", class_id}, {"name", name}, {"score", shortest(score)}});
+        }
+        if (array) result.text = array->element(record);
+        return result;
+      });
+}
+
+}  // namespace
+
+int classify(CommandLine& line) {
+  return run_classifier(line, false);
+}
+
+int classifier_predict(CommandLine& line) {
+  return run_classifier(line, true);
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,186 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/console.h"
+
+namespace gloam::cli {
+namespace {
+
+/// "thresh,threshold" as "--thresh,--threshold".
+std::string dashed(std::string_view names) {
+  std::string result;
+  for (const std::string_view name : split(names, ',')) {
+    result += fmt::format("{}--{}", result.empty() ? "" : ",", name);
+  }
+  return result;
+}
+
+bool is_flag(const std::string& argument) {
+  return argument.size() > 1 && argument[0] == '-' && !parse_number(argument);
+}
+
+std::string shell_quoted(const std::string& argument) {
+  if (argument.find_first_of(" \t\"'\\$`&|;<>()*?[]#~!{}") == std::string::npos) return argument;
+  return "'" + CLI::detail::find_and_replace(argument, "'", "'\\''") + "'";
+}
+
+}  // namespace
+
+struct CommandLine::Parser : CLI::App {
+  using CLI::App::App;
+};
+
+CommandLine::CommandLine(std::string_view name, std::string_view summary, std::string_view example,
+                         std::vector<std::string> arguments)
+    : parser_(std::make_unique<Parser>(std::string(summary), fmt::format("gloam {}", name))),
+      name_(name),
+      arguments_(std::move(arguments)) {
+  parser_->footer(fmt::format("Every flag works as -flag and --flag.\n\nExample:\n  gloam {} {}",
+                              name, example));
+  parser_->option_defaults()->take_last();
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::required(const std::string& name, std::string& value, const std::string& help) {
+  parser_->add_option(name, value, help)->type_name("")->required();
+}
+
+void CommandLine::optional(const std::string& name, std::string& value, const std::string& help) {
+  parser_->add_option(name, value, help)->type_name("");
+}
+
+void CommandLine::remaining(const std::string& name, std::vector<std::string>& values,
+                            const std::string& help) {
+  parser_->add_option(name, values, help)->type_name("")->take_all();
+}
+
+void CommandLine::flag(const std::string& names, bool& value, const std::string& help) {
+  parser_->add_flag(dashed(names), value, help);
+}
+
+void CommandLine::path(const std::string& names, std::string& value, const std::string& help) {
+  parser_->add_option(dashed(names), value, help)->type_name("PATH");
+}
+
+void CommandLine::fraction(const std::string& names, float& value, const std::string& help) {
+  const auto check = [](const std::string& text) {
+    const std::optional<double> number = parse_number(text);
+    if (number && *number >= 0 && *number <= 1) return std::string();
+    return fmt::format("'{}' is not a number from 0 to 1, such as 0.25", excerpt(text));
+  };
+  parser_->add_option(dashed(names), value, help)
+      ->type_name("X")
+      ->check(check)
+      ->default_str(value >= 0 ? fmt::format("{}", value) : "");
+}
+
+void CommandLine::count(const std::string& names, int& value, const std::string& help) {
+  const auto assign = [&value, name = dashed(split(names, ',').front())](const std::string& text) {
+    const double number = parse_number(text).value_or(-1);
+    if (number < 0 || number > 1e9 || number != std::floor(number)) {
+      throw CLI::ValidationError(name,
+                                 fmt::format("'{}' is not a count, such as 2", excerpt(text)));
+    }
+    value = static_cast<int>(number);
+  };
+  parser_->add_option_function<std::string>(dashed(names), assign, help)
+      ->type_name("N")
+      ->default_str(value > 0 ? std::to_string(value) : "");
+}
+
+void CommandLine::list(const std::string& names, std::vector<int>& values,
+                       const std::string& help) {
+  parser_->add_option(dashed(names), values, help)
+      ->type_name("N,N")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->take_all();
+}
+
+void CommandLine::choice(const std::string& names, const std::vector<std::string>& choices,
+                         const std::function<void(std::size_t)>& choose, const std::string& help) {
+  const auto assign = [=](const std::string& word) {
+    choose(std::ranges::find(choices, word) - choices.begin());
+  };
+  parser_->add_option_function<std::string>(dashed(names), assign, help)
+      ->type_name("")
+      ->check(CLI::IsMember(choices));
+}
+
+void CommandLine::ignored(const std::string& names, const std::string& help) {
+  parser_->add_flag(dashed(names), help);
+}
+
+void CommandLine::refused(const std::string& names, const std::string& reason) {
+  const auto refuse = [=] { throw CLI::ValidationError(dashed(names), reason); };
+  parser_->add_flag_callback(dashed(names), refuse)->group("");
+}
+
+/// CLI11 knows only --flag, so every flag is spelt that way, and unknown ones are taken out.
+std::vector<std::string> CommandLine::respelled() const {
+  std::vector<std::string> result;
+  for (auto argument = arguments_.begin(); argument != arguments_.end(); ++argument) {
+    if (*argument == "--") {
+      result.insert(result.end(), argument, arguments_.end());
+      break;
+    }
+    if (!is_flag(*argument)) {
+      // CLI11 would read a folder called [2024] as a list.
+      const bool is_bracketed = argument->starts_with('[') && argument->ends_with(']');
+      result.push_back(is_bracketed ? "./" + *argument : *argument);
+      continue;
+    }
+    const std::size_t equals = std::min(argument->find('='), argument->size());
+    std::string name = argument->substr(0, equals).substr(argument->starts_with("--") ? 2 : 1);
+    std::ranges::replace(name, '-', '_');
+    if (name == "h") name = "help";
+
+    const CLI::Option* const option = parser_->get_option_no_throw("--" + name);
+    const bool has_next = equals == argument->size() && argument + 1 != arguments_.end();
+    if (option) {
+      result.push_back("--" + name + argument->substr(equals));
+      if (has_next && option->get_expected_min() > 0) {
+        if (is_flag(argument[1])) throw UsageError(fmt::format("{} needs a value", *argument));
+        result.push_back(*++argument);
+      }
+      continue;
+    }
+    std::vector<std::string_view> known;
+    for (const CLI::Option* const other : parser_->get_options()) {
+      known.insert(known.end(), other->get_lnames().begin(), other->get_lnames().end());
+    }
+    std::string ignored = *argument;
+    if (has_next && parse_number(argument[1])) ignored += " " + *++argument;  // plainly its value
+    print_warning(fmt::format("ignoring the unknown flag {}; the nearest is --{}", excerpt(ignored),
+                              nearest(name, known)));
+  }
+  return result;
+}
+
+void CommandLine::parse() {
+  std::vector<std::string> reversed = respelled();
+  std::ranges::reverse(reversed);
+  try {
+    parser_->parse(reversed);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", parser_->help());
+    throw HelpShown{};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; see `gloam {} --help`", error.what(), name_));
+  }
+}
+
+std::string CommandLine::retyped_swapping(const std::string& one, const std::string& other) const {
+  std::string command = "gloam " + name_;
+  for (const std::string& argument : arguments_) {
+    command += " " + shell_quoted(argument == one ? other : argument == other ? one : argument);
+  }
+  return command;
+}
+
+}  // namespace gloam::cli

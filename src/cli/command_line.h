@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace gloam::cli {
+
+struct UsageError : Error {
+  using Error::Error;
+};
+
+/// Thrown to end the program once --help has been answered.
+struct HelpShown {};
+
+/// One command's arguments. A flag may have one dash or two, and - or _ between its words; it may
+/// come anywhere. An unknown flag is a warning, because Darknet ignores them and scripts have them.
+///
+/// Each declaration binds a variable, which `parse` fills and whose value until then is the
+/// default.
+class CommandLine {
+ public:
+  CommandLine(std::string_view name, std::string_view summary, std::string_view example,
+              std::vector<std::string> arguments);
+  ~CommandLine();
+
+  void required(const std::string& name, std::string& value, const std::string& help);
+  void optional(const std::string& name, std::string& value, const std::string& help);
+  void remaining(const std::string& name, std::vector<std::string>& values,
+                 const std::string& help);
+
+  /// `names` has the flag's name without dashes, and any aliases after commas.
+  void flag(const std::string& names, bool& value, const std::string& help);
+  void path(const std::string& names, std::string& value, const std::string& help);
+  void fraction(const std::string& names, float& value, const std::string& help);
+  void count(const std::string& names, int& value, const std::string& help);
+  void list(const std::string& names, std::vector<int>& values, const std::string& help);
+  void choice(const std::string& names, const std::vector<std::string>& choices,
+              const std::function<void(std::size_t index)>& choose, const std::string& help);
+
+  /// A flag of Darknet's that changes nothing here.
+  void ignored(const std::string& names, const std::string& help);
+  /// A flag whose work gloam cannot do, and which it would be wrong to pass over.
+  void refused(const std::string& names, const std::string& reason);
+
+  /// Throws UsageError or HelpShown.
+  void parse();
+
+  /// The command as it was typed, with two of its arguments exchanged.
+  std::string retyped_swapping(const std::string& one, const std::string& other) const;
+
+ private:
+  std::vector<std::string> respelled() const;
+
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+  std::string name_;
+  std::vector<std::string> arguments_;
+};
+
+}  // namespace gloam::cli

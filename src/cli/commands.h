@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/command_line.h"
+
+/// Each command declares its arguments, parses them, and returns the exit status.
+namespace gloam::cli {
+
+int detect(CommandLine& line);
+int detector_test(CommandLine& line);
+int classify(CommandLine& line);
+int classifier_predict(CommandLine& line);
+int info(CommandLine& line);
+int forward(CommandLine& line);
+int bench(CommandLine& line);
+
+}  // namespace gloam::cli

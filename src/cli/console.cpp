@@ -1,0 +1,75 @@
+#include "cli/console.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gloam::cli {
+namespace {
+
+void print_to_stderr(const std::string& text) {
+  std::fflush(stdout);  // keeps the order where both go to one place
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
+
+void print_error(std::string_view message) {
+  for (const std::string_view line : split(message, '\n')) {
+    print_to_stderr(fmt::format("error: {}\n", printable(line)));
+  }
+}
+
+void print_warning(std::string_view message) {
+  print_to_stderr(fmt::format("warning: {}\n", printable(message)));
+}
+
+void print_note(std::string_view message) {
+  print_to_stderr(printable(message) + '\n');
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const unsigned char byte : text) {
+    if ((byte < ' ' && byte != '\t') || byte == 0x7F) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += static_cast<char>(byte);
+    }
+  }
+  return result;
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    fail("cannot write the output: {}", std::generic_category().message(errno));
+  }
+}
+
+ProgressBar::ProgressBar(std::size_t total)
+    : total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {}
+
+void ProgressBar::show(std::size_t done) const {
+  if (!enabled_) return;
+  constexpr std::size_t width = 30;
+  std::string pace;
+  if (done > 0) {
+    const double rate = 1e3 * static_cast<double>(done) / stopwatch_.milliseconds();
+    pace = fmt::format(", {:.1f} images/s, {:.0f} s left", rate,
+                       static_cast<double>(total_ - done) / rate);
+  }
+  print_to_stderr(fmt::format("\r[{:<{}}] {}/{}{}", std::string(width * done / total_, '#'), width,
+                              done, total_, pace));
+}
+
+void ProgressBar::hide() const {
+  if (enabled_) std::fputs("\r\033[K", stderr);
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+/// Results go to stdout. Everything that this file prints goes to stderr.
+namespace gloam::cli {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+void print_error(std::string_view message);
+void print_warning(std::string_view message);
+void print_note(std::string_view message);
+
+/// A user's text with its control characters spelt out, so that it cannot steer the terminal.
+std::string printable(std::string_view text);
+
+/// Throws Error if stdout cannot be written, as on a full disk.
+void flush_output();
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// Shows how far a run is. It appears only on a terminal.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::size_t total);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { hide(); }
+
+  void show(std::size_t done) const;
+  /// Clears its line for other output.
+  void hide() const;
+
+ private:
+  std::size_t total_;
+  bool enabled_;
+  Stopwatch stopwatch_;
+};
+
+}  // namespace gloam::cli

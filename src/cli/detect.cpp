@@ -1,0 +1,88 @@
+// `gloam detect` and `gloam detector test`, which differ in where the class names come from.
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/darknet_report.h"
+#include "cli/image_run.h"
+#include "cli/json.h"
+#include "cli/model_arguments.h"
+#include "gloam/gloam.h"
+
+namespace gloam::cli {
+namespace {
+
+Json to_json(const Detection& detection) {
+  const Box& box = detection.box;
+  return {{"class_id", detection.class_id},
+          {"name", detection.name},
+          {"score", shortest(detection.score)},
+          {"box",
+           {{"left", shortest(box.left)},
+            {"top", shortest(box.top)},
+            {"width", shortest(box.width)},
+            {"height", shortest(box.height)}}}};
+}
+
+int run_detector(CommandLine& line, bool as_darknet) {
+  ModelArguments arguments(line, Task::detection, as_darknet);
+  ImageRun images(line, true);
+  DetectOptions options;
+  if (!as_darknet) options.threshold = 0.24F;  // as in Darknet's `detect`
+  bool with_boxes = false;
+  bool as_json = false;
+  std::string result_path;
+  line.fraction("thresh,threshold", options.threshold, "Report scores above this");
+  line.fraction("nms", options.nms_threshold, "Drop a box that overlaps a better one by more");
+  line.fraction("hier", options.hierarchy_threshold, "The threshold for descending a class tree");
+  line.flag("letter_box,letterbox", options.letterbox, "Keep each image's aspect ratio");
+  line.flag("ext_output", with_boxes, "Print each box, in pixels");
+  line.flag("json", as_json, "Print a JSON array with an object for each image");
+  line.path("out", result_path, "Also write Darknet's JSON to this file");
+  line.refused("save_labels", "gloam cannot write label files; -out gives the same boxes as JSON");
+  line.parse();
+
+  const Model model = arguments.load();
+  Detector detector(model, arguments.run_options());
+  std::optional<ResultFile> result_file;
+  if (!result_path.empty()) result_file.emplace(portable_path(result_path));
+  std::optional<JsonArrayPrinter> array;
+  if (as_json) array.emplace();
+
+  return images.run(
+      !as_json, [&](const std::string& path, const Image& image, const auto& picture) {
+        const Stopwatch stopwatch;
+        const std::vector<Detection> detections = detector.detect(image, options);
+        const double milliseconds = stopwatch.milliseconds();
+        if (result_file) result_file->add_frame(path, image, detections);
+
+        ImageResult result;
+        if (images.draws()) result.picture = draw_detections(image, detections);
+        if (!array) {
+          result.text = (as_darknet ? head_lines(model) : "") + timing_line(path, milliseconds) +
+                        detection_lines(detections, with_boxes);
+          return result;
+        }
+        Json record = describe_image(path, image, picture);
+        Json& objects = record["objects"] = Json::array();
+        for (const Detection& detection : detections) objects.push_back(to_json(detection));
+        result.text = array->element(record);
+        return result;
+      });
+}
+
+}  // namespace
+
+int detect(CommandLine& line) {
+  return run_detector(line, false);
+}
+
+int detector_test(CommandLine& line) {
+  return run_detector(line, true);
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,121 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <map>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/model_arguments.h"
+#include "cli/npy.h"
+#include "runtime/runner.h"
+#include "runtime/settings.h"
+#include "vision/decode.h"
+#include "vision/nms.h"
+
+namespace gloam::cli {
+namespace {
+
+/// The cfg's input, with the array's batch.
+Shape batch_shape(const NpyArray& array, const std::string& file, Shape shape) {
+  const std::vector<int>& extents = array.extents;
+  shape.n = extents.empty() ? 0 : extents.front();
+  if (extents != std::vector{shape.n, shape.c, shape.h, shape.w} &&
+      extents != std::vector{shape.n, shape.sample_size()}) {
+    fail_at({file}, "the array has the shape ({}), but the network takes (batch, {}, {}, {})",
+            fmt::join(extents, ", "), shape.c, shape.h, shape.w);
+  }
+  return shape;
+}
+
+Json to_json(const vision::Candidates& candidates, int classes) {
+  std::map<int, std::vector<float>> probabilities;  // of the proposals that have any left
+  for (const auto& [proposal, class_id, score] : candidates.scores) {
+    probabilities.try_emplace(proposal, classes).first->second[class_id] = score;
+  }
+  Json boxes = Json::array();
+  for (const auto& [proposal, scores] : probabilities) {
+    const auto& [box, objectness] = candidates.proposals[proposal];
+    boxes.push_back({{"box", {box.x, box.y, box.width, box.height}},
+                     {"objectness", objectness},
+                     {"probs", scores}});
+  }
+  return boxes;
+}
+
+/// The heads' inputs are the runner's outputs from `first` on.
+Json detections(const darknet::Network& network, runtime::Runner& runner, int first,
+                float threshold, float nms_threshold) {
+  vision::Candidates found;
+  for (const darknet::Head& head : network.heads) {
+    vision::decode(head, runner.output(first++), 0, {threshold}, found);
+  }
+  Json before = to_json(found, network.classes());
+  suppress_per_class(found, nms_threshold, network.heads.back().nms_distance_power);
+  return {{"before_nms", std::move(before)}, {"after_nms", to_json(found, network.classes())}};
+}
+
+}  // namespace
+
+int forward(CommandLine& line) {
+  std::string cfg;
+  std::string weights;
+  std::string input_path;
+  std::string folder = ".";
+  std::vector<int> layers;
+  float threshold = -1;
+  float nms_threshold = 0.45F;
+  Dialect dialect = Dialect::automatic;
+  RunOptions options;
+  line.required("CFG", cfg, "The network");
+  line.required("WEIGHTS", weights, "Its weights");
+  line.path("input", input_path, "A .npy file of float32, [batch, channels, height, width]");
+  line.list("layers", layers, "The layers to save, each as INDEX.npy (default: the last)");
+  line.path("output", folder, "The folder to write to (default: this one)");
+  line.fraction("thresh", threshold,
+                "Also write the boxes that score above this to detections.json");
+  line.fraction("nms", nms_threshold, "The overlap above which a box is suppressed");
+  declare_dialect(line, dialect);
+  declare_run_options(line, options);
+  line.parse();
+  if (input_path.empty()) throw UsageError("--input is required; see `gloam forward --help`");
+
+  const darknet::Model model = load_darknet_model(cfg, weights, dialect);
+  const NpyArray input = read_npy(portable_path(input_path));
+  darknet::Network network =
+      model.network_for(batch_shape(input, input_path, model.network.input_shape()));
+
+  const int count = static_cast<int>(network.layers.size());
+  if (layers.empty()) layers.push_back(count - 1);
+  std::vector<graph::Value> outputs;
+  for (const int layer : layers) {
+    if (layer < 0 || layer >= count)
+      fail("--layers has {}, but {} has layers 0 to {}", layer, cfg, count - 1);
+    outputs.push_back(network.layers[layer].output);
+  }
+  const bool detects = threshold >= 0;
+  if (detects && (network.heads.empty() || network.input_shape().n != 1)) {
+    fail("--thresh needs a network with a [yolo] or [region] layer, and a batch of 1");
+  }
+  if (detects) std::ranges::copy(network.graph.outputs(), std::back_inserter(outputs));
+  network.graph.set_outputs(outputs);
+
+  runtime::Runner runner(runtime::make_plan(network.graph, model.parameters.span(),
+                                            *runtime::make_backend(options.backend),
+                                            runtime::thread_count(options.threads)));
+  runner.set_input(0, input.values);
+  runner.run();
+
+  const std::filesystem::path destination = portable_path(folder);
+  create_folder(destination);
+  int output = 0;
+  for (const int layer : layers)
+    write_npy(destination / fmt::format("{}.npy", layer), runner.output(output++));
+  if (detects) {
+    write_file(destination / "detections.json",
+               to_text(detections(network, runner, output, threshold, nms_threshold)) + '\n');
+  }
+  return 0;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "gloam/pixels.h"
+
+namespace gloam::cli {
+
+/// What became of one image.
+struct ImageResult {
+  /// For stdout.
+  std::string text;
+  /// To be saved, unless it is empty.
+  Image picture;
+};
+
+/// Takes a command through its images: those named, those in the folders named, or else the paths
+/// on stdin. An unreadable image among several is skipped with a warning.
+class ImageRun {
+ public:
+  /// `picture` is where the result's picture will be saved.
+  using Handler = std::function<ImageResult(const std::string& path, const Image& image,
+                                            const std::filesystem::path& picture)>;
+
+  /// Declares IMAGE... and, for a command that draws, the flags that say where pictures go.
+  ImageRun(CommandLine& line, bool draws);
+  ImageRun(const ImageRun&) = delete;
+  ImageRun& operator=(const ImageRun&) = delete;
+
+  bool draws() const { return draws_ && !no_pictures_; }
+
+  /// `prompts` prints Darknet's prompt before each path from stdin. Returns the exit status.
+  int run(bool prompts, const Handler& handle);
+
+ private:
+  std::vector<std::string> list_images();
+  std::filesystem::path picture_for(const std::filesystem::path& image);
+  void process(const std::string& path, const Handler& handle,
+               const std::function<void()>& before_printing);
+
+  bool draws_;
+  std::vector<std::string> arguments_;
+  std::string picture_folder_;
+  bool no_pictures_ = false;
+
+  bool is_alone_ = false;
+  std::set<std::filesystem::path>
+      taken_;  ///< The images and pictures that must not be overwritten.
+  std::filesystem::path last_picture_;
+  int handled_ = 0;
+  int skipped_ = 0;
+};
+
+}  // namespace gloam::cli

@@ -1,0 +1,40 @@
+#include "cli/json.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+#include <utility>
+
+#include "base/text.h"
+
+namespace gloam::cli {
+
+std::string to_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string json_string(const std::string& text) {
+  return to_text(Json(text));
+}
+
+double shortest(float value) {
+  return parse_number(fmt::format("{}", value)).value_or(value);
+}
+
+Json describe_image(const std::string& path, const Image& image, const std::string& picture) {
+  return {{"image", path},
+          {"width", image.width},
+          {"height", image.height},
+          {"picture", picture.empty() ? Json() : Json(picture)}};
+}
+
+JsonArrayPrinter::~JsonArrayPrinter() {
+  std::fputs(is_open_ ? "]\n" : "[]\n", stdout);
+}
+
+std::string JsonArrayPrinter::element(const Json& json) {
+  return fmt::format("{}{}\n", std::exchange(is_open_, true) ? ',' : '[', to_text(json));
+}
+
+}  // namespace gloam::cli

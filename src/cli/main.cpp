@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+
+namespace gloam::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view example;
+  int (*run)(CommandLine&);
+};
+
+constexpr Command commands[] = {
+    {"detect", "Find objects in images, and draw them",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg photos/", detect},
+    {"classify", "Name what images show", "darknet19.cfg darknet19.weights dog.jpg --top 3",
+     classify},
+    {"detector test", "Detect as Darknet does, with a .data file",
+     "coco.data yolov4-tiny.cfg yolov4-tiny.weights -ext_output -out result.json < list.txt",
+     detector_test},
+    {"classifier predict", "Classify as Darknet does, with a .data file",
+     "imagenet1k.data darknet19.cfg darknet19.weights dog.jpg", classifier_predict},
+    {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},
+    {"forward", "Run a tensor through a network, and save layers' outputs",
+     "tiny.cfg tiny.weights --input input.npy --layers 3,7 --output results", forward},
+    {"bench", "Time a network, as a whole or layer by layer",
+     "yolov4-tiny.cfg yolov4-tiny.weights --threads 2 --profile", bench},
+};
+
+using Arguments = std::vector<std::string>;
+
+void print_usage(std::FILE* stream) {
+  fmt::print(stream,
+             "gloam runs Darknet models.\n\nUsage: gloam COMMAND [ARGUMENTS]\n\nCommands:\n");
+  for (const Command& command : commands) {
+    fmt::print(stream, "  {:<20}{}\n", command.name, command.summary);
+  }
+  fmt::print(stream,
+             "\n`gloam COMMAND --help` describes one. Every flag works as -flag and --flag.\n\n"
+             "Example:\n  gloam {} {}\n",
+             commands[0].name, commands[0].example);
+}
+
+/// The first argument that is neither a flag nor a flag's value. Darknet takes flags anywhere.
+Arguments::iterator first_word(Arguments& arguments) {
+  const auto is_command_word = [](const std::string& word) {
+    return std::ranges::any_of(commands, [&](const Command& command) {
+      return std::ranges::count(split(command.name, ' '), word) > 0;
+    });
+  };
+  bool may_be_value = false;
+  return std::ranges::find_if(arguments, [&](const std::string& argument) {
+    const bool follows_flag = std::exchange(may_be_value, argument.starts_with('-'));
+    return !may_be_value && (!follows_flag || is_command_word(argument));
+  });
+}
+
+/// Removes the command's one or two words from the arguments, and returns them.
+std::string take_command_name(Arguments& arguments) {
+  std::string name;
+  const auto is_unfinished = [&](const Command& command) {
+    return command.name.starts_with(name + ' ');
+  };
+  while (name.empty() || std::ranges::any_of(commands, is_unfinished)) {
+    const auto word = first_word(arguments);
+    if (word == arguments.end()) break;
+    name += (name.empty() ? "" : " ") + *word;
+    arguments.erase(word);
+  }
+  return name;
+}
+
+bool has_flag(const Arguments& arguments, const std::string& name) {
+  return std::ranges::count(arguments, "-" + name) + std::ranges::count(arguments, "--" + name) > 0;
+}
+
+int run(Arguments arguments) {
+  std::string name = take_command_name(arguments);
+  if (name == "help") {
+    name = take_command_name(arguments);
+    arguments.emplace_back("--help");
+  }
+  const auto* const command = std::ranges::find(commands, name, &Command::name);
+  if (command != std::end(commands)) {
+    CommandLine line(command->name, command->summary, command->example, std::move(arguments));
+    return command->run(line);
+  }
+
+  if (name == "version" || has_flag(arguments, "version")) {
+    fmt::print("gloam {}\n", GLOAM_VERSION);
+    return 0;
+  }
+  if (has_flag(arguments, "help") || has_flag(arguments, "h")) {
+    print_usage(stdout);
+    return 0;
+  }
+  if (name.empty()) {
+    print_usage(stderr);
+    return usage_status;
+  }
+  std::vector<std::string_view> names;
+  for (const Command& known : commands) {
+    if (known.name.starts_with(name.substr(0, name.find(' ')) + ' ')) names.push_back(known.name);
+  }
+  if (names.empty()) std::ranges::transform(commands, std::back_inserter(names), &Command::name);
+  throw UsageError(
+      fmt::format("there is no command '{}'; the nearest is '{}', and `gloam --help` lists all",
+                  excerpt(name), nearest(name, names)));
+}
+
+}  // namespace
+}  // namespace gloam::cli
+
+int main(int argc, char** argv) {
+  using namespace gloam::cli;
+  try {
+    const int status = run({argv + 1, argv + argc});
+    flush_output();
+    return status;
+  } catch (const HelpShown&) {
+    return 0;
+  } catch (const UsageError& error) {
+    print_error(error.what());
+    return usage_status;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return failure_status;
+}

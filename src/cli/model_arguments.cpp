@@ -1,0 +1,112 @@
+#include "cli/model_arguments.h"
+
+#include "api/model_data.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "darknet/data_file.h"
+#include "darknet/names.h"
+
+namespace gloam::cli {
+namespace {
+
+bool has_extension(const std::string& path, std::string_view extension) {
+  return to_lower(path).ends_with(extension);
+}
+
+/// Where the cfg says how many classes there are.
+Location classes_location(const darknet::Model& model) {
+  const darknet::Network& network = model.network;
+  if (network.heads.empty()) return network.layers.back().where;
+  return model.cfg.layers[network.heads.back().layer].where("classes");
+}
+
+}  // namespace
+
+void declare_dialect(CommandLine& line, Dialect& dialect) {
+  line.choice(
+      "dialect", {"alexeyab", "pjreddie"},
+      [&dialect](std::size_t index) {
+        dialect = index == 0 ? Dialect::alexeyab : Dialect::pjreddie;
+      },
+      "The fork of Darknet to follow (default: told from the files)");
+}
+
+void declare_run_options(CommandLine& line, RunOptions& options) {
+  line.count("threads", options.threads, "Threads to run on (default: one for each physical core)");
+  line.choice(
+      "backend", {"cpu", "reference"},
+      [&options](std::size_t index) {
+        options.backend = index == 0 ? Backend::cpu : Backend::reference;
+      },
+      "cpu is the default; reference is plain and slow");
+}
+
+darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
+                                  Dialect dialect) {
+  Warnings warnings(print_warning);
+  darknet::Cfg parsed = darknet::read_cfg(portable_path(cfg), warnings);
+  darknet::Model model =
+      weights.empty() ? load_structure(std::move(parsed), dialect, warnings)
+                      : load_model(std::move(parsed), darknet::WeightsFile(portable_path(weights)),
+                                   dialect, warnings);
+  warnings.summarize();
+  return model;
+}
+
+ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_file)
+    : line_(line), task_(task) {
+  if (takes_data_file)
+    line.required("DATA", data_path_, "The .data file, which gives the class names");
+  line.required("CFG", cfg_, "The network");
+  line.required("WEIGHTS", weights_, "Its weights");
+  line.path("names", names_,
+            takes_data_file ? "Class names, in place of the .data file's"
+                            : "Class names (default: the .names file beside the cfg)");
+  declare_dialect(line, dialect_);
+  declare_run_options(line, run_);
+  line.count("i", gpu_, "Darknet's choice of GPU; gloam warns and uses the CPU");
+  line.ignored("nogpu", "Accepted for Darknet's sake");
+  line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
+}
+
+void ModelArguments::check_order() const {
+  const auto refuse = [&](const std::string& one, const std::string& other) {
+    throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", one, other,
+                                 line_.retyped_swapping(one, other)));
+  };
+  if (has_extension(data_path_, ".cfg") && has_extension(cfg_, ".data")) refuse(data_path_, cfg_);
+  if (has_extension(cfg_, ".weights") && has_extension(weights_, ".cfg")) refuse(cfg_, weights_);
+}
+
+std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
+  const bool classifies = task_ == Task::classification;
+  if (!names_.empty()) return portable_path(names_);
+  if (data_) return darknet::names_file(*data_, classifies);
+  if (auto beside = darknet::names_beside(portable_path(cfg_))) return *beside;
+  const char* const darknets = classifies ? "cfg/imagenet1k.data" : "cfg/coco.data";
+  if (!is_present(darknets)) return {};
+  return darknet::names_file(darknet::read_data_file(darknets, warnings), classifies);
+}
+
+Model ModelArguments::load() {
+  check_order();
+  if (gpu_ >= 0) print_warning("-i chooses a GPU, but this gloam runs only on the CPU");
+  Warnings warnings(print_warning);
+  if (!data_path_.empty()) data_ = darknet::read_data_file(portable_path(data_path_), warnings);
+  const std::filesystem::path names = find_names(warnings);
+  Model model = Model::load(portable_path(cfg_), portable_path(weights_),
+                            {.names = names, .dialect = dialect_, .on_warning = print_warning});
+
+  const darknet::Model& loaded = detail::ModelData::of(model)->darknet;
+  if (data_) check_classes(*data_, loaded.network.classes(), classes_location(loaded), warnings);
+  if (names.empty()) {
+    warnings.add(
+        {}, "classes are shown by number; to name them give --names FILE, or put {} beside the cfg",
+        portable_path(cfg_).filename().replace_extension(".names").string());
+  }
+  warnings.summarize();
+  return model;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command_line.h"
+#include "darknet/model.h"
+#include "darknet/section.h"
+#include "gloam/model.h"
+
+namespace gloam::cli {
+
+enum class Task { detection, classification };
+
+void declare_dialect(CommandLine& line, Dialect& dialect);
+void declare_run_options(CommandLine& line, RunOptions& options);
+
+/// For commands that work below the public interface. Without weights, the parameters are empty.
+darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
+                                  Dialect dialect);
+
+/// The arguments that name a model and say how to run it, for commands that take images.
+class ModelArguments {
+ public:
+  /// Declares [DATA] CFG WEIGHTS and their flags.
+  ModelArguments(CommandLine& line, Task task, bool takes_data_file);
+  ModelArguments(const ModelArguments&) = delete;
+  ModelArguments& operator=(const ModelArguments&) = delete;
+
+  /// Call once the line is parsed.
+  Model load();
+
+  const RunOptions& run_options() const { return run_; }
+  /// The .data file that was given, once loaded.
+  const std::optional<darknet::Section>& data() const { return data_; }
+
+ private:
+  void check_order() const;
+  std::filesystem::path find_names(Warnings& warnings) const;
+
+  const CommandLine& line_;
+  Task task_;
+  std::string data_path_;
+  std::string cfg_;
+  std::string weights_;
+  std::string names_;
+  Dialect dialect_ = Dialect::automatic;
+  RunOptions run_;
+  int gpu_ = -1;
+  std::optional<darknet::Section> data_;
+};
+
+}  // namespace gloam::cli
