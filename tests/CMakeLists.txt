@@ -1,20 +1,32 @@
 find_package(GTest REQUIRED)
+# The system's Python has the system's NumPy and pytest; one earlier on the PATH may not.
+find_program(GLOAM_PYTHON python3 HINTS /usr/bin REQUIRED)
 include(GoogleTest)
 
-add_library(gloam_test_support STATIC support/files.cpp)
+add_library(gloam_test_support STATIC support/files.cpp support/models.cpp support/tensors.cpp)
 target_include_directories(gloam_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(gloam_test_support PUBLIC gloam_base GTest::gmock GTest::gtest_main)
+target_link_libraries(gloam_test_support PUBLIC gloam_darknet gloam_reference GTest::gmock GTest::gtest_main)
 
 # gloam_test(NAME SOURCES file... USES target...) declares a GoogleTest program. Tests run in the
 # source folder, so that the default of GLOAM_SHARED, ../shared, means the same for all of them.
 function(gloam_test name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
   add_executable(${name}_test ${arg_SOURCES})
+  # Optimising the tests themselves would only slow the build.
+  target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE gloam_test_support ${arg_USES})
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}/ WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
-foreach(folder media)
+file(GLOB_RECURSE python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(file ${python_tests})
+  add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${GLOAM_PYTHON} -B -m pytest -q -p no:cacheprovider tests/${file})
+  set_tests_properties(${file} PROPERTIES ENVIRONMENT GLOAM=$<TARGET_FILE:gloam>
+                       SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+endforeach()
+
+foreach(folder base graph backends runtime darknet vision media api conformance)
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,2 @@
+# Through the shared library, as a user's program would be.
+gloam_test(api SOURCES api_test.cpp USES gloam::gloam)

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <future>
+#include <locale>
+
+#include "gloam/gloam.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace gloam {
+namespace {
+
+using test::error_of;
+using testing::ElementsAre;
+using testing::Field;
+using testing::FieldsAre;
+using testing::FloatNear;
+using testing::HasSubstr;
+
+constexpr std::string_view random_detector =
+    "[net] width=32 height=24 channels=3 [conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 "
+    "activation=leaky [max] stride=2 [conv] filters=16 size=3 pad=1 activation=linear "
+    "[yolo] classes=3 num=2 anchors=6.5,9,12,7";
+
+Model model_of(std::string_view words, const std::vector<float>& parameters,
+               std::string_view names = {}, const LoadOptions& options = {}) {
+  const std::string weights = test::weights_file(parameters);
+  return Model::from_memory(test::cfg_text(words), std::as_bytes(std::span(weights)), names,
+                            options);
+}
+
+std::vector<float> parameters_for(std::string_view words) {
+  test::Random random(3);
+  return test::random_parameters(test::lower_words(words).network, random);
+}
+
+Image noise(int width, int height) {
+  test::Random random(width);
+  Image image{std::vector<std::uint8_t>(std::size_t{3} * width * height), width, height};
+  std::ranges::generate(image.pixels, [&] { return test::pick(random, 0, 255); });
+  return image;
+}
+
+std::vector<std::tuple<int, float, Box>> essence(const std::vector<Detection>& detections) {
+  EXPECT_FALSE(detections.empty());
+  std::vector<std::tuple<int, float, Box>> result;
+  result.reserve(detections.size());
+  for (const Detection& d : detections) result.emplace_back(d.class_id, d.score, d.box);
+  return result;
+}
+
+/// Whatever the image, it finds a box of half its input's width and a quarter of its height in the
+/// middle, with scores of 0.5 and 0.75.
+Model constant_detector(const std::string& net_options = "", std::string_view names = "cat\ndog",
+                        Dialect dialect = Dialect::automatic) {
+  std::vector<float> parameters{0, 0, 0, 0, 40, 0, std::log(3.0F)};
+  parameters.resize(7 + 7 * 3);
+  return model_of("[net] width=8 height=8 channels=3 " + net_options +
+                      " [avg] [conv] filters=7 activation=linear [yolo] classes=2 anchors=4,2",
+                  parameters, names, {.dialect = dialect});
+}
+
+TEST(Detector, GivesNamesScoresAndPixelBoxesBestFirst) {
+  const Box box{50, 37.5F, 100, 25};
+  EXPECT_THAT(Detector(constant_detector()).detect(noise(200, 100)),
+              ElementsAre(FieldsAre(1, "dog", FloatNear(0.75F, 1e-6F), box),
+                          FieldsAre(0, "cat", 0.5F, box)));
+  EXPECT_EQ(Detector(constant_detector()).detect(noise(9, 9), {.threshold = 0.6F}).size(), 1);
+}
+
+TEST(Detector, LetterboxesWhenTheCallerTheCfgOrTheDialectSaysSo) {
+  const Box box{50, 25, 100, 50};
+  const Image image = noise(200, 100);
+  EXPECT_EQ(Detector(constant_detector()).detect(image, {.letterbox = true}).at(0).box, box);
+  EXPECT_EQ(Detector(constant_detector("letter_box=1")).detect(image).at(0).box, box);
+  EXPECT_EQ(Detector(constant_detector("", "", Dialect::pjreddie)).detect(image).at(0).box, box);
+}
+
+TEST(Detector, HidesADontShowClassButNotItsBoxsOthers) {
+  EXPECT_THAT(Detector(constant_detector("", "cat\ndont_show dog")).detect(noise(9, 9)),
+              ElementsAre(Field(&Detection::name, "cat")));
+}
+
+TEST(Detector, GivesEachImageOfABatchWhatItGetsAlone) {
+  const Model model = model_of(random_detector, parameters_for(random_detector));
+  const Image first = noise(50, 40);
+  const Image second = noise(17, 90);
+  const auto results = Detector(model).detect_batch({{first, second}});
+  ASSERT_EQ(results.size(), 2);
+  EXPECT_EQ(essence(results[0]), essence(Detector(model).detect(first)));
+  EXPECT_EQ(essence(results[1]), essence(Detector(model).detect(second)));
+  EXPECT_NE(essence(results[0]), essence(results[1]));
+}
+
+TEST(Detector, GivesTheSameBitsOnAnyNumberOfThreadsAndBesideOtherDetectors) {
+  const Model model = model_of(random_detector, parameters_for(random_detector));
+  const Image image = noise(50, 40);
+  const auto alone = essence(Detector(model, {.threads = 1}).detect(image));
+  std::vector<std::future<void>> callers;
+  for (const int threads : {1, 2, 2, 9}) {
+    callers.push_back(std::async(std::launch::async, [&, threads] {
+      Detector detector(model, {.threads = threads});
+      for (int i = 0; i < 20; ++i) EXPECT_EQ(essence(detector.detect(image)), alone);
+    }));
+  }
+  for (auto& caller : callers) caller.get();
+}
+
+TEST(Detector, RefusesBadArgumentsAndStaysUsable) {
+  const Model model = constant_detector();
+  Detector detector(model);
+  const Image image = noise(4, 4);
+  EXPECT_THAT(error_of([&] { detector.detect(Image{}); }), HasSubstr("the image is empty"));
+  EXPECT_THAT(error_of([&] { detector.detect({image.pixels.data(), 4, 4, PixelFormat::rgb, 11}); }),
+              HasSubstr("row_bytes is 11"));
+  EXPECT_THAT(error_of([&] { detector.detect(image, {.threshold = 25}); }),
+              HasSubstr("must be from 0 to 1"));
+  EXPECT_THAT(error_of([&] { Detector(model, {.threads = -1}); }),
+              HasSubstr("cannot use -1 threads"));
+  EXPECT_THAT(error_of([&] { Classifier{model}; }), HasSubstr("makes the model a detector"));
+  EXPECT_EQ(detector.detect(image).size(), 2);
+}
+
+TEST(Classifier, RanksTheClasses) {
+  const Model mean_colour =
+      model_of("[net] width=4 height=4 channels=3 [avg]", {}, "red\ngreen\nblue");
+  Classifier classifier(mean_colour);
+  const Image rgb{{51, 255, 0}, 1, 1};
+  const Image bgr{{255, 0, 0}, 1, 1, PixelFormat::bgr};
+  EXPECT_THAT(classifier.classify(rgb, {.top = 2}),
+              ElementsAre(FieldsAre(1, "green", FloatNear(1, 1e-6F)),
+                          FieldsAre(0, "red", FloatNear(0.2F, 1e-6F))));
+  EXPECT_EQ(classifier.classify_batch({{rgb, bgr}}).at(1).at(0).name, "blue");
+  EXPECT_THAT(error_of([&] { Detector{mean_colour}; }), HasSubstr("no [yolo] or [region] layer"));
+}
+
+TEST(Model, FromFilesIsTheModelFromMemory) {
+  const test::ScratchFolder folder;
+  const std::vector<float> parameters = parameters_for(random_detector);
+  folder.write("m.names", "a\nb");
+  test::WarningLog log;
+  const Model model = Model::load(folder.write("m.cfg", test::cfg_text(random_detector)),
+                                  folder.write("m.weights", test::weights_file(parameters)),
+                                  {.on_warning = log.handler});
+  EXPECT_EQ(std::tuple(model.input_width(), model.input_height(), model.input_channels()),
+            std::tuple(32, 24, 3));
+  EXPECT_EQ(fmt::format("{}", fmt::join(model.class_names(), " ")), "a b 2");
+  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("2 names for the model's 3 classes")));
+  const Image image = noise(30, 30);
+  EXPECT_EQ(essence(Detector(model).detect(image)),
+            essence(Detector(model_of(random_detector, parameters)).detect(image)));
+}
+
+TEST(Model, IgnoresTheHostsDecimalComma) {
+  struct DecimalComma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+  };
+  const auto detect = [] {
+    return essence(
+        Detector(model_of(random_detector, parameters_for(random_detector))).detect(noise(9, 9)));
+  };
+  const auto expected = detect();
+  const std::locale before = std::locale::global(std::locale(std::locale(), new DecimalComma));
+  EXPECT_EQ(detect(), expected);
+  std::locale::global(before);
+}
+
+}  // namespace
+}  // namespace gloam

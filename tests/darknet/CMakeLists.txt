@@ -1,0 +1,1 @@
+gloam_test(darknet SOURCES cfg_test.cpp data_test.cpp lower_test.cpp weights_test.cpp)

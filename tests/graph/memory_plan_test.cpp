@@ -1,0 +1,60 @@
+#include "graph/memory_plan.h"
+
+#include <gtest/gtest.h>
+
+namespace gloam::graph {
+namespace {
+
+constexpr Shape shape{1, 16, 4, 4};
+constexpr Activate relu{Activation::relu};
+
+TEST(MemoryPlan, AChainNeedsRoomForTwoTensors) {
+  Graph graph;
+  Value value = graph.add(Input{shape});
+  for (int i = 0; i < 10; ++i) value = graph.add(relu, {value});
+  graph.set_outputs({value});
+  EXPECT_EQ(plan_memory(graph).arena_floats, 2 * shape.size());
+}
+
+TEST(MemoryPlan, AnEarlyOutputKeepsItsMemory) {
+  Graph graph;
+  const Value early = graph.add(relu, {graph.add(Input{shape})});
+  Value value = early;
+  for (int i = 0; i < 4; ++i) value = graph.add(relu, {value});
+  graph.set_outputs({early, value});
+  const MemoryPlan plan = plan_memory(graph);
+  for (Value later = early + 1; later <= value; ++later) {
+    EXPECT_NE(plan.placements[later].offset, plan.placements[early].offset);
+  }
+}
+
+TEST(MemoryPlan, ProducersWriteIntoNestedConcatenations) {
+  Graph graph;
+  const Value input = graph.add(Input{shape});
+  const Value a = graph.add(relu, {input});
+  const Value b = graph.add(relu, {input});
+  const Value c = graph.add(relu, {input});
+  const Value outer = graph.add(Concat{}, {a, graph.add(Concat{}, {b, c})});
+  graph.set_outputs({outer});
+
+  const MemoryPlan plan = plan_memory(graph);
+  EXPECT_EQ(plan.placements[a], plan.placements[outer].channels(0, 16));
+  EXPECT_EQ(plan.placements[b], plan.placements[outer].channels(16, 16));
+  EXPECT_EQ(plan.placements[c], plan.placements[outer].channels(32, 16));
+  EXPECT_EQ(plan.arena_floats, 4 * shape.size());
+}
+
+TEST(MemoryPlan, OnlyASliceOfWholePlanesIsAView) {
+  Graph graph;
+  const Value input = graph.add(Input{shape});
+  const Value view = graph.add(Slice{{1, 8, 4, 4}, {.first_channel = 8}}, {input});
+  const Value copy = graph.add(Slice{{1, 8, 2, 2}, {.step = 2}}, {input});
+  graph.set_outputs({view, copy});
+
+  const MemoryPlan plan = plan_memory(graph);
+  EXPECT_EQ(plan.placements[view], plan.placements[input].channels(8, 8));
+  EXPECT_EQ(plan.placements[copy].offset, shape.size());
+}
+
+}  // namespace
+}  // namespace gloam::graph

@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include <future>
+#include <opencv2/core.hpp>
+
+#include "media/fixtures.h"
+#include "media/images.h"
+#include "media/palette.h"
+#include "support/files.h"
+
+namespace gloam::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+cv::Mat drawn_on_black(int width, int height, const std::vector<Detection>& detections) {
+  const cv::Mat background = cv::Mat::zeros(height, width, CV_8UC1);
+  return to_mat(
+      media::draw_detections({background.data, width, height, PixelFormat::gray}, detections));
+}
+
+int count_pixels(const cv::Mat& picture, const media::Color& color) {
+  const cv::Scalar bgr = cv::Scalar(color.blue, color.green, color.red) * 255;
+  cv::Mat matches;
+  cv::inRange(picture, bgr - cv::Scalar::all(1), bgr + cv::Scalar::all(1), matches);
+  return cv::countNonZero(matches);
+}
+
+TEST(DrawDetections, CopiesEveryPixelFormatToRgb) {
+  const std::uint8_t column[] = {1, 2, 3, 4, 99, 5, 6, 7, 8};
+  const auto copied = [&](PixelFormat format) {
+    const Image image = media::draw_detections({column, 1, 2, format, 5}, {});
+    EXPECT_EQ(image.format, PixelFormat::rgb);
+    return image.pixels;
+  };
+  EXPECT_THAT(copied(PixelFormat::gray), ElementsAre(1, 1, 1, 5, 5, 5));
+  EXPECT_THAT(copied(PixelFormat::rgb), ElementsAre(1, 2, 3, 5, 6, 7));
+  EXPECT_THAT(copied(PixelFormat::rgba), ElementsAre(1, 2, 3, 5, 6, 7));
+  EXPECT_THAT(copied(PixelFormat::bgr), ElementsAre(3, 2, 1, 7, 6, 5));
+  EXPECT_THAT(copied(PixelFormat::bgra), ElementsAre(3, 2, 1, 7, 6, 5));
+  EXPECT_THAT(error_of([] { media::draw_detections({}, {}); }), HasSubstr("empty"));
+}
+
+TEST(DrawDetections, DrawsASmoothOutlineAndALabelAboveIt) {
+  // At this size lines are 4 pixels wide, so the left one covers x from 98.5 to 102.5.
+  const cv::Mat picture = drawn_on_black(1000, 1000, {{0, "dog", 0.9F, {100.5F, 100, 400, 400}}});
+  const media::Color color = media::class_color(0);
+  EXPECT_EQ(count_pixels(picture.row(300), color), 2 * 3);
+  EXPECT_EQ(count_pixels(picture.row(300), {0, 0, 0}), 1000 - 2 * 5);
+  EXPECT_NEAR(picture.at<cv::Vec3b>(300, 98)[2], 255 * color.red / 2, 2);
+  const cv::Mat above = picture.rowRange(0, 98);
+  EXPECT_GT(count_pixels(above, color), 1000);
+  EXPECT_GT(count_pixels(above, media::text_color_on(color)), 20);
+}
+
+TEST(DrawDetections, PutsLabelsOverOutlinesAndTheBestOnTop) {
+  const Detection labelled{0, "dog", 0.5F, {100, 100, 200, 200}};
+  const Detection crossing{1, "cat", 0.9F, {120, 40, 200, 300}};
+  const cv::Rect tab(105, 85, 40, 12);
+  EXPECT_EQ(max_difference(drawn_on_black(640, 480, {labelled, crossing})(tab),
+                           drawn_on_black(640, 480, {labelled})(tab)),
+            0);
+
+  // This picture has room for only one label.
+  const Detection best{0, "person", 0.9F, {1, 1, 5, 5}};
+  const Detection worse{1, "person", 0.8F, {2, 2, 5, 5}};
+  EXPECT_EQ(max_difference(drawn_on_black(20, 10, {best, worse}), drawn_on_black(20, 10, {best})),
+            0);
+}
+
+TEST(DrawDetections, DrawsAnyName) {
+  for (const std::string& name : {std::string("猫"),
+                                  {"Ünï 🐈"},
+                                  {"\xff\xc0\x80\xed\xa0\x80"},
+                                  {"\xef\xbf\xbe\xef\xb7\x90"},
+                                  {"a\0b", 3},
+                                  std::string(100'000, 'W')}) {
+    const cv::Mat picture = drawn_on_black(1000, 1000, {{0, name, 0.9F, {100, 100, 400, 400}}});
+    EXPECT_GT(count_pixels(picture, media::text_color_on(media::class_color(0))), 20);
+  }
+}
+
+TEST(DrawDetections, LooksTheSameAcrossTilesAndPastCairosLimits) {
+  const auto surroundings = [](int left) {
+    const Detection detection{3, "bicycle", 0.9F, {static_cast<float>(left), 16, 70, 10}};
+    return drawn_on_black(left + 100, 32, {detection}).colRange(left - 10, left + 100);
+  };
+  EXPECT_GT(count_pixels(surroundings(100), media::class_color(3)), 100);
+  for (const int left : {2030, 32'750, 70'000}) {
+    EXPECT_EQ(max_difference(surroundings(left), surroundings(100)), 0) << left;
+  }
+}
+
+TEST(Images, GiveTheSameResultsOnManyThreads) {
+  const auto read_draw_and_write = [] {
+    const ScratchFolder folder;
+    const Image image = read_bytes(encoded(noise(200, 150, CV_8UC3), ".jpg"));
+    const std::vector<Detection> detections{{0, "dog", 0.9F, {20, 30, 80, 80}},
+                                            {1, "café", 0.8F, {90, 60, 80, 80}}};
+    media::write_image(folder.path() / "out.png", media::draw_detections(image, detections));
+    return media::read_image(folder.path() / "out.png").pixels;
+  };
+  std::vector<std::future<std::vector<std::uint8_t>>> results(8);
+  for (auto& result : results) result = std::async(std::launch::async, read_draw_and_write);
+  for (auto& result : results) EXPECT_EQ(result.get(), read_draw_and_write());
+}
+
+}  // namespace
+}  // namespace gloam::test

@@ -1,0 +1,312 @@
+#include <gmock/gmock.h>
+#include <zlib.h>
+
+#include <cmath>
+#include <numeric>
+#include <opencv2/core.hpp>
+#include <opencv2/imgcodecs.hpp>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "media/fixtures.h"
+#include "media/images.h"
+#include "support/files.h"
+
+namespace gloam::test {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr std::size_t png_signature_bytes = 8;
+constexpr std::size_t png_header_end = 33;
+
+std::string big_endian(std::size_t value, int size) {
+  std::string bytes;
+  while (size-- > 0) bytes += static_cast<char>(value >> (8 * size));
+  return bytes;
+}
+
+std::string little_endian(std::size_t value, int size) {
+  const std::string bytes = big_endian(value, size);
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+std::string png_chunk(const std::string& name, const std::string& data) {
+  const std::string body = name + data;
+  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size());
+  return big_endian(data.size(), 4) + body + big_endian(checksum, 4);
+}
+
+std::string with_app1_segment(std::string jpeg, const std::string& data) {
+  return jpeg.insert(2, "\xff\xe1" + big_endian(data.size() + 2, 2) + data);
+}
+
+/// EXIF data, or the start of a TIFF file, whose entries are each one short integer.
+std::string tiff_directory(const std::vector<std::pair<int, int>>& entries,
+                           bool is_big_endian = false) {
+  const auto integer = is_big_endian ? big_endian : little_endian;
+  std::string bytes =
+      (is_big_endian ? "MM" : "II") + integer(42, 2) + integer(8, 4) + integer(entries.size(), 2);
+  for (const auto& [tag, value] : entries) {
+    bytes += integer(tag, 2) + integer(3, 2) + integer(1, 4) + integer(value, 2) + integer(0, 2);
+  }
+  return bytes + integer(0, 4);
+}
+
+std::string exif(int orientation, bool is_big_endian = false) {
+  return tiff_directory({{256, 1}, {274, orientation}}, is_big_endian);
+}
+
+/// Grey, 3x2, with the samples 1 to 6 after its directory.
+std::string tiff_file(int orientation) {
+  constexpr int samples_offset = 8 + 2 + 8 * 12 + 4;
+  return tiff_directory({{256, 3},
+                         {257, 2},
+                         {258, 8},
+                         {262, 1},
+                         {273, samples_offset},
+                         {274, orientation},
+                         {277, 1},
+                         {279, 6}}) +
+         "\1\2\3\4\5\6";
+}
+
+std::string error_reading(const std::string& bytes) {
+  return error_of([&] { read_bytes(bytes); });
+}
+
+cv::Mat decoded_by_opencv(const std::string& bytes, int flags = cv::IMREAD_UNCHANGED) {
+  return cv::imdecode(std::vector<std::uint8_t>(bytes.begin(), bytes.end()), flags);
+}
+
+TEST(ReadImage, GivesOpenCvsPixelsWhateverTheExtension) {
+  for (const char* extension : {".jpg", ".png", ".bmp", ".tif", ".webp", ".pnm", ".jp2"}) {
+    for (const int type : {CV_8UC1, CV_8UC3}) {
+      const std::string file = encoded(noise(67, 45, type), extension);
+      EXPECT_EQ(max_difference(to_mat(read_bytes(file)), decoded_by_opencv(file)), 0) << extension;
+    }
+  }
+}
+
+TEST(ReadImage, KeepsAlphaAndOrdersColoursFromRed) {
+  for (const char* extension : {".png", ".tif", ".webp"}) {
+    const Image image = read_bytes(encoded({1, 1, CV_8UC4, {10, 20, 30, 40}}, extension));
+    EXPECT_EQ(image.format, PixelFormat::rgba) << extension;
+    EXPECT_THAT(image.pixels, ElementsAre(30, 20, 10, 40)) << extension;
+  }
+}
+
+TEST(ReadImage, RoundsEvery16BitSampleOverTheFullRange) {
+  cv::Mat_<std::uint16_t> samples(256, 256);
+  std::iota(samples.begin(), samples.end(), 0);
+  std::vector<std::uint8_t> expected;
+  for (const int sample : samples) expected.push_back(std::lround(sample / 257.0));
+  for (const char* extension : {".png", ".tif", ".pgm"}) {
+    EXPECT_EQ(read_bytes(encoded(samples, extension)).pixels, expected) << extension;
+  }
+}
+
+TEST(ReadImage, ScalesFloatsToOneOrToTheBrightest) {
+  const auto read = [](const std::vector<float>& samples) {
+    return read_bytes(encoded(cv::Mat(samples), ".tif")).pixels;
+  };
+  EXPECT_THAT(read({0, 0.2F, 0.6F}), ElementsAre(0, 51, 153));
+  EXPECT_THAT(read({-5, 200, 1000}), ElementsAre(0, 51, 255));
+  EXPECT_THAT(read({NAN, -INFINITY, INFINITY, 0.2F}), ElementsAre(0, 0, 255, 51));
+}
+
+TEST(ReadImage, TurnsAJpegAsOpenCvDoes) {
+  const std::string plain = encoded(noise(21, 13, CV_8UC3), ".jpg");
+  for (int orientation = 0; orientation <= 9; ++orientation) {
+    const std::string file =
+        with_app1_segment(plain, "Exif\0\0"s + exif(orientation, orientation % 2));
+    const cv::Mat expected = decoded_by_opencv(file, cv::IMREAD_COLOR);
+    EXPECT_EQ(max_difference(to_mat(read_bytes(file)), expected), 0) << orientation;
+    const std::string xmp_first = with_app1_segment(file, "http://ns.adobe.com/xap/1.0/");
+    EXPECT_EQ(max_difference(to_mat(read_bytes(xmp_first)), expected), 0) << orientation;
+  }
+}
+
+TEST(ReadImage, TurnsPngAndWebpAndKeepsTheirAlpha) {
+  const cv::Mat stored = noise(5, 3, CV_8UC4) | cv::Scalar(0, 0, 0, 1);
+  cv::Mat expected;
+  cv::rotate(stored, expected, cv::ROTATE_90_CLOCKWISE);
+
+  const std::string png = encoded(stored, ".png");
+  for (const std::size_t place : {png_header_end, png.rfind("IEND") - 4}) {
+    const std::string file = std::string(png).insert(place, png_chunk("eXIf", exif(6)));
+    EXPECT_EQ(max_difference(to_mat(read_bytes(file)), expected), 0) << place;
+  }
+  const std::string chunks =
+      encoded(stored, ".webp").substr(8) + "EXIF" + little_endian(exif(6).size(), 4) + exif(6);
+  const std::string webp = "RIFF" + little_endian(chunks.size(), 4) + chunks;
+  EXPECT_EQ(max_difference(to_mat(read_bytes(webp)), expected), 0);
+}
+
+TEST(ReadImage, TurnsATiff) {
+  const std::vector<std::string> upright{"123456", "321654", "654321", "456123",
+                                         "142536", "415263", "635241", "362514"};
+  for (int orientation = 1; orientation <= 8; ++orientation) {
+    const Image image = read_bytes(tiff_file(orientation));
+    EXPECT_EQ(image.width, orientation < 5 ? 3 : 2);
+    std::string digits;
+    for (const int sample : image.pixels) digits += std::to_string(sample);
+    EXPECT_EQ(digits, upright[orientation - 1]) << orientation;
+  }
+}
+
+TEST(ReadImage, IgnoresExifThatIsCutShort) {
+  const std::string plain = encoded(noise(8, 4, CV_8UC1), ".jpg");
+  for (std::size_t size = 0; size < exif(6).size() - 6; ++size) {
+    EXPECT_EQ(read_bytes(with_app1_segment(plain, "Exif\0\0"s + exif(6).substr(0, size))).width, 8);
+  }
+}
+
+TEST(ReadImage, SilentlyRefusesAJpegOrPngCutAnywhere) {
+  const cv::Mat pixels = noise(17, 9, CV_8UC3);
+  const std::string thumbnail = encoded(noise(2, 2, CV_8UC1), ".jpg");
+  testing::internal::CaptureStderr();
+  for (const std::string& file :
+       {with_app1_segment(encoded(pixels, ".jpg"), "Exif\0\0"s + exif(1) + thumbnail),
+        encoded(pixels, ".jpg", {cv::IMWRITE_JPEG_PROGRESSIVE, 1}), encoded(pixels, ".png")}) {
+    EXPECT_EQ(read_bytes(file).width, 17);
+    for (auto size = std::ssize(file) - 1; size >= 4; size -= 13) {
+      EXPECT_THAT(error_reading(file.substr(0, size)),
+                  AllOf(HasSubstr("picture.dat: "), HasSubstr("truncated")))
+          << size;
+    }
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(ReadImage, RefusesOtherTruncatedFormats) {
+  for (const char* extension : {".bmp", ".tif", ".webp", ".ppm", ".jp2"}) {
+    const std::string file = encoded(noise(64, 64, CV_8UC3), extension);
+    EXPECT_THAT(error_reading(file.substr(0, file.size() / 2)), HasSubstr("truncated"))
+        << extension;
+  }
+  const std::string directory_first = tiff_file(1);
+  EXPECT_THAT(error_reading(directory_first.substr(0, directory_first.size() - 2)),
+              HasSubstr("truncated"));
+}
+
+TEST(ReadImage, RefusesDamagedPixels) {
+  std::string jpeg = encoded(noise(64, 64, CV_8UC3), ".jpg");
+  EXPECT_THAT(error_reading(jpeg.substr(0, jpeg.size() / 2) + "\xff\xd9"), HasSubstr("damaged"));
+  std::string png = encoded(noise(64, 64, CV_8UC3), ".png");
+  png[png.size() / 2] ^= 1;
+  EXPECT_THAT(error_reading(png), HasSubstr("damaged"));
+}
+
+TEST(ReadImage, SilentlyAcceptsHarmlessFlaws) {
+  const std::string jpeg = encoded(noise(16, 16, CV_8UC3), ".jpg");
+  const std::string png = encoded(noise(16, 16, CV_8UC3), ".png");
+  const auto pixels = [](const std::string& file) { return read_bytes(file).pixels; };
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(pixels(jpeg + "a motion photo's video"), pixels(jpeg));
+  EXPECT_EQ(pixels(std::string(jpeg).insert(jpeg.size() - 2, 32, '\0')), pixels(jpeg));
+  EXPECT_EQ(pixels(png + "trailing bytes"), pixels(png));
+  EXPECT_EQ(pixels(std::string(png).insert(png_header_end, png_chunk("iCCP", "bad"))), pixels(png));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(ReadImage, SaysWhatAWrongFileIs) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "empty"},
+      {"<!DOCTYPE html><html>", "a web page"},
+      {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
+      {"GIF89a", "GIF"},
+      {"\0\0\0\030ftypheic"s, "HEIC"},
+      {"\0\0\0\034ftypavif"s, "AVIF"},
+      {"\0\0\0\040ftypisom"s, "video"},
+      {"RIFF1234AVI LIST", "video"},
+      {"0 0.5 0.5 0.1 0.1\n", "not an image"},
+  };
+  for (const auto& [bytes, description] : cases) {
+    EXPECT_THAT(error_reading(bytes), AllOf(HasSubstr("picture.dat: "), HasSubstr(description)));
+  }
+  EXPECT_THAT(error_of([] { media::read_image("absent.jpg"); }),
+              HasSubstr("cannot open absent.jpg"));
+}
+
+TEST(ReadImage, RefusesTooManyPixelsFromTheHeader) {
+  const auto names_the_limit = HasSubstr(std::to_string(limits::image_pixels) + " pixels");
+  std::string jpeg = encoded(noise(8, 8, CV_8UC3), ".jpg");
+  jpeg.replace(jpeg.find("\xff\xc0") + 5, 4, big_endian(16'384, 2) + big_endian(16'385, 2));
+  EXPECT_THAT(error_reading(jpeg), AllOf(HasSubstr("16385x16384"), names_the_limit));
+
+  std::string png = encoded(noise(8, 8, CV_8UC3), ".png");
+  const std::string largest = big_endian(0x7FFFFFFF, 4);
+  png.replace(png_signature_bytes, png_header_end - png_signature_bytes,
+              png_chunk("IHDR", largest + largest + "\10\2\0\0\0"s));
+  EXPECT_THAT(error_reading(png), names_the_limit);
+
+  EXPECT_THAT(error_reading("P6 50000 50000 255\n"), names_the_limit);
+}
+
+TEST(ReadImage, RefusesEndlessProgressiveScans) {
+  std::string file = encoded(noise(8, 8, CV_8UC1), ".jpg", {cv::IMWRITE_JPEG_PROGRESSIVE, 1});
+  const std::size_t scan = file.find("\xff\xda");
+  const std::string first_scan = file.substr(scan, file.find("\xff\xc4", scan) - scan);
+  for (int i = 0; i < 500; ++i) file.insert(scan, first_scan);
+  EXPECT_THAT(error_reading(file), HasSubstr("limit of 500"));
+}
+
+TEST(ReadImage, RefusesTooLargeAFile) {
+  const ScratchFolder folder;
+  const fs::path sparse = folder.write("huge.jpg", "\xff\xd8\xff");
+  fs::resize_file(sparse, limits::image_file_bytes + 1);
+  EXPECT_THAT(error_of([&] { media::read_image(sparse); }), HasSubstr("limit of 1024 MiB"));
+}
+
+class RealImages : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!is_present(folder)) GTEST_SKIP() << "no " << folder;
+  }
+
+  std::vector<fs::path> files(const char* subfolder, const char* extension) const {
+    std::vector<fs::path> found;
+    for (const fs::path& path : fs::directory_iterator(folder / subfolder)) {
+      if (path.extension() == extension) found.push_back(path);
+    }
+    EXPECT_FALSE(found.empty());
+    return found;
+  }
+
+  const fs::path folder = shared_folder() / "data/images";
+};
+
+TEST_F(RealImages, JpegsMatchOpenCv) {
+  for (const char* subfolder : {".", "exif", "jpeg"}) {
+    for (const fs::path& path : files(subfolder, ".jpg")) {
+      // OpenCV multiplies inks by a division by 256, without rounding.
+      const int tolerance = path.stem() == "pil_sample_cmyk" ? 2 : 0;
+      EXPECT_LE(
+          max_difference(to_mat(media::read_image(path)), cv::imread(path, cv::IMREAD_ANYCOLOR)),
+          tolerance)
+          << path;
+    }
+  }
+}
+
+TEST_F(RealImages, PngSuiteMatchesOpenCv) {
+  for (const fs::path& path : files("pngsuite", ".png")) {
+    cv::Mat expected = cv::imread(path, cv::IMREAD_UNCHANGED);
+    if (expected.depth() == CV_16U) expected.convertTo(expected, CV_8U, 1.0 / 257);
+    cv::Mat actual = to_mat(media::read_image(path));
+    // OpenCV drops the transparent colour of a grey image.
+    if (path.stem().string().starts_with("tb") && expected.channels() == 1) {
+      EXPECT_EQ(actual.channels(), 4) << path;
+      cv::extractChannel(actual.clone(), actual, 0);
+    }
+    EXPECT_EQ(max_difference(actual, expected), 0) << path;
+  }
+}
+
+}  // namespace
+}  // namespace gloam::test
