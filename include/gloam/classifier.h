@@ -19,6 +19,7 @@ class Session;
 struct ClassifyOptions {
   /// The most classes to return.
   int top = 5;
+  Fit fit = Fit::automatic;
 };
 
 /// Names what an image shows, with a model that has no detection layer. It owns its memory and
@@ -35,6 +36,8 @@ class GLOAM_API Classifier {
 
   /// For each image, what it gets alone. The images may differ in size and format.
   std::vector<std::vector<Prediction>> classify_batch(std::span<const ImageView> images,
+                                                      const ClassifyOptions& options = {});
+  std::vector<std::vector<Prediction>> classify_batch(std::span<const Image> images,
                                                       const ClassifyOptions& options = {});
 
  private:

@@ -23,9 +23,7 @@ struct DetectOptions {
   float nms_threshold = 0.45F;
   /// For a model with a class tree: how sure it must be to go on to a more specific class.
   float hierarchy_threshold = 0.5F;
-  /// Keeps the image's aspect ratio instead of stretching it. `letter_box=1` in the cfg and
-  /// Dialect::pjreddie also turn this on.
-  bool letterbox = false;
+  Fit fit = Fit::automatic;
 };
 
 /// Finds objects with a model that has [yolo] or [region] layers. It owns its memory and threads
@@ -42,6 +40,8 @@ class GLOAM_API Detector {
 
   /// For each image, what it gets alone. The images may differ in size and format.
   std::vector<std::vector<Detection>> detect_batch(std::span<const ImageView> images,
+                                                   const DetectOptions& options = {});
+  std::vector<std::vector<Detection>> detect_batch(std::span<const Image> images,
                                                    const DetectOptions& options = {});
 
  private:

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gloam/error.h"
 #include "gloam/export.h"
@@ -20,7 +21,9 @@ struct ModelData;
 struct LoadOptions {
   /// A file with one class name on each line. If empty, `load` takes the .names file beside the
   /// cfg. A class without a name is called by its number.
-  std::filesystem::path names;
+  std::filesystem::path names_file;
+  /// The names themselves. If there are any, no file of names is read.
+  std::vector<std::string> class_names;
   Dialect dialect = Dialect::automatic;
   WarningHandler on_warning;
 };
@@ -35,7 +38,7 @@ class GLOAM_API Model {
 
   /// The same from the files' contents, which need not outlive the call.
   static Model from_memory(std::string_view cfg, std::span<const std::byte> weights,
-                           std::string_view names = {}, const LoadOptions& options = {});
+                           const LoadOptions& options = {});
 
   int input_width() const;
   int input_height() const;

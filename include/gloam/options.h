@@ -10,15 +10,24 @@ enum class Dialect {
 };
 
 enum class Backend {
+  automatic,  ///< The fastest that this machine has.
   cpu,        ///< SIMD kernels on threads.
   reference,  ///< Plain and slow, for checking results.
+};
+
+/// How an image of another shape is made to fit the network.
+enum class Fit {
+  automatic,  ///< As the cfg's `letter_box` and the dialect say: see docs/darknet.md.
+  stretch,
+  letterbox,    ///< All of it, centred on grey.
+  centre_crop,  ///< The middle, once the shorter side has the network's width.
 };
 
 /// Where and how a network runs.
 struct RunOptions {
   /// 0 asks for one on each physical core that the process may use. The caller's thread is one.
   int threads = 0;
-  Backend backend = Backend::cpu;
+  Backend backend = Backend::automatic;
 };
 
 }  // namespace gloam

@@ -20,6 +20,7 @@ struct Detection {
   std::string name;
   float score = 0;  ///< From 0 to 1.
   Box box;
+  float objectness = 0;  ///< How sure the model is that the box holds an object of any class.
 };
 
 /// One of a classifier's answers.

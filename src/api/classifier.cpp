@@ -8,6 +8,12 @@
 namespace gloam {
 namespace {
 
+Fit default_fit(const darknet::Model& model) {
+  const bool letterbox =
+      model.cfg.net.flag("letter_box") || model.conventions.fork.dialect == Dialect::pjreddie;
+  return letterbox ? Fit::letterbox : Fit::centre_crop;
+}
+
 /// pjreddie reports only the leaves of a tree; AlexeyAB every class.
 void apply_tree(const darknet::Tree& tree, Dialect dialect, std::span<float> scores) {
   tree.make_absolute(scores);
@@ -35,20 +41,17 @@ Classifier::~Classifier() = default;
 std::vector<Prediction> Classifier::classify(ImageView image, const ClassifyOptions& options) {
   if (options.top < 1) fail("top is {}, but must be at least 1", options.top);
   const detail::ModelData& model = session_->model();
-  const Dialect dialect = model.darknet.conventions.fork.dialect;
-  const bool letterbox = dialect == Dialect::pjreddie || model.darknet.cfg.net.flag("letter_box");
-  session_->run(image, letterbox ? vision::Fit::letterbox : vision::Fit::centre_crop);
+  session_->run(image, options.fit == Fit::automatic ? default_fit(model.darknet) : options.fit);
 
   const ConstView output = session_->output(0);
   std::vector<float> scores;
   for_each_index(output.shape,
                  [&](int n, int c, int y, int x) { scores.push_back(output(n, c, y, x)); });
   if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) {
-    fail_at({model.darknet.cfg.net.where().file},
-            "the network's output overflowed; its weights have probably diverged");
+    session_->fail_overflowed();
   }
   if (const auto& tree = model.darknet.network.tree; tree && tree->size() == std::ssize(scores)) {
-    apply_tree(*tree, dialect, scores);
+    apply_tree(*tree, model.darknet.conventions.fork.dialect, scores);
   }
 
   std::vector<int> ranked;
@@ -70,6 +73,11 @@ std::vector<std::vector<Prediction>> Classifier::classify_batch(std::span<const 
   results.reserve(images.size());
   for (const ImageView& image : images) results.push_back(classify(image, options));
   return results;
+}
+
+std::vector<std::vector<Prediction>> Classifier::classify_batch(std::span<const Image> images,
+                                                                const ClassifyOptions& options) {
+  return classify_batch(std::vector<ImageView>(images.begin(), images.end()), options);
 }
 
 }  // namespace gloam

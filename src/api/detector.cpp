@@ -8,7 +8,14 @@ namespace gloam {
 namespace {
 
 void require_fraction(float value, std::string_view name) {
-  if (!(value >= 0 && value <= 1)) fail("the {} is {}, but must be from 0 to 1", name, value);
+  if (value >= 0 && value <= 1) return;
+  fail("the {} is {}, but must be from 0 to 1", name, value);
+}
+
+Fit default_fit(const darknet::Model& model) {
+  const bool letterbox =
+      model.cfg.net.flag("letter_box") || model.conventions.fork.is_explicitly(Dialect::pjreddie);
+  return letterbox ? Fit::letterbox : Fit::stretch;
 }
 
 Box in_pixels(const vision::RelativeBox& box, const ImageView& image) {
@@ -39,16 +46,15 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   require_fraction(options.hierarchy_threshold, "hierarchy threshold");
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
-  const bool letterbox = options.letterbox || model.darknet.cfg.net.flag("letter_box") ||
-                         model.darknet.conventions.fork.is_explicitly(Dialect::pjreddie);
-  const vision::Framing framing =
-      session_->run(image, letterbox ? vision::Fit::letterbox : vision::Fit::stretch);
+  const vision::Framing framing = session_->run(
+      image, options.fit == Fit::automatic ? default_fit(model.darknet) : options.fit);
 
   vision::Candidates found;
   for (int head = 0; head < std::ssize(network.heads); ++head) {
     vision::decode(network.heads[head], session_->output(head), 0,
                    {options.threshold, options.hierarchy_threshold}, found);
   }
+  if (found.has_overflowed) session_->fail_overflowed();
   // Before suppression, because the distance of two boxes depends on their aspect ratio.
   for (auto& proposal : found.proposals) {
     proposal.box = framing.to_image(proposal.box, network.input_shape());
@@ -58,8 +64,9 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   std::vector<Detection> detections;
   for (const auto& [proposal, class_id, score] : found.scores) {
     if (model.is_hidden(class_id)) continue;
+    const auto& [box, objectness] = found.proposals[proposal];
     detections.push_back(
-        {class_id, model.names[class_id], score, in_pixels(found.proposals[proposal].box, image)});
+        {class_id, model.names[class_id], score, in_pixels(box, image), objectness});
   }
   return detections;
 }
@@ -70,6 +77,11 @@ std::vector<std::vector<Detection>> Detector::detect_batch(std::span<const Image
   results.reserve(images.size());
   for (const ImageView& image : images) results.push_back(detect(image, options));
   return results;
+}
+
+std::vector<std::vector<Detection>> Detector::detect_batch(std::span<const Image> images,
+                                                           const DetectOptions& options) {
+  return detect_batch(std::vector<ImageView>(images.begin(), images.end()), options);
 }
 
 }  // namespace gloam

@@ -9,23 +9,40 @@ namespace {
 
 using detail::ModelData;
 
-std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, darknet::WeightsFile weights,
-                                    const std::filesystem::path& names, Dialect dialect,
+/// `cfg_path` is empty for a model that has no folder.
+std::vector<std::string> names_for(int classes, const std::filesystem::path& cfg_path,
+                                   const LoadOptions& options, Warnings& warnings) {
+  if (!options.class_names.empty()) {
+    return darknet::parse_names({"<class_names>", options.class_names}, classes, warnings);
+  }
+  std::filesystem::path file = options.names_file;
+  if (file.empty() && !cfg_path.empty()) {
+    file = darknet::names_beside(cfg_path, warnings).value_or("");
+  }
+  return file.empty() ? darknet::numbered_names(classes)
+                      : darknet::read_names(file, classes, warnings);
+}
+
+std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, const std::filesystem::path& cfg_path,
+                                    darknet::WeightsFile weights, const LoadOptions& options,
                                     Warnings& warnings) {
   auto data = std::make_shared<ModelData>(
-      load_model(std::move(cfg), std::move(weights), dialect, warnings));
+      load_model(std::move(cfg), std::move(weights), options.dialect, warnings));
   const darknet::Network& network = data->darknet.network;
   if (network.classes() > limits::classes) {
     fail_at(network.layers.back().where,
             "the network has {} outputs, more than the limit of {} classes", network.classes(),
             limits::classes);
   }
-  data->names = names.empty() ? darknet::numbered_names(network.classes())
-                              : darknet::read_names(names, network.classes(), warnings);
-  if (network.heads.empty() && !data->darknet.cfg.net.flag("letter_box")) {
-    report_assumed_dialect(data->darknet.conventions.fork, "how they fit an image to a classifier",
-                           warnings);
+  data->names = names_for(network.classes(), cfg_path, options, warnings);
+  if (network.heads.empty()) {
+    const darknet::DialectChoice& fork = data->darknet.conventions.fork;
+    if (!data->darknet.cfg.net.flag("letter_box")) {
+      report_assumed_dialect(fork, "how they fit an image to a classifier", warnings);
+    }
+    if (network.tree) report_assumed_dialect(fork, "which classes of a tree they report", warnings);
   }
+  warnings.summarize();
   return data;
 }
 
@@ -37,27 +54,15 @@ Model Model::load(const std::filesystem::path& cfg, const std::filesystem::path&
                   const LoadOptions& options) {
   Warnings warnings(options.on_warning);
   darknet::Cfg parsed = darknet::read_cfg(cfg, warnings);
-  const auto names =
-      options.names.empty() ? darknet::names_beside(cfg).value_or("") : options.names;
-  auto data =
-      assemble(std::move(parsed), darknet::WeightsFile(weights), names, options.dialect, warnings);
-  warnings.summarize();
-  return Model(std::move(data));
+  return Model(assemble(std::move(parsed), cfg, darknet::WeightsFile(weights), options, warnings));
 }
 
 Model Model::from_memory(std::string_view cfg, std::span<const std::byte> weights,
-                         std::string_view names, const LoadOptions& options) {
+                         const LoadOptions& options) {
   Warnings warnings(options.on_warning);
   darknet::Cfg parsed =
       darknet::parse_cfg(TextFile::from_bytes(cfg, "<cfg>", "a cfg file"), warnings);
-  auto data = assemble(std::move(parsed), darknet::WeightsFile(weights), options.names,
-                       options.dialect, warnings);
-  if (!names.empty()) {
-    data->names = darknet::parse_names(TextFile::from_bytes(names, "<names>", "a names file"),
-                                       data->darknet.network.classes(), warnings);
-  }
-  warnings.summarize();
-  return Model(std::move(data));
+  return Model(assemble(std::move(parsed), {}, darknet::WeightsFile(weights), options, warnings));
 }
 
 int Model::input_width() const {

@@ -11,13 +11,19 @@ Session::Session(const Model& model, const RunOptions& options)
   }
 }
 
-vision::Framing Session::run(ImageView image, vision::Fit fit) {
+vision::Framing Session::run(ImageView image, Fit fit) {
   image = checked(image);
   const View input = runner_.input(0);
   const vision::Framing framing(fit, image, input.shape);
   vision::write_input(image, framing, input, 0, runner_.pool());
   runner_.run();
   return framing;
+}
+
+void Session::fail_overflowed() const {
+  fail_at({model_->darknet.cfg.net.where().file},
+          "the network's output overflowed; its training has probably diverged, so try earlier "
+          "weights");
 }
 
 }  // namespace gloam::detail

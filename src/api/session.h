@@ -17,9 +17,12 @@ class Session {
   const ModelData& model() const { return *model_; }
 
   /// Runs the network on the image, and says how the image was placed.
-  vision::Framing run(ImageView image, vision::Fit fit);
+  vision::Framing run(ImageView image, Fit fit);
 
   ConstView output(int index) { return runner_.output(index); }
+
+  /// For an output that is not finite.
+  [[noreturn]] void fail_overflowed() const;
 
  private:
   std::shared_ptr<const ModelData> model_;

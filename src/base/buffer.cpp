@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace gloam {
@@ -14,6 +15,10 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   constexpr std::size_t huge_page = std::size_t{2} << 20;
   const std::size_t bytes = std::max<std::size_t>(size, 1) * sizeof(float);
   const std::size_t alignment = bytes >= huge_page ? huge_page : cache_line_floats * sizeof(float);
+  // Linux grants what it does not have, and kills the process that then uses it.
+  if (bytes >= huge_page) {
+    require_memory(static_cast<std::int64_t>(bytes), "the network's next array");
+  }
   void* memory = nullptr;
   if (posix_memalign(&memory, alignment, bytes) != 0) {
     fail("out of memory: cannot allocate {}", format_bytes(static_cast<std::int64_t>(bytes)));

@@ -23,4 +23,9 @@ struct TextFile {
   Location location(std::size_t index) const { return {name, static_cast<int>(index) + 1}; }
 };
 
+/// Whether text from a TextFile had bytes of another encoding, such as Latin-1 or GBK.
+inline bool has_undecoded_bytes(std::string_view text) {
+  return text.find("\uFFFD") != std::string_view::npos;
+}
+
 }  // namespace gloam

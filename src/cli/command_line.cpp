@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "cli/console.h"
@@ -21,6 +22,16 @@ std::string dashed(std::string_view names) {
 
 bool is_flag(const std::string& argument) {
   return argument.size() > 1 && argument[0] == '-' && !parse_number(argument);
+}
+
+/// Flags, of Darknet and of gloam, whose value must not be taken for an image by a command that
+/// does not know them.
+constexpr auto flags_with_text_values = std::to_array<std::string_view>(
+    {"chart", "gpus", "http_post_host", "input", "json_file_output", "layers", "log", "names",
+     "out", "out_filename", "output", "prefix"});
+
+std::string refuse_empty(const std::string& argument) {
+  return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
 }
 
 std::string shell_quoted(const std::string& argument) {
@@ -47,16 +58,16 @@ CommandLine::CommandLine(std::string_view name, std::string_view summary, std::s
 CommandLine::~CommandLine() = default;
 
 void CommandLine::required(const std::string& name, std::string& value, const std::string& help) {
-  parser_->add_option(name, value, help)->type_name("")->required();
+  parser_->add_option(name, value, help)->type_name("")->check(refuse_empty)->required();
 }
 
 void CommandLine::optional(const std::string& name, std::string& value, const std::string& help) {
-  parser_->add_option(name, value, help)->type_name("");
+  parser_->add_option(name, value, help)->type_name("")->check(refuse_empty);
 }
 
 void CommandLine::remaining(const std::string& name, std::vector<std::string>& values,
                             const std::string& help) {
-  parser_->add_option(name, values, help)->type_name("")->take_all();
+  parser_->add_option(name, values, help)->type_name("")->check(refuse_empty)->take_all();
 }
 
 void CommandLine::flag(const std::string& names, bool& value, const std::string& help) {
@@ -79,10 +90,11 @@ void CommandLine::fraction(const std::string& names, float& value, const std::st
       ->default_str(value >= 0 ? fmt::format("{}", value) : "");
 }
 
-void CommandLine::count(const std::string& names, int& value, const std::string& help) {
-  const auto assign = [&value, name = dashed(split(names, ',').front())](const std::string& text) {
-    const double number = parse_number(text).value_or(-1);
-    if (number < 0 || number > 1e9 || number != std::floor(number)) {
+void CommandLine::count(const std::string& names, int& value, const std::string& help, int least) {
+  const auto assign = [&value, least,
+                       name = dashed(split(names, ',').front())](const std::string& text) {
+    const double number = parse_number(text).value_or(least - 1);
+    if (number < least || number > 1e9 || number != std::floor(number)) {
       throw CLI::ValidationError(name,
                                  fmt::format("'{}' is not a count, such as 2", excerpt(text)));
     }
@@ -155,7 +167,10 @@ std::vector<std::string> CommandLine::respelled() const {
       known.insert(known.end(), other->get_lnames().begin(), other->get_lnames().end());
     }
     std::string ignored = *argument;
-    if (has_next && parse_number(argument[1])) ignored += " " + *++argument;  // plainly its value
+    if (has_next && !is_flag(argument[1]) &&
+        (parse_number(argument[1]) || std::ranges::count(flags_with_text_values, name) > 0)) {
+      ignored += " " + *++argument;
+    }
     print_warning(fmt::format("ignoring the unknown flag {}; the nearest is --{}", excerpt(ignored),
                               nearest(name, known)));
   }

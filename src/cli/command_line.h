@@ -37,7 +37,7 @@ class CommandLine {
   void flag(const std::string& names, bool& value, const std::string& help);
   void path(const std::string& names, std::string& value, const std::string& help);
   void fraction(const std::string& names, float& value, const std::string& help);
-  void count(const std::string& names, int& value, const std::string& help);
+  void count(const std::string& names, int& value, const std::string& help, int least = 0);
   void list(const std::string& names, std::vector<int>& values, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);

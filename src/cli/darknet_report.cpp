@@ -52,15 +52,19 @@ std::string detection_lines(std::span<const Detection> detections, bool with_box
   return lines;
 }
 
-ResultFile::ResultFile(const std::string& path) : path_(path), stream_(path, std::ios::binary) {
+ResultFile::ResultFile(const std::string& path)
+    : path_(path), stream_(path, std::ios::binary), is_pipe_(stream_ && stream_.tellp() < 0) {
   append("[\n");
 }
 
-/// Closes the array after each piece and then steps back, so that the file is always valid.
+ResultFile::~ResultFile() {
+  if (is_pipe_) stream_ << closing;
+}
+
+/// Closes the array after each piece and then steps back, so that a file is always valid.
 void ResultFile::append(const std::string& text) {
-  constexpr std::string_view closing = "\n]";
-  stream_ << text << closing << std::flush;
-  stream_.seekp(-std::ssize(closing), std::ios::cur);
+  stream_ << text << (is_pipe_ ? "" : closing) << std::flush;
+  if (!is_pipe_) stream_.seekp(-std::ssize(closing), std::ios::cur);
   if (!stream_) fail("cannot write {}: {}", path_, std::generic_category().message(errno));
 }
 
@@ -73,7 +77,8 @@ void ResultFile::add_frame(const std::string& image_path, const Image& image,
     const double width = image.width;
     const double height = image.height;
     objects += fmt::format(
-        R"({}  {{"class_id":{}, "name":{}, "relative_coordinates":{{"center_x":{:f}, "center_y":{:f}, "width":{:f}, "height":{:f}}}, "confidence":{:f}}})",
+        R"({}  {{"class_id":{}, "name":{}, "relative_coordinates":)"
+        R"({{"center_x":{:f}, "center_y":{:f}, "width":{:f}, "height":{:f}}}, "confidence":{:f}}})",
         objects.empty() ? "" : ", \n", d.class_id, json_string(d.name),
         (d.box.left + d.box.width / 2.0) / width, (d.box.top + d.box.height / 2.0) / height,
         d.box.width / width, d.box.height / height, d.score);

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "gloam/model.h"
 #include "gloam/pixels.h"
@@ -24,15 +25,19 @@ class ResultFile {
   explicit ResultFile(const std::string& path);
   ResultFile(const ResultFile&) = delete;
   ResultFile& operator=(const ResultFile&) = delete;
+  ~ResultFile();
 
   void add_frame(const std::string& image_path, const Image& image,
                  std::span<const Detection> detections);
 
  private:
+  static constexpr std::string_view closing = "\n]";
+
   void append(const std::string& text);
 
   std::string path_;
   std::ofstream stream_;
+  bool is_pipe_;
   int frames_ = 0;
 };
 

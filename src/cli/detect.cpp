@@ -33,18 +33,20 @@ int run_detector(CommandLine& line, bool as_darknet) {
   ImageRun images(line, true);
   DetectOptions options;
   if (!as_darknet) options.threshold = 0.24F;  // as in Darknet's `detect`
+  bool letterbox = false;
   bool with_boxes = false;
   bool as_json = false;
   std::string result_path;
   line.fraction("thresh,threshold", options.threshold, "Report scores above this");
   line.fraction("nms", options.nms_threshold, "Drop a box that overlaps a better one by more");
   line.fraction("hier", options.hierarchy_threshold, "The threshold for descending a class tree");
-  line.flag("letter_box,letterbox", options.letterbox, "Keep each image's aspect ratio");
+  line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
   line.flag("ext_output", with_boxes, "Print each box, in pixels");
   line.flag("json", as_json, "Print a JSON array with an object for each image");
   line.path("out", result_path, "Also write Darknet's JSON to this file");
   line.refused("save_labels", "gloam cannot write label files; -out gives the same boxes as JSON");
   line.parse();
+  if (letterbox) options.fit = Fit::letterbox;
 
   const Model model = arguments.load();
   Detector detector(model, arguments.run_options());

@@ -89,8 +89,9 @@ int forward(CommandLine& line) {
   if (layers.empty()) layers.push_back(count - 1);
   std::vector<graph::Value> outputs;
   for (const int layer : layers) {
-    if (layer < 0 || layer >= count)
+    if (layer < 0 || layer >= count) {
       fail("--layers has {}, but {} has layers 0 to {}", layer, cfg, count - 1);
+    }
     outputs.push_back(network.layers[layer].output);
   }
   const bool detects = threshold >= 0;
@@ -109,8 +110,9 @@ int forward(CommandLine& line) {
   const std::filesystem::path destination = portable_path(folder);
   create_folder(destination);
   int output = 0;
-  for (const int layer : layers)
+  for (const int layer : layers) {
     write_npy(destination / fmt::format("{}.npy", layer), runner.output(output++));
+  }
   if (detects) {
     write_file(destination / "detections.json",
                to_text(detections(network, runner, output, threshold, nms_threshold)) + '\n');

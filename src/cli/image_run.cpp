@@ -51,7 +51,9 @@ std::string path_in(std::string_view line) {
 
 fs::path identity_of(const fs::path& path) {
   std::error_code unreachable;
-  return fs::weakly_canonical(fs::absolute(path, unreachable), unreachable);
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, unreachable), unreachable);
+  // A relative path can be opened even where a folder above may not be searched.
+  return unreachable ? path.lexically_normal() : resolved;
 }
 
 }  // namespace
@@ -88,7 +90,11 @@ fs::path ImageRun::picture_for(const fs::path& image) {
   const bool in_folder = !picture_folder_.empty();
   const fs::path stem = in_folder ? portable_path(picture_folder_) / image.stem() : "predictions";
   fs::path picture = stem.string() + ".jpg";
-  for (int copy = 2; taken_.contains(identity_of(picture)); ++copy) {
+  // What lies among the user's images may be one of them.
+  const bool is_among_images =
+      in_folder && identity_of(stem.parent_path() / ".") == identity_of(image.parent_path() / ".");
+  for (int copy = 2;
+       taken_.contains(identity_of(picture)) || (is_among_images && is_present(picture)); ++copy) {
     picture = fmt::format("{}-{}.jpg", stem.string(), copy);
   }
   if (in_folder) taken_.insert(identity_of(picture));
@@ -136,8 +142,9 @@ int ImageRun::run(bool prompts, const Handler& handle) {
     std::string path;
     while (path.empty() && std::getline(std::cin, line)) path = path_in(line);
     if (path.empty()) break;
-    if (path.find('\0') != std::string::npos)
+    if (path.find('\0') != std::string::npos) {
       fail("the paths on stdin are not UTF-8 text; save the list as UTF-8");
+    }
     process(path, handle, [] {});
   }
 

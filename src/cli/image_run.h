@@ -49,8 +49,8 @@ class ImageRun {
   bool no_pictures_ = false;
 
   bool is_alone_ = false;
-  std::set<std::filesystem::path>
-      taken_;  ///< The images and pictures that must not be overwritten.
+  /// The images and pictures that must not be overwritten.
+  std::set<std::filesystem::path> taken_;
   std::filesystem::path last_picture_;
   int handled_ = 0;
   int skipped_ = 0;

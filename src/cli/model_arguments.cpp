@@ -56,8 +56,9 @@ darknet::Model load_darknet_model(const std::string& cfg, const std::string& wei
 
 ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_file)
     : line_(line), task_(task) {
-  if (takes_data_file)
+  if (takes_data_file) {
     line.required("DATA", data_path_, "The .data file, which gives the class names");
+  }
   line.required("CFG", cfg_, "The network");
   line.required("WEIGHTS", weights_, "Its weights");
   line.path("names", names_,
@@ -65,7 +66,7 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
                             : "Class names (default: the .names file beside the cfg)");
   declare_dialect(line, dialect_);
   declare_run_options(line, run_);
-  line.count("i", gpu_, "Darknet's choice of GPU; gloam warns and uses the CPU");
+  line.count("i", gpu_, "Darknet's choice of GPU; gloam warns and uses the CPU", -1);
   line.ignored("nogpu", "Accepted for Darknet's sake");
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
 }
@@ -83,7 +84,7 @@ std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
   const bool classifies = task_ == Task::classification;
   if (!names_.empty()) return portable_path(names_);
   if (data_) return darknet::names_file(*data_, classifies);
-  if (auto beside = darknet::names_beside(portable_path(cfg_))) return *beside;
+  if (auto beside = darknet::names_beside(portable_path(cfg_), warnings)) return *beside;
   const char* const darknets = classifies ? "cfg/imagenet1k.data" : "cfg/coco.data";
   if (!is_present(darknets)) return {};
   return darknet::names_file(darknet::read_data_file(darknets, warnings), classifies);
@@ -95,8 +96,9 @@ Model ModelArguments::load() {
   Warnings warnings(print_warning);
   if (!data_path_.empty()) data_ = darknet::read_data_file(portable_path(data_path_), warnings);
   const std::filesystem::path names = find_names(warnings);
-  Model model = Model::load(portable_path(cfg_), portable_path(weights_),
-                            {.names = names, .dialect = dialect_, .on_warning = print_warning});
+  Model model =
+      Model::load(portable_path(cfg_), portable_path(weights_),
+                  {.names_file = names, .dialect = dialect_, .on_warning = print_warning});
 
   const darknet::Model& loaded = detail::ModelData::of(model)->darknet;
   if (data_) check_classes(*data_, loaded.network.classes(), classes_location(loaded), warnings);

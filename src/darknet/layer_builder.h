@@ -49,7 +49,7 @@ class LayerBuilder {
   graph::Value scaled(graph::Value value, float scale, float offset = 0);
   graph::Value channels(graph::Value value, int first, int count);
   /// Reads the same values, in NCHW order, as another shape.
-  graph::Value reshaped(graph::Value value, const Shape& shape);
+  graph::Value reshaped(graph::Value value, const Shape& to);
   /// Reads the tree that the section names, if any, which must have this many classes.
   std::shared_ptr<const Tree> read_tree(int classes) const;
 

@@ -9,7 +9,6 @@ namespace gloam::darknet {
 namespace {
 
 constexpr Dialect alexeyab = Dialect::alexeyab;
-constexpr Dialect pjreddie = Dialect::pjreddie;
 
 constexpr Vocabulary net_keys{
     .both =

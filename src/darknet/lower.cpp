@@ -13,6 +13,7 @@ std::string build(const Cfg& cfg, const Shape& input, const Conventions& convent
   while (network.layers.size() < cfg.layers.size()) builder.add_layer();
 
   std::vector<graph::Value> outputs;
+  outputs.reserve(network.heads.size());
   for (const Head& head : network.heads) outputs.push_back(head.input);
   if (outputs.empty()) outputs.push_back(network.layers.back().output);
   network.graph.set_outputs(std::move(outputs));

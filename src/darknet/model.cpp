@@ -24,7 +24,12 @@ void try_pjreddie_batchnorm(Model& model, const WeightsFile& weights) {
 
 Network Model::network_for(const Shape& input) const {
   Warnings repeated;
-  return lower(cfg, input, conventions, repeated);
+  Network other = lower(cfg, input, conventions, repeated);
+  if (other.parameter_count != network.parameter_count) {
+    fail_at(cfg.net.where(), "this network's weights fit only an input of {}, not {}",
+            to_string(network.input_shape()), to_string(input));
+  }
+  return other;
 }
 
 Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {

@@ -14,7 +14,7 @@ struct Model {
   Network network;
   Buffer parameters;
 
-  /// The network for another input. It has the same parameters.
+  /// The network for another input. Throws Error if that would need other parameters.
   Network network_for(const Shape& input) const;
 };
 

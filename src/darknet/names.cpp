@@ -28,6 +28,9 @@ std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings
     } else {
       names[index] = file.lines[index];
     }
+    if (has_undecoded_bytes(names[index])) {
+      warnings.add(file.location(index), "this name is garbled; save the file as UTF-8");
+    }
   }
   return names;
 }
@@ -47,14 +50,20 @@ std::vector<std::string> numbered_names(int classes) {
   return names;
 }
 
-std::optional<fs::path> names_beside(const fs::path& cfg) {
-  if (fs::path own = fs::path(cfg).replace_extension(".names"); is_present(own)) return own;
+std::optional<fs::path> names_beside(const fs::path& cfg, Warnings& warnings) {
+  const fs::path own = fs::path(cfg).replace_extension(".names");
+  if (is_present(own)) return own;
   std::optional<fs::path> found;
   std::error_code unlistable;
   for (const auto& entry : fs::directory_iterator(cfg.parent_path() / ".", unlistable)) {
     if (entry.path().extension() != ".names") continue;
     if (found) return std::nullopt;
     found = entry.path().lexically_normal();
+  }
+  if (found) {
+    warnings.add({found->string()},
+                 "taking the class names from here, since there is no {}; --names chooses",
+                 own.string());
   }
   return found;
 }

@@ -18,7 +18,8 @@ std::vector<std::string> read_names(const std::filesystem::path& path, int class
 /// "0", "1", ….
 std::vector<std::string> numbered_names(int classes);
 
-/// The .names file with the cfg's own name, or else the only one in the cfg's folder.
-std::optional<std::filesystem::path> names_beside(const std::filesystem::path& cfg);
+/// The .names file with the cfg's own name, or else, with a warning, the only one in its folder.
+std::optional<std::filesystem::path> names_beside(const std::filesystem::path& cfg,
+                                                  Warnings& warnings);
 
 }  // namespace gloam::darknet

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gloam::darknet {
 namespace {
@@ -134,10 +135,12 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
   const Option* const option = find(key);
   if (!option) return std::nullopt;
   const fs::path written = portable_path(unquoted(option->value));
+  if (written.empty()) reject(key, "names no file");
   const fs::path beside = fs::path(where_.file).parent_path() / written;
   for (const fs::path& candidate : {written, beside}) {
     if (is_present(candidate)) return candidate;
   }
+  if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
   const std::string first = fs::absolute(written).lexically_normal();
   const std::string second = fs::absolute(beside).lexically_normal();
   reject(key, "names a file that does not exist; looked for {}{}", first,

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -26,8 +28,9 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 /// What a file without a Darknet header is instead, if its first bytes tell.
 std::string_view other_format(std::string_view head) {
   if (head.starts_with("\xff\xd8\xff") || head.starts_with("\x89PNG")) return "an image";
-  if (head[0] == '\x08' && head[1] < 32 && (head[2] == '\x12' || head[2] == '\x3a'))
+  if (head[0] == '\x08' && head[1] < 32 && (head[2] == '\x12' || head[2] == '\x3a')) {
     return "an ONNX model";
+  }
   if (head.substr(4).starts_with("TFL3")) return "a TensorFlow Lite model";
   if (head.substr(8).starts_with("{\"")) return "a safetensors model";
   return {};
@@ -73,7 +76,10 @@ void check_values(const Network& network, std::span<const float> values, const s
   for (const ParameterArray& array : network.parameters) {
     const std::span<const float> own = values.subspan(array.offset, array.shape.size());
     // Counted, because a loop that can stop early is not vectorised.
-    if (std::ranges::count_if(own, [](float value) { return value - value != 0; }) > 0) {
+    const auto is_finite = [](float value) {
+      return std::abs(value) <= std::numeric_limits<float>::max();
+    };
+    if (std::ranges::count_if(own, is_finite) < std::ssize(own)) {
       fail_at({file},
               "{} has NaN or infinite values: training diverged, or the file is damaged; "
               "use an earlier checkpoint",
@@ -115,7 +121,7 @@ void WeightsFile::parse_header() {
   if (const std::string_view format = other_format(head); !format.empty()) {
     fail_at({name_}, "this looks like {}, not {}", format, wanted);
   }
-  std::memcpy(&major_, &head[0], sizeof(major_));
+  std::memcpy(&major_, head.data(), sizeof(major_));
   std::memcpy(&minor_, &head[4], sizeof(minor_));
   std::memcpy(&revision_, &head[8], sizeof(revision_));
 }

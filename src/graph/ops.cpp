@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 #include "base/error.h"
 
@@ -121,11 +122,11 @@ Shape Permute::output_shape(Shapes inputs) const {
 
 int Permute::source(int position) const {
   int source = 0;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+  for (const int axis : order | std::views::reverse) {
     const int stride =
-        std::accumulate(extents.begin() + *axis + 1, extents.end(), 1, std::multiplies{});
-    source += position % extents[*axis] * stride;
-    position /= extents[*axis];
+        std::accumulate(extents.begin() + axis + 1, extents.end(), 1, std::multiplies{});
+    source += position % extents[axis] * stride;
+    position /= extents[axis];
   }
   return source;
 }

@@ -29,6 +29,7 @@ Evaluated evaluate_constant(const graph::Graph& graph, Value value,
   }
   std::vector<Evaluated> inputs;
   std::vector<ConstView> views;
+  views.reserve(node.inputs.size());
   for (const Value input : node.inputs) {
     views.push_back(inputs.emplace_back(evaluate_constant(graph, input, parameters)).view);
   }

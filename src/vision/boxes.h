@@ -34,6 +34,8 @@ struct Candidates {
 
   std::vector<Proposal> proposals;
   std::vector<Score> scores;
+  /// Whether a box was left out because its numbers are not finite.
+  bool has_overflowed = false;
 };
 
 }  // namespace gloam::vision

@@ -50,6 +50,10 @@ class Decoder {
 
   void decode_box(const float* raw, const Head::Anchor& anchor, int row, int column) {
     if (!head_.background && raw[head_.coords] <= hopeless_) return;
+    if (!std::all_of(raw, raw + head_.entries(), [](float x) { return std::isfinite(x); })) {
+      candidates_.has_overflowed = true;
+      return;
+    }
     const float objectness = head_.background ? 1 : squashed(raw[head_.coords]);
     if (!(objectness > thresholds_.score)) return;
 
@@ -64,7 +68,10 @@ class Decoder {
   }
 
  private:
-  float squashed(float entry) const { return head_.new_coords ? entry : logistic(entry); }
+  /// With `new_coords` the layer before has done it, or should have; the cap keeps boxes finite.
+  float squashed(float entry) const {
+    return head_.new_coords ? std::clamp(entry, -1e6F, 1e6F) : logistic(entry);
+  }
 
   float centre(float entry, int cell, int cells) const {
     const float within = head_.scale_xy * squashed(entry) - (head_.scale_xy - 1) / 2;
@@ -73,7 +80,8 @@ class Decoder {
 
   /// The cap keeps areas, and so IoUs, finite.
   float growth(float entry) const {
-    return head_.new_coords ? 4 * entry * entry : std::exp(std::min(entry, 30.0F));
+    return head_.new_coords ? 4 * squashed(entry) * squashed(entry)
+                            : std::exp(std::min(entry, 30.0F));
   }
 
   /// `raw` starts at the objectness.
@@ -81,8 +89,9 @@ class Decoder {
     std::copy_n(raw, entries_.size(), entries_.begin());
     const std::span<float> classes = std::span(entries_).subspan(1);
     if (head_.tree) {
-      for (const auto& group : head_.tree->groups)
+      for (const auto& group : head_.tree->groups) {
         softmax(classes.subspan(group.first, group.size));
+      }
       head_.tree->make_absolute(classes);
     } else if (head_.class_scores == Head::Classes::softmax) {
       softmax(head_.background ? entries_ : classes);

@@ -17,8 +17,9 @@ class Survivors {
       : threshold_(threshold), distance_power_(distance_power) {}
 
   bool admit(const RelativeBox& box) {
-    if (std::ranges::any_of(kept_, [&](const auto& kept) { return overlaps(kept, box); }))
+    if (std::ranges::any_of(kept_, [&](const auto& kept) { return overlaps(kept, box); })) {
       return false;
+    }
     kept_.push_back(box);
     return true;
   }

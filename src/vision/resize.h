@@ -2,17 +2,11 @@
 
 #include "base/tensor_view.h"
 #include "base/thread_pool.h"
+#include "gloam/options.h"
 #include "gloam/pixels.h"
 #include "vision/boxes.h"
 
 namespace gloam::vision {
-
-/// How an image of another shape is made to fit the network.
-enum class Fit {
-  stretch,
-  letterbox,    ///< All of it, centred on grey.
-  centre_crop,  ///< The middle, once the shorter side has the network's width.
-};
 
 /// The size that an image is scaled to before it is centred on the network's input.
 struct Framing {
@@ -20,6 +14,7 @@ struct Framing {
   int width;
   int height;
 
+  /// `how` is not `automatic`.
   Framing(Fit how, const ImageView& image, const Shape& input);
 
   /// Takes a box from fractions of the network's input to fractions of the image.

@@ -25,10 +25,9 @@ constexpr std::string_view random_detector =
     "[yolo] classes=3 num=2 anchors=6.5,9,12,7";
 
 Model model_of(std::string_view words, const std::vector<float>& parameters,
-               std::string_view names = {}, const LoadOptions& options = {}) {
+               const LoadOptions& options = {}) {
   const std::string weights = test::weights_file(parameters);
-  return Model::from_memory(test::cfg_text(words), std::as_bytes(std::span(weights)), names,
-                            options);
+  return Model::from_memory(test::cfg_text(words), std::as_bytes(std::span(weights)), options);
 }
 
 std::vector<float> parameters_for(std::string_view words) {
@@ -53,33 +52,49 @@ std::vector<std::tuple<int, float, Box>> essence(const std::vector<Detection>& d
 
 /// Whatever the image, it finds a box of half its input's width and a quarter of its height in the
 /// middle, with scores of 0.5 and 0.75.
-Model constant_detector(const std::string& net_options = "", std::string_view names = "cat\ndog",
-                        Dialect dialect = Dialect::automatic) {
+Model constant_detector(const std::string& net_options = "",
+                        const LoadOptions& options = {.class_names = {"cat", "dog"}}) {
   std::vector<float> parameters{0, 0, 0, 0, 40, 0, std::log(3.0F)};
   parameters.resize(7 + 7 * 3);
   return model_of("[net] width=8 height=8 channels=3 " + net_options +
                       " [avg] [conv] filters=7 activation=linear [yolo] classes=2 anchors=4,2",
-                  parameters, names, {.dialect = dialect});
+                  parameters, options);
 }
 
 TEST(Detector, GivesNamesScoresAndPixelBoxesBestFirst) {
   const Box box{50, 37.5F, 100, 25};
   EXPECT_THAT(Detector(constant_detector()).detect(noise(200, 100)),
-              ElementsAre(FieldsAre(1, "dog", FloatNear(0.75F, 1e-6F), box),
-                          FieldsAre(0, "cat", 0.5F, box)));
+              ElementsAre(FieldsAre(1, "dog", FloatNear(0.75F, 1e-6F), box, 1),
+                          FieldsAre(0, "cat", 0.5F, box, 1)));
   EXPECT_EQ(Detector(constant_detector()).detect(noise(9, 9), {.threshold = 0.6F}).size(), 1);
 }
 
 TEST(Detector, LetterboxesWhenTheCallerTheCfgOrTheDialectSaysSo) {
   const Box box{50, 25, 100, 50};
   const Image image = noise(200, 100);
-  EXPECT_EQ(Detector(constant_detector()).detect(image, {.letterbox = true}).at(0).box, box);
+  EXPECT_EQ(Detector(constant_detector()).detect(image, {.fit = Fit::letterbox}).at(0).box, box);
   EXPECT_EQ(Detector(constant_detector("letter_box=1")).detect(image).at(0).box, box);
-  EXPECT_EQ(Detector(constant_detector("", "", Dialect::pjreddie)).detect(image).at(0).box, box);
+  EXPECT_EQ(Detector(constant_detector("", {.dialect = Dialect::pjreddie})).detect(image).at(0).box,
+            box);
+}
+
+TEST(Detector, FollowsTheCallersFitOverTheCfgs) {
+  Detector detector(constant_detector("letter_box=1"));
+  const Image image = noise(200, 100);
+  EXPECT_EQ(detector.detect(image, {.fit = Fit::stretch}).at(0).box, (Box{50, 37.5F, 100, 25}));
+  EXPECT_EQ(detector.detect(image, {.fit = Fit::centre_crop}).at(0).box, (Box{75, 37.5F, 50, 25}));
+}
+
+TEST(Detector, SaysWhenTheNetworkOverflows) {
+  std::vector<float> parameters = parameters_for(random_detector);
+  for (float& value : parameters) value *= 1e25F;
+  Detector detector(model_of(random_detector, parameters));
+  EXPECT_THAT(error_of([&] { detector.detect(noise(9, 9)); }), HasSubstr("overflowed"));
 }
 
 TEST(Detector, HidesADontShowClassButNotItsBoxsOthers) {
-  EXPECT_THAT(Detector(constant_detector("", "cat\ndont_show dog")).detect(noise(9, 9)),
+  EXPECT_THAT(Detector(constant_detector("", {.class_names = {"cat", "dont_show dog"}}))
+                  .detect(noise(9, 9)),
               ElementsAre(Field(&Detection::name, "cat")));
 }
 
@@ -87,7 +102,7 @@ TEST(Detector, GivesEachImageOfABatchWhatItGetsAlone) {
   const Model model = model_of(random_detector, parameters_for(random_detector));
   const Image first = noise(50, 40);
   const Image second = noise(17, 90);
-  const auto results = Detector(model).detect_batch({{first, second}});
+  const auto results = Detector(model).detect_batch(std::vector{first, second});
   ASSERT_EQ(results.size(), 2);
   EXPECT_EQ(essence(results[0]), essence(Detector(model).detect(first)));
   EXPECT_EQ(essence(results[1]), essence(Detector(model).detect(second)));
@@ -124,15 +139,18 @@ TEST(Detector, RefusesBadArgumentsAndStaysUsable) {
 }
 
 TEST(Classifier, RanksTheClasses) {
-  const Model mean_colour =
-      model_of("[net] width=4 height=4 channels=3 [avg]", {}, "red\ngreen\nblue");
+  const Model mean_colour = model_of("[net] width=4 height=4 channels=3 [avg]", {},
+                                     {.class_names = {"red", "green", "blue"}});
   Classifier classifier(mean_colour);
   const Image rgb{{51, 255, 0}, 1, 1};
   const Image bgr{{255, 0, 0}, 1, 1, PixelFormat::bgr};
   EXPECT_THAT(classifier.classify(rgb, {.top = 2}),
               ElementsAre(FieldsAre(1, "green", FloatNear(1, 1e-6F)),
                           FieldsAre(0, "red", FloatNear(0.2F, 1e-6F))));
-  EXPECT_EQ(classifier.classify_batch({{rgb, bgr}}).at(1).at(0).name, "blue");
+  EXPECT_EQ(classifier.classify_batch(std::vector{rgb, bgr}).at(1).at(0).name, "blue");
+  const Image wide{{255, 0, 0}, 3, 1, PixelFormat::gray};
+  EXPECT_LT(classifier.classify(wide, {.fit = Fit::centre_crop}).at(0).score,
+            classifier.classify(wide, {.fit = Fit::stretch}).at(0).score);
   EXPECT_THAT(error_of([&] { Detector{mean_colour}; }), HasSubstr("no [yolo] or [region] layer"));
 }
 

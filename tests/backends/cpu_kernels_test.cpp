@@ -205,7 +205,7 @@ TEST_P(CpuKernel, EveryActivationFromSmallToSaturatedInputs) {
 TEST_P(CpuKernel, ArithmeticWithRepeatedOperands) {
   for (int i = 0; i < 20; ++i) {
     const Shape a = odd_shape(odd_channels());
-    const Operand b = pick<Operand>(random(), {{a}, {{a.n, a.c}}, {{.c = a.c}, true}});
+    const auto b = pick<Operand>(random(), {{a}, {{a.n, a.c}}, {{.c = a.c}, true}});
     const bool adds = i % 2 == 0;
     check(Arithmetic{adds ? Arithmetic::Kind::add : Arithmetic::Kind::multiply}, {{a}, b},
           adds ? "add" : "multiply", 1e-6);

@@ -47,6 +47,8 @@ def test_flags_have_any_spelling_and_place(gloam, line):
         ("detect m.cfg m.weights a.ppm -backend gpu", 2, "{cpu,reference}"),
         ("detect m.cfg m.weights a.ppm -save_labels", 2, "cannot write label files"),
         ("detect m.cfg m.weights a.ppm -i 0", 0, "runs only on the CPU"),
+        ("detect m.cfg m.weights a.ppm -i -1", 0, "Wrote predictions.jpg"),
+        ("detect m.cfg m.weights -gpus 0,1 a.ppm", 0, "unknown flag -gpus 0,1"),
         ("detect m.cfg m.weights a.ppm -out no/r.json", 1, "cannot write no/r.json"),
         ("detect m.cfg absent.weights a.ppm", 1, "cannot open absent.weights"),
         ("detect m.weights m.cfg a.ppm", 2, "run: gloam detect m.cfg m.weights a.ppm"),
@@ -61,6 +63,12 @@ def test_flags_have_any_spelling_and_place(gloam, line):
 @pytest.mark.usefixtures("model")
 def test_mistakes_are_explained(gloam, line, status, message):
     assert message in gloam(*line.split(), status=status).stderr
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("start", ["forward m.cfg", "bench m.cfg", "detect m.cfg m.weights"])
+def test_an_empty_argument_is_a_mistake(gloam, start):
+    assert "the argument is empty" in gloam(*start.split(), "", status=2).stderr
 
 
 def test_a_full_disk_is_a_failure(gloam, model):

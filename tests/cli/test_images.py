@@ -53,6 +53,13 @@ def test_no_picture_overwrites_another_or_an_input(gloam, model, photo):
     assert Path("predictions/x.jpg").read_bytes().startswith(b"P6")
 
 
+def test_no_picture_replaces_a_file_among_the_images(gloam, model, photo):
+    inputs = [photo("p/a.png"), photo("p/a.jpg")]
+    gloam("detect", *model, "--output", "p/", stdin="\n".join(inputs))
+    assert Path("p/a.jpg").read_bytes().startswith(b"P6")
+    assert sorted(os.listdir("p")) == ["a-2.jpg", "a-3.jpg", "a.jpg", "a.png"]
+
+
 def test_pictures_can_go_elsewhere_or_nowhere(gloam, model):
     gloam("detect", *model, "a.ppm", "--no-pictures")
     gloam("detect", *model, "a.ppm", "--output", "out/deep")
@@ -121,6 +128,14 @@ def test_detector_test_speaks_darknets_formats(gloam, model, photo):
 def test_the_result_file_is_valid_with_nothing_in_it(gloam, model):
     gloam("detector", "test", "m.data", *model, "-out", "r.json", stdin="absent.jpg\n", status=1)
     assert json.loads(Path("r.json").read_text()) == []
+
+
+def test_the_result_file_can_be_a_pipe(gloam, model):
+    reader, writer = os.pipe()
+    gloam("detect", *model, "a.ppm", "a.ppm", "-out", f"/dev/fd/{writer}", pass_fds=[writer])
+    os.close(writer)
+    with open(reader) as pipe:
+        assert [frame["frame_id"] for frame in json.load(pipe)] == [1, 2]
 
 
 def test_letter_box(gloam, model):

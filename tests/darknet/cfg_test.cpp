@@ -83,8 +83,9 @@ TEST_F(CfgFile, ErrorsNameTheLineAndTheFix) {
       {"", "looks like an empty file, not a cfg file"},
       {"classes=2 names=a.names", "looks like a .data file, not a cfg file"},
       {"cat dog", "looks like a names file"}};
-  for (const auto& [words, message] : cases)
+  for (const auto& [words, message] : cases) {
     EXPECT_THAT(error_in(cfg_text(words)), HasSubstr(message));
+  }
 }
 
 TEST_F(CfgFile, RefusesTooManyLayers) {

@@ -90,13 +90,25 @@ TEST_F(Files, ClassesWithoutANameKeepTheirNumber) {
 
 TEST_F(Files, NamesBesideACfgAreItsOwnOrTheOnlyOnes) {
   const auto cfg = folder.path() / "tiny-1.1.cfg";
-  EXPECT_EQ(names_beside(cfg), std::nullopt);
+  EXPECT_EQ(names_beside(cfg, log.warnings), std::nullopt);
   const auto only = folder.write("coco.names", "");
-  EXPECT_EQ(names_beside(cfg), only);
+  EXPECT_EQ(names_beside(cfg, log.warnings), only);
   folder.write("voc.names", "");
-  EXPECT_EQ(names_beside(cfg), std::nullopt);
+  EXPECT_EQ(names_beside(cfg, log.warnings), std::nullopt);
   const auto own = folder.write("tiny-1.1.names", "");
-  EXPECT_EQ(names_beside(cfg), own);
+  EXPECT_EQ(names_beside(cfg, log.warnings), own);
+  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("coco.names: taking the class names from here")));
+}
+
+TEST_F(Files, AnotherEncodingIsNamedAsTheCause) {
+  names("cat\nK\xE4se", 2);
+  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("obj.names:2: this name is garbled")));
+  EXPECT_THAT(error_of([&] { names_file(data("names=K\xE4se.names"), false); }),
+              HasSubstr("save this file as UTF-8"));
+}
+
+TEST_F(Files, AnEmptyPathIsAnError) {
+  EXPECT_THAT(error_of([&] { names_file(data("names=\"\""), false); }), HasSubstr("names no file"));
 }
 
 TEST(Tree, GroupsSiblingsAndMultipliesAlongPaths) {

@@ -62,8 +62,9 @@ TEST(Lowering, ErrorsNameTheLineAndTheFix) {
       {"[yolo] classes=1 num=2 anchors=1,2,3",
        "t.cfg:8: anchors=1,2,3 has 3 numbers, but num=2 needs 4"},
       {"[region] classes=1 anchors=1,0", "anchors=1,0 must all be above 0"}};
-  for (const auto& [layers, message] : cases)
+  for (const auto& [layers, message] : cases) {
     EXPECT_THAT(error_in(net + layers), HasSubstr(message));
+  }
   EXPECT_THAT(error_in("[net] width=8 channels=3 [avg]"),
               HasSubstr("t.cfg:1: height of [net] is missing"));
 }

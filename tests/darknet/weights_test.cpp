@@ -100,8 +100,9 @@ TEST(Weights, SaysWhatAWrongFileLooksLike) {
       {"\x08\x07\x12\x07pytorch" + filler, "an ONNX model"},
       {"\xff\xd8\xff\xe0" + filler, "an image"},
       {"[net]\nwidth=8\nheight=8\n", "a cfg file"}};
-  for (const auto& [bytes, description] : cases)
+  for (const auto& [bytes, description] : cases) {
     EXPECT_THAT(error_in(bytes), HasSubstr(description));
+  }
 }
 
 TEST(Weights, UnusableValuesNameTheirLayer) {
@@ -127,6 +128,14 @@ TEST(Weights, TheOldestFilesStoreConnectedLayersTransposed) {
   EXPECT_THAT(output_of(load(cfg, weights_file(values)), {1, 0}), ElementsAre(1, 3));
   EXPECT_THAT(output_of(load(cfg, weights_file(values, {1001, 0, 0}, 16)), {1, 0}),
               ElementsAre(1, 2));
+}
+
+TEST(Weights, ServeAnotherInputOnlyIfItNeedsTheSameArrays) {
+  const std::string cfg = "[net] width=2 height=2 channels=1 [connected] output=1";
+  const Model model = load(cfg, weights_file(counting_parameters(cfg)));
+  EXPECT_EQ(model.network_for({3, 1, 2, 2}).input_shape().n, 3);
+  EXPECT_THAT(test::error_of([&] { model.network_for({1, 1, 4, 4}); }),
+              HasSubstr("fit only an input of"));
 }
 
 TEST(Weights, TheSizeTellsWhetherBatchnormHasAShift) {

@@ -26,8 +26,9 @@ std::vector<std::string_view> optimized_ops(const std::string& layers,
   const auto expected = test::interpret(network.graph, parameters, input);
   for (const auto pass : {prune, fold_batch_norms, fuse_convolutions, optimize}) {
     const auto actual = test::interpret(pass(network.graph), parameters, input);
-    for (std::size_t i = 0; i < outputs.size(); ++i)
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(is_close(actual.at(i), expected[i], 1e-12));
+    }
   }
 
   const Graph graph = optimize(network.graph);

@@ -99,8 +99,9 @@ TEST(Layout, LeavesOutWhatCannotBeDrawn) {
 
 TEST(Layout, KeepsTheLabelsOfCrowdedBoxesApart) {
   std::vector<Detection> crowd;
-  for (const float shift : {0, 1, 2, 3, 4})
+  for (const float shift : {0, 1, 2, 3, 4}) {
     crowd.push_back({0, "person", 0.9F, {100 + shift, 100 + shift, 200, 200}});
+  }
   const std::vector<Annotation> annotations = laid_out(crowd).annotations;
   ASSERT_EQ(annotations.size(), crowd.size());
   EXPECT_NEAR(annotations[0].tab.left, 100, 2);

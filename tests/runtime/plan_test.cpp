@@ -128,8 +128,9 @@ std::shared_ptr<const Plan> plan_for(const char* cfg) {
 
 TEST(Plan, RoutesAndShortcutsTakeNoStep) {
   std::vector<int> layers;
-  for (const auto plan = plan_for(csp_block); const Step& step : plan->steps)
+  for (const auto plan = plan_for(csp_block); const Step& step : plan->steps) {
     layers.push_back(step.layer);
+  }
   EXPECT_THAT(layers, testing::ElementsAre(0, 2, 3, 6, 8, 9, 10, 11));
 }
 

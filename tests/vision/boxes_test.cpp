@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "vision/decode.h"
 #include "vision/nms.h"
@@ -31,8 +32,8 @@ Candidates decode_cell(const Head& head, const std::vector<float>& entries, Thre
 const Head two_classes{.anchors = {{0.25F, 0.5F}}, .classes = 2};
 
 TEST(Decode, ABoxIsItsAnchorMovedAndScaled) {
-  const Candidates found =
-      decode_cell(two_classes, {0, 0, std::log(2.0F), 0, 0, certain, -certain}, {0.25F});
+  const Candidates found = decode_cell(
+      two_classes, {0, 0, std::numbers::ln2_v<float>, 0, 0, certain, -certain}, {0.25F});
   EXPECT_THAT(found.proposals,
               ElementsAre(FieldsAre(FieldsAre(0.75F, 0.25F, FloatEq(0.5F), 0.5F), 0.5F)));
   EXPECT_THAT(found.scores, ElementsAre(FieldsAre(0, 0, 0.5F)));

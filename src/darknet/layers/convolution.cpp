@@ -73,8 +73,9 @@ Filters shared_filters(LayerBuilder& layer, const Shape& shape) {
 
   std::vector<Value> arrays;  // in the file's order
   for (const ParameterArray& array : layer.network().parameters) {
-    if (array.layer == owner)
+    if (array.layer == owner) {
       arrays.push_back(layer.add(graph::Parameter{array.shape, array.offset}));
+    }
   }
   if (layer.shape(arrays.back()) != shape ||
       is_normalized(section) != is_normalized(layer.section(owner))) {
@@ -154,8 +155,9 @@ Value lower_convolutional(LayerBuilder& layer) {
                                 groups == 1 ? "" : fmt::format(" groups={}", groups)));
 
   Filters filters = read_filters(layer, {count, channels / groups, window.y.size, window.x.size});
-  if (xnor || section.flag("binary"))
+  if (xnor || section.flag("binary")) {
     filters.weights = layer.add(graph::Binarize{}, {filters.weights});
+  }
   const Value input = xnor ? binary_input(layer, window) : layer.input();
   const Value output =
       layer.activate(convolve(layer, {window, groups}, input, filters), "logistic");

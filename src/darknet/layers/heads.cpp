@@ -126,8 +126,9 @@ Value finish_head(LayerBuilder& layer, Head head) {
       activate_anchor(layer, head, anchor * head.entries(), parts);
     }
     output = layer.add(graph::Concat{}, parts);
-    if (head.layer > 0)
+    if (head.layer > 0) {
       head.parameters_per_class = network.layers.back().parameters / head.entries();
+    }
   }
   network.heads.push_back(std::move(head));
   return output;
@@ -135,8 +136,9 @@ Value finish_head(LayerBuilder& layer, Head head) {
 
 Head::Classes region_class_scores(const Section& section, const DialectChoice& fork) {
   const bool alexeyab = fork.is_explicitly(Dialect::alexeyab);
-  if (section.find("tree"))
+  if (section.find("tree")) {
     return alexeyab ? Head::Classes::tree_deepest : Head::Classes::tree_descent;
+  }
   if (section.flag("softmax")) return Head::Classes::softmax;
   return alexeyab ? Head::Classes::raw : Head::Classes::logistic;
 }

@@ -105,8 +105,9 @@ Value lower_route(LayerBuilder& layer) {
   std::vector<Value> parts;
   for (const int source : sources) {
     const Shape shape = layer.shape(layer.output_of(source));
-    if (shape.h != first.h || shape.w != first.w)
+    if (shape.h != first.h || shape.w != first.w) {
       fail_to_join(layer, "layers", sources.front(), source);
+    }
     if (shape.c % groups != 0) {
       section.reject("groups", "does not divide the {} channels of layer {}", shape.c, source);
     }

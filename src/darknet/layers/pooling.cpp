@@ -25,8 +25,9 @@ Value max_over_channels(LayerBuilder& layer) {
 
 Value lower_maxpool(LayerBuilder& layer) {
   const Section& section = layer.section();
-  if (section.flag("maxpool_zero_nonmax"))
+  if (section.flag("maxpool_zero_nonmax")) {
     section.reject("maxpool_zero_nonmax", "is not supported");
+  }
   if (section.flag("maxpool_depth")) return max_over_channels(layer);
 
   const int stride = section.integer("stride", 1, window_extent);

@@ -9,6 +9,7 @@ namespace gloam::media {
 
 /// Turns a C decoder's failure into an Error. Its error callback must not return, and may not
 /// throw through the decoder's frames, so it jumps back here.
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
 class ErrorTrap {
  public:
   /// The jump skips destructors: `calls` must own nothing while it is inside the decoder.
@@ -31,5 +32,6 @@ class ErrorTrap {
   std::jmp_buf landing_{};
   std::string cause_;
 };
+// NOLINTEND(modernize-avoid-setjmp-longjmp)
 
 }  // namespace gloam::media

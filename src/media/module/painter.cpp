@@ -72,8 +72,9 @@ class Canvas {
 
   void add_to_path(const Rect& rect) {
     const Rect part = visible_part(rect);
-    if (part.area() > 0)
+    if (part.area() > 0) {
       cairo_rectangle(cairo_.get(), part.left, part.top, part.width(), part.height());
+    }
   }
 
   void set_color(const Color& color) {
@@ -88,10 +89,12 @@ class Canvas {
 void paint_tile(Image& pixels, cv::Point origin, const Overlay& overlay) {
   Canvas canvas(pixels, origin);
   const auto back_to_front = overlay.annotations | std::views::reverse;
-  for (const Annotation& annotation : back_to_front)
+  for (const Annotation& annotation : back_to_front) {
     canvas.draw_outline(annotation, overlay.line_width);
-  for (const Annotation& annotation : back_to_front)
+  }
+  for (const Annotation& annotation : back_to_front) {
     canvas.draw_label(annotation, overlay.font_size);
+  }
   canvas.finish();
 }
 

@@ -67,8 +67,9 @@ class PngReader {
     const std::size_t row_bytes = image.pixels.size() / image.height;
     if (png_get_rowbytes(png_, info_) != row_bytes) png_error(png_, "unexpected row size");
     for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < image.height; ++y)
+      for (int y = 0; y < image.height; ++y) {
         png_read_row(png_, &image.pixels[y * row_bytes], nullptr);
+      }
     }
     png_read_end(png_, info_);  // EXIF data may follow the pixels.
   }
