@@ -79,7 +79,8 @@ Rect place_tab(double width, double height, const Rect& box, const Rect& picture
        {std::ceil(box.top) - height, box.top, std::floor(box.bottom), box.bottom - height}) {
     for (const double left : {box.left, box.right - width}) {
       const Rect tab = tab_near(left, top, width, height, picture);
-      double covered = 0;
+      const bool hides_its_object = intersection(tab, box).area() > box.area() / 3;
+      double covered = hides_its_object ? tab.area() : 0;
       for (const Annotation& other : better) covered += intersection(tab, other.tab).area();
       if (covered < least_covered) {
         best = tab;

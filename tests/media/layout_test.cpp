@@ -65,6 +65,14 @@ TEST(Layout, ScalesWithThePictureAboveAFloor) {
   EXPECT_LT(laid_out({}, 40'000, 100).font_size, 25);
 }
 
+TEST(Layout, DoesNotHideASmallObjectUnderItsOwnLabel) {
+  const Overlay overlay = laid_out(
+      {{0, "a wide label above", 0.9F, {100, 100, 8, 8}}, {0, "kite", 0.5F, {150, 101, 8, 8}}});
+  const Annotation& crowded = overlay.annotations.at(1);
+  EXPECT_LT(intersection(crowded.tab, crowded.bounds).area(), crowded.bounds.area() / 3);
+  EXPECT_EQ(intersection(crowded.tab, overlay.annotations[0].tab).area(), 0);
+}
+
 TEST(Layout, KeepsEverythingInsideThePicture) {
   constexpr float huge = std::numeric_limits<float>::max();
   for (const int side : {1, 8, 56, 1000}) {
