@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(gloam
   bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp forward.cpp
-  image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp)
+  image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp)
 target_link_libraries(gloam PRIVATE gloam_api CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS GLOAM_VERSION="${PROJECT_VERSION}")
 install(TARGETS gloam)

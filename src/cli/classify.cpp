@@ -16,12 +16,9 @@ namespace gloam::cli {
 namespace {
 
 /// The best answer, as a frame around the whole image.
-Image draw_best(const Image& image, std::span<const Prediction> predictions) {
-  if (predictions.empty()) return image;
-  const Prediction& best = predictions.front();
+Detection frame_for(const Prediction& best, const Image& image) {
   const Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
-  const Detection frame{best.class_id, best.name, best.score, whole};
-  return draw_detections(image, {&frame, 1});
+  return {best.class_id, best.name, best.score, whole};
 }
 
 int run_classifier(CommandLine& line, bool as_darknet) {
@@ -47,7 +44,7 @@ int run_classifier(CommandLine& line, bool as_darknet) {
         const Stopwatch stopwatch;
         const std::vector<Prediction> predictions = classifier.classify(image, options);
         ImageResult result{.text = timing_line(path, stopwatch.milliseconds())};
-        if (images.draws()) result.picture = draw_best(image, predictions);
+        if (!predictions.empty()) result.to_draw = {frame_for(predictions.front(), image)};
 
         Json record = describe_image(path, image, picture);
         Json& classes = record["classes"] = Json::array();

@@ -52,7 +52,7 @@ CommandLine::CommandLine(std::string_view name, std::string_view summary, std::s
       arguments_(std::move(arguments)) {
   parser_->footer(fmt::format("Every flag works as -flag and --flag.\n\nExample:\n  gloam {} {}",
                               name, example));
-  parser_->option_defaults()->take_last();
+  parser_->option_defaults()->take_first();
 }
 
 CommandLine::~CommandLine() = default;
@@ -164,7 +164,8 @@ std::vector<std::string> CommandLine::respelled() const {
     }
     std::vector<std::string_view> known;
     for (const CLI::Option* const other : parser_->get_options()) {
-      known.insert(known.end(), other->get_lnames().begin(), other->get_lnames().end());
+      const bool is_refused = other->get_group().empty();
+      if (!is_refused) std::ranges::copy(other->get_lnames(), std::back_inserter(known));
     }
     std::string ignored = *argument;
     if (has_next && !is_flag(argument[1]) &&
@@ -187,6 +188,14 @@ void CommandLine::parse() {
     throw HelpShown{};
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}; see `gloam {} --help`", error.what(), name_));
+  }
+  for (const CLI::Option* const option : parser_->get_options()) {
+    const std::vector<std::string>& values = option->results();
+    if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeFirst &&
+        std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
+      print_warning(fmt::format("{} is given again; as in Darknet, the first value, {}, is used",
+                                option->get_name(), excerpt(values.front())));
+    }
   }
 }
 

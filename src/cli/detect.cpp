@@ -5,9 +5,11 @@
 #include <optional>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
+#include "cli/image_paths.h"
 #include "cli/image_run.h"
 #include "cli/json.h"
 #include "cli/model_arguments.h"
@@ -28,6 +30,18 @@ Json to_json(const Detection& detection) {
             {"height", shortest(box.height)}}}};
 }
 
+/// After `-out` has lost its own value, or by pjreddie's habit, it may name a file worth keeping.
+void check_result_path(const std::filesystem::path& path) {
+  const std::string extension = to_lower(path.extension().string());
+  if (has_image_extension(path) || extension == ".cfg" || extension == ".weights" ||
+      extension == ".data" || extension == ".names") {
+    throw UsageError(
+        fmt::format("-out would write JSON to {}; give a name such as result.json, or --output "
+                    "FOLDER for the pictures",
+                    path.string()));
+  }
+}
+
 int run_detector(CommandLine& line, bool as_darknet) {
   ModelArguments arguments(line, Task::detection, as_darknet);
   ImageRun images(line, true);
@@ -46,6 +60,7 @@ int run_detector(CommandLine& line, bool as_darknet) {
   line.path("out", result_path, "Also write Darknet's JSON to this file");
   line.refused("save_labels", "gloam cannot write label files; -out gives the same boxes as JSON");
   line.parse();
+  check_result_path(result_path);
   if (letterbox) options.fit = Fit::letterbox;
 
   const Model model = arguments.load();
@@ -62,8 +77,7 @@ int run_detector(CommandLine& line, bool as_darknet) {
         const double milliseconds = stopwatch.milliseconds();
         if (result_file) result_file->add_frame(path, image, detections);
 
-        ImageResult result;
-        if (images.draws()) result.picture = draw_detections(image, detections);
+        ImageResult result{.to_draw = detections};
         if (!array) {
           result.text = (as_darknet ? head_lines(model) : "") + timing_line(path, milliseconds) +
                         detection_lines(detections, with_boxes);

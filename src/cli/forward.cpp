@@ -90,7 +90,8 @@ int forward(CommandLine& line) {
   std::vector<graph::Value> outputs;
   for (const int layer : layers) {
     if (layer < 0 || layer >= count) {
-      fail("--layers has {}, but {} has layers 0 to {}", layer, cfg, count - 1);
+      throw UsageError(
+          fmt::format("--layers has {}, but {} has layers 0 to {}", layer, cfg, count - 1));
     }
     outputs.push_back(network.layers[layer].output);
   }

@@ -8,6 +8,7 @@
 
 #include "cli/command_line.h"
 #include "gloam/pixels.h"
+#include "gloam/results.h"
 
 namespace gloam::cli {
 
@@ -15,12 +16,11 @@ namespace gloam::cli {
 struct ImageResult {
   /// For stdout.
   std::string text;
-  /// To be saved, unless it is empty.
-  Image picture;
+  std::vector<Detection> to_draw;
 };
 
 /// Takes a command through its images: those named, those in the folders named, or else the paths
-/// on stdin. An unreadable image among several is skipped with a warning.
+/// on stdin. Among several, one that cannot be read or drawn is skipped with a warning.
 class ImageRun {
  public:
   /// `picture` is where the result's picture will be saved.
@@ -32,12 +32,11 @@ class ImageRun {
   ImageRun(const ImageRun&) = delete;
   ImageRun& operator=(const ImageRun&) = delete;
 
-  bool draws() const { return draws_ && !no_pictures_; }
-
   /// `prompts` prints Darknet's prompt before each path from stdin. Returns the exit status.
   int run(bool prompts, const Handler& handle);
 
  private:
+  bool draws() const { return draws_ && !no_pictures_; }
   std::vector<std::string> list_images();
   std::filesystem::path picture_for(const std::filesystem::path& image);
   void process(const std::string& path, const Handler& handle,
@@ -52,8 +51,8 @@ class ImageRun {
   /// The images and pictures that must not be overwritten.
   std::set<std::filesystem::path> taken_;
   std::filesystem::path last_picture_;
-  int handled_ = 0;
-  int skipped_ = 0;
+  int attempted_ = 0;
+  int failed_ = 0;
 };
 
 }  // namespace gloam::cli

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -84,6 +86,14 @@ bool has_flag(const Arguments& arguments, const std::string& name) {
   return std::ranges::count(arguments, "-" + name) + std::ranges::count(arguments, "--" + name) > 0;
 }
 
+/// Otherwise the first file to be opened would take a closed stream's number, and get its text.
+/// Read-only, so that writing to a closed stdout still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int run(Arguments arguments) {
   std::string name = take_command_name(arguments);
   if (name == "help") {
@@ -123,6 +133,7 @@ int run(Arguments arguments) {
 
 int main(int argc, char** argv) {
   using namespace gloam::cli;
+  occupy_closed_streams();
   try {
     const int status = run({argv + 1, argv + argc});
     flush_output();

@@ -78,6 +78,15 @@ void ModelArguments::check_order() const {
   };
   if (has_extension(data_path_, ".cfg") && has_extension(cfg_, ".data")) refuse(data_path_, cfg_);
   if (has_extension(cfg_, ".weights") && has_extension(weights_, ".cfg")) refuse(cfg_, weights_);
+  if (has_extension(cfg_, ".data") && has_extension(weights_, ".cfg")) {
+    throw UsageError(
+        fmt::format("this command takes no .data file; `gloam {}` does",
+                    task_ == Task::detection ? "detector test" : "classifier predict"));
+  }
+  if (has_extension(data_path_, ".cfg") && has_extension(cfg_, ".weights")) {
+    throw UsageError(fmt::format("a .data file must come before {}; `gloam {}` needs none",
+                                 data_path_, task_ == Task::detection ? "detect" : "classify"));
+  }
 }
 
 std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {

@@ -44,7 +44,7 @@ Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnin
   if (!weights.fits(model.network) && dialect == Dialect::automatic && weights.revision() != 5) {
     try_pjreddie_batchnorm(model, weights);
   }
-  model.parameters = weights.read(model.network);
+  model.parameters = weights.read(model.network, warnings);
   return model;
 }
 

@@ -80,9 +80,15 @@ void check_options(const Section& section, Warnings& warnings) {
     }
     append(keys, keys_of_every_layer);
   }
+  Names net_keys;
+  append(net_keys, section_type("net").keys);
   for (const Option& option : section.options()) {
     if (std::ranges::count(keys, option.key) > 0) {
       check_value(section, option.key);
+    } else if (std::ranges::count(net_keys, option.key) > 0) {
+      warnings.add(section.where(option.key),
+                   "[{}] has no key '{}', so it is ignored; it belongs in [net]", type.name,
+                   option.key);
     } else {
       warnings.add(section.where(option.key),
                    "[{}] has no key '{}', so it is ignored; did you mean {}?", type.name,

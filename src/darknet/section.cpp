@@ -33,9 +33,11 @@ void Section::add(std::string_view line, int line_number, Warnings& warnings) {
   const std::string_view key = trim(line.substr(0, equals));
   const std::string_view value =
       equals == std::string_view::npos ? "" : trim(line.substr(equals + 1));
-  if (key.empty() || value.empty()) {
+  if (key.empty() || equals == std::string_view::npos) {
     warnings.add(here, "ignoring '{}', which is not key=value; start a comment with #",
                  excerpt(line));
+  } else if (value.empty()) {
+    warnings.add(here, "ignoring '{}', which has no value, so the default is used", excerpt(line));
   } else if (const Option* const first = find(key)) {
     warnings.add(here,
                  "{} is given again; the value {} from line {} is used, so remove one of them",

@@ -92,6 +92,22 @@ void check_values(const Network& network, std::span<const float> values, const s
   }
 }
 
+/// A download manager makes the whole file first, so an unfinished one has the right size. No
+/// training leaves a whole layer's variances at zero, along with all that follows.
+void warn_of_unwritten_end(const Network& network, std::span<const float> values,
+                           const std::string& file, Warnings& warnings) {
+  const std::int64_t written =
+      values.rend() - std::find_if(values.rbegin(), values.rend(), [](float v) { return v != 0; });
+  const auto unwritten = std::ranges::find_if(network.parameters, [&](const ParameterArray& array) {
+    return array.role == Role::variance && array.offset >= written;
+  });
+  if (written == 0 || unwritten == network.parameters.end()) return;
+  warnings.add({file},
+               "it holds only zeros from {} on, as an unfinished download does; download or copy "
+               "it again",
+               name_layer(network, unwritten->layer));
+}
+
 }  // namespace
 
 WeightsFile::WeightsFile(const std::filesystem::path& path)
@@ -156,7 +172,7 @@ void WeightsFile::fail_wrong_size(const Network& network) const {
           fix.empty() ? "use the cfg that it was trained with" : fix);
 }
 
-Buffer WeightsFile::read(const Network& network) {
+Buffer WeightsFile::read(const Network& network, Warnings& warnings) {
   if (!fits(network)) fail_wrong_size(network);
   const std::int64_t count = network.parameter_count * float_bytes;
   require_memory(count, "loading " + name_);
@@ -169,6 +185,7 @@ Buffer WeightsFile::read(const Network& network) {
     fail_at({name_}, "the file became shorter while it was read; try again once it is written");
   }
   check_values(network, values.span(), name_);
+  warn_of_unwritten_end(network, values.span(), name_, warnings);
   return values;
 }
 

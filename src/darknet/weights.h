@@ -33,7 +33,7 @@ class WeightsFile {
   bool fits(const Network& network) const;
 
   /// Throws an Error, with the likely cause, unless the file fits and all its values are usable.
-  Buffer read(const Network& network);
+  Buffer read(const Network& network, Warnings& warnings);
 
  private:
   void parse_header();

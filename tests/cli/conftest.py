@@ -33,9 +33,9 @@ def gloam(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0, stdin="", **options):
+        options["input" if isinstance(stdin, str) else "stdin"] = stdin
         done = subprocess.run(
             [BINARY, *arguments],
-            input=stdin,
             text=True,
             timeout=120,
             check=False,

@@ -1,6 +1,7 @@
 """Flags, help and mistakes; and info, forward and bench."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,11 @@ def test_flags_have_any_spelling_and_place(gloam, line):
             2,
             "run: gloam detector test m.data m.cfg m.weights",
         ),
+        ("detect m.data m.cfg m.weights a.ppm", 2, "`gloam detector test` does"),
+        ("detector test m.cfg m.weights a.ppm", 2, "`gloam detect` needs none"),
+        ("detect m.cfg m.weights list.txt", 2, "on stdin: < list.txt"),
+        ("detect m.cfg m.weights -out a.ppm", 2, "would write JSON to a.ppm"),
+        ("detect m.cfg m.weights a.ppm -out m.weights", 2, "would write JSON to m.weights"),
         ("bench m.cfg --train", 2, "cannot train"),
     ],
 )
@@ -69,6 +75,18 @@ def test_mistakes_are_explained(gloam, line, status, message):
 @pytest.mark.parametrize("start", ["forward m.cfg", "bench m.cfg", "detect m.cfg m.weights"])
 def test_an_empty_argument_is_a_mistake(gloam, start):
     assert "the argument is empty" in gloam(*start.split(), "", status=2).stderr
+
+
+def test_the_first_of_two_values_wins(gloam, model):
+    done = gloam("detect", *model, "a.ppm", "-thresh", "0.6", "-thresh", "0.1")
+    assert "cat" not in done.stdout
+    assert "the first value, 0.6, is used" in done.stderr
+
+
+def test_warnings_stay_out_of_the_result_file_when_stderr_is_closed(gloam, model):
+    images = ["a.ppm", "absent.jpg"]
+    gloam("detect", *model, *images, "-out", "r.json", status=1, preexec_fn=lambda: os.close(2))
+    assert len(json.loads(Path("r.json").read_text())) == 1
 
 
 def test_a_full_disk_is_a_failure(gloam, model):
@@ -106,15 +124,15 @@ def test_forward_takes_its_batch_from_the_input(gloam, model):
 
 
 def test_forward_explains_a_wrong_input(gloam, model):
-    def error(*flags):
-        return gloam("forward", *model, "--input", "x.npy", *flags, status=1).stderr
+    def error(*flags, status=1):
+        return gloam("forward", *model, "--input", "x.npy", *flags, status=status).stderr
 
     np.save("x.npy", np.zeros((1, 3, 8, 8)))
     assert "must be float32" in error()
     np.save("x.npy", np.zeros((1, 8, 8, 3), np.float32))
     assert "(1, 8, 8, 3), but the network takes (batch, 3, 8, 8)" in error()
     np.save("x.npy", np.zeros((1, 3, 8, 8), np.float32))
-    assert "has layers 0 to 2" in error("--layers", "3")
+    assert "has layers 0 to 2" in error("--layers", "3", status=2)
     Path("x.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
     assert "needs 768 bytes of values, but it has 767" in error()
 

@@ -60,6 +60,37 @@ def test_no_picture_replaces_a_file_among_the_images(gloam, model, photo):
     assert sorted(os.listdir("p")) == ["a-2.jpg", "a-3.jpg", "a.jpg", "a.png"]
 
 
+def test_no_picture_replaces_an_image_that_stdin_names_later(gloam, model, photo):
+    gloam("detect", *model, "--output", "p", stdin="\n".join(["a.ppm", photo("p/a.jpg")]))
+    assert Path("p/a.jpg").read_bytes().startswith(b"P6")
+
+
+def test_a_picture_that_cannot_be_written_does_not_end_the_run(gloam, model, photo):
+    Path("wide.pgm").write_bytes(b"P5 70000 1 255\n" + bytes(70000))
+    done = gloam("detect", *model, "wide.pgm", photo("b.ppm"), status=1)
+    assert done.stdout.count("dog: 75%") == 2
+    assert "the picture of wide.pgm" in done.stderr
+    assert os.listdir("predictions") == ["b.jpg"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_list_on_stdin_may_be_saved_any_way(gloam, model, photo, encoding, end):
+    images = ["a.ppm", photo("上 é.ppm")]
+    Path("list.txt").write_bytes(f'\ufeff{images[0]} {end}{end}"{images[1]}"{end}'.encode(encoding))
+    with Path("list.txt").open() as paths:
+        done = gloam("detect", *model, "--json", stdin=paths)
+    assert [result["image"] for result in json.loads(done.stdout)] == images
+
+
+def test_a_blank_line_at_a_terminal_prompts_again(gloam, model):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"\n\x04")
+    assert gloam("detect", *model, stdin=terminal).stdout == "Enter Image Path: " * 2
+    os.close(terminal)
+    os.close(keyboard)
+
+
 def test_pictures_can_go_elsewhere_or_nowhere(gloam, model):
     gloam("detect", *model, "a.ppm", "--no-pictures")
     gloam("detect", *model, "a.ppm", "--output", "out/deep")
@@ -71,7 +102,7 @@ def test_a_bad_image_is_an_error_alone_and_skipped_among_others(gloam, model):
     assert gloam("detect", *model, "bad.jpg", status=1).stderr.startswith("error: bad.jpg")
     done = gloam("detect", *model, "bad.jpg", "a.ppm", "absent.jpg", "--json", status=1)
     assert [result["image"] for result in json.loads(done.stdout)] == ["a.ppm"]
-    assert "2 of 3 images could not be read" in done.stderr
+    assert "2 of 3 images failed" in done.stderr
 
 
 def test_a_progress_bar_appears_only_on_a_terminal(gloam, model, photo):

@@ -35,7 +35,7 @@ class CfgFile : public testing::Test {
 TEST_F(CfgFile, TakesWhatPeopleType) {
   const Cfg cfg = parse(
       "; note\n[network] # first\n  steps = 4800.0 , 5400,\nlearning_rate=1e-3\n"
-      "[ conv ]\nfilters=112#96\nactivation = leaky # x\n#size=9\n");
+      "[ conv ]\nfilters=112#96\n\u00A0 activation =\u00A0leaky\u00A0# x\n#size=9\n");
   EXPECT_THAT(cfg.net.integers("steps"), ElementsAre(4800, 5400));
   EXPECT_EQ(cfg.net.number("learning_rate", 0), 0.001F);
   const Section& layer = cfg.layers.at(0);
@@ -54,11 +54,12 @@ TEST_F(CfgFile, TheFirstOfTwoKeysWins) {
 }
 
 TEST_F(CfgFile, WarnsOfWhatItIgnores) {
-  parse(cfg_text("[net] [conv] size= stride filtres=3"));
-  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("t.cfg:3: ignoring 'size='"),
+  parse(cfg_text("[net] [conv] size= stride filtres=3 width=8"));
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("t.cfg:3: ignoring 'size=', which has no value"),
                                       HasSubstr("t.cfg:4: ignoring 'stride'"),
                                       "t.cfg:5: [convolutional] has no key 'filtres', so it is "
-                                      "ignored; did you mean filters?"));
+                                      "ignored; did you mean filters?",
+                                      HasSubstr("it belongs in [net]")));
 }
 
 TEST_F(CfgFile, ErrorsNameTheLineAndTheFix) {

@@ -62,8 +62,10 @@ TEST(Weights, NoTruncationOrExtensionIsAccepted) {
   const std::string whole = weights_file(counting_parameters(detector(2))) + std::string(8, '\0');
   const Network network = test::lower_words(detector(2)).network;
   for (std::size_t size = 0; size <= whole.size(); ++size) {
-    const std::string error = test::error_of(
-        [&] { WeightsFile(std::as_bytes(std::span(whole).first(size))).read(network); });
+    const std::string error = test::error_of([&] {
+      Warnings ignored;
+      WeightsFile(std::as_bytes(std::span(whole).first(size))).read(network, ignored);
+    });
     EXPECT_EQ(error == "no error", size == whole.size() - 8) << size << ": " << error;
   }
 }
@@ -116,6 +118,20 @@ TEST(Weights, UnusableValuesNameTheirLayer) {
   values[12] = -1;
   EXPECT_THAT(error_in(weights_file(values)),
               HasSubstr("layer 0 ([convolutional] at t.cfg:5) has a negative variance"));
+}
+
+TEST(Weights, AnEndOfZerosIsAnUnfinishedDownload) {
+  const Network network = test::lower_words(detector(2)).network;
+  const auto warnings_with_zeros_from = [&](int first) {
+    std::vector<float> values = counting_parameters(detector(2));
+    std::fill(values.begin() + first, values.end(), 0);
+    const std::string bytes = weights_file(values);
+    test::WarningLog log;
+    WeightsFile(std::as_bytes(std::span(bytes))).read(network, log.warnings);
+    return log.messages;
+  };
+  EXPECT_THAT(warnings_with_zeros_from(12), ElementsAre(HasSubstr("only zeros from layer 0")));
+  EXPECT_THAT(warnings_with_zeros_from(13), ElementsAre());
 }
 
 std::vector<double> output_of(const Model& model, const std::vector<float>& input) {

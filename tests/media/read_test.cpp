@@ -100,6 +100,14 @@ TEST(ReadImage, KeepsAlphaAndOrdersColoursFromRed) {
   }
 }
 
+TEST(ReadImage, ScalesAPnmByItsOwnWhite) {
+  for (const std::string& file :
+       {"P5 3 1 15\n\0\5\17"s, "P5\n# 12 bits\n#\n3 1\n4095\n\0\0\5\125\17\377"s,
+        "P2 3 1 15\n0 5 15\n"s, "P2 3 1 4095\n0 1365 4095\n"s, "P6 1 1 15\n\0\5\17"s}) {
+    EXPECT_THAT(read_bytes(file).pixels, ElementsAre(0, 85, 255)) << file;
+  }
+}
+
 TEST(ReadImage, RoundsEvery16BitSampleOverTheFullRange) {
   cv::Mat_<std::uint16_t> samples(256, 256);
   std::iota(samples.begin(), samples.end(), 0);

@@ -3,10 +3,12 @@
 #include <new>
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "media/module/codecs.h"
 #include "media/module/raster.h"
 
@@ -30,9 +32,34 @@ cv::Mat fit_to_8_bits(const cv::Mat& decoded) {
   return samples.reshape(decoded.channels());
 }
 
-cv::Mat to_8_bits(cv::Mat decoded) {
-  if (decoded.depth() == CV_16U) decoded.convertTo(decoded, CV_8U, 255.0 / 65535);
-  return decoded.depth() == CV_8U ? decoded : fit_to_8_bits(decoded);
+/// A PNM file states its own white, such as 4095 from a 12-bit camera. OpenCV scales by it only
+/// where the samples are 8-bit and written as text.
+std::optional<double> unapplied_pnm_white(std::string_view bytes) {
+  const bool is_binary = bytes.starts_with("P5") || bytes.starts_with("P6");
+  if (!is_binary && !bytes.starts_with("P2") && !bytes.starts_with("P3")) return std::nullopt;
+  const auto take_until = [&](std::size_t end) {
+    const std::string_view taken = bytes.substr(0, end);
+    bytes.remove_prefix(taken.size());
+    return taken;
+  };
+  bytes.remove_prefix(2);
+  std::optional<double> number;
+  for (int field = 0; field < 3; ++field) {  // width, height and white
+    take_until(bytes.find_first_of("#0123456789"));
+    while (bytes.starts_with('#')) {
+      take_until(bytes.find_first_of("\r\n"));
+      take_until(bytes.find_first_of("#0123456789"));
+    }
+    number = parse_number(take_until(bytes.find_first_not_of("0123456789")));
+  }
+  return is_binary || number > 255 ? number : std::nullopt;
+}
+
+cv::Mat to_8_bits(cv::Mat decoded, std::optional<double> white) {
+  if (decoded.depth() != CV_8U && decoded.depth() != CV_16U) return fit_to_8_bits(decoded);
+  const double full_range = decoded.depth() == CV_8U ? 255 : 65535;
+  decoded.convertTo(decoded, CV_8U, 255 / white.value_or(full_range));
+  return decoded;
 }
 
 Image to_image(const cv::Mat& pixels) {
@@ -58,7 +85,7 @@ Image decode_with_opencv(std::string_view bytes) {
     const cv::_InputArray input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                 static_cast<int>(bytes.size()));
     const cv::Mat decoded = cv::imdecode(input, cv::IMREAD_UNCHANGED);
-    if (!decoded.empty()) return to_image(to_8_bits(decoded));
+    if (!decoded.empty()) return to_image(to_8_bits(decoded, unapplied_pnm_white(bytes)));
   } catch (const cv::Exception& error) {
     if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
     if (error.func == "validateInputImageSize") {

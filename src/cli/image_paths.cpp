@@ -1,0 +1,103 @@
+#include "cli/image_paths.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "base/text_file.h"
+
+namespace gloam::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto image_extensions = std::to_array<std::string_view>(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm",
+     ".pnm", ".jp2", ".gif", ".heic", ".avif"});
+
+/// With its end, so that only the end of input gives nothing. The bytes are not decoded, because
+/// a file's name need not be UTF-8.
+std::string read_line() {
+  std::string line;
+  while (!line.ends_with('\n') && !line.ends_with('\r')) {
+    const int byte = std::getchar();
+    if (byte == EOF) break;
+    if (std::ssize(line) > limits::line_bytes) {
+      fail("a line on stdin is longer than the limit of {} MiB", limits::line_bytes >> 20);
+    }
+    line += static_cast<char>(byte);
+  }
+  return line;
+}
+
+/// A list that PowerShell saved. It is a file, so nobody waits for a line's result.
+std::vector<std::string> rest_of_utf16_list(std::string bytes) {
+  for (std::string line = read_line(); !line.empty(); line = read_line()) {
+    bytes += line;
+    if (std::ssize(bytes) > limits::text_file_bytes) break;
+  }
+  return TextFile::from_bytes(bytes, "stdin", "a list of images").lines;
+}
+
+/// A line of a list as Notepad saves it, or as a file manager pastes a path.
+std::string path_in(std::string_view line) {
+  if (line.find('\0') != std::string_view::npos) {
+    fail("stdin holds binary data; it takes the paths of images, one on each line, as UTF-8");
+  }
+  if (line.starts_with("\uFEFF")) line.remove_prefix(3);
+  line = trim(line);
+  if (line.size() > 2 && (line.front() == '"' || line.front() == '\'') &&
+      line.back() == line.front()) {
+    line = line.substr(1, line.size() - 2);
+  }
+  return std::string(line);
+}
+
+}  // namespace
+
+bool has_image_extension(const fs::path& path) {
+  return std::ranges::count(image_extensions, to_lower(path.extension().string())) > 0;
+}
+
+std::vector<std::string> images_in(const fs::path& folder) {
+  std::vector<std::string> images;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    // Such as the ._ twins that macOS makes.
+    const bool is_hidden = entry.path().filename().string().starts_with('.');
+    if (has_image_extension(entry.path()) && !is_hidden) images.push_back(entry.path());
+  }
+  if (error) fail("cannot list the folder {}: {}", folder.string(), error.message());
+  if (images.empty()) {
+    fail("the folder {} has no images, such as .jpg or .png; folders within it are not searched",
+         folder.string());
+  }
+  std::ranges::sort(images);
+  return images;
+}
+
+std::optional<std::string> PathsOnStdin::next() {
+  while (true) {
+    std::string line;
+    if (pending_.empty()) {
+      line = read_line();
+      if (line.empty()) return std::nullopt;
+    } else {
+      line = std::move(pending_.front());
+      pending_.pop_front();
+    }
+    if (std::exchange(is_first_line_, false) &&
+        (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))) {
+      std::ranges::move(rest_of_utf16_list(std::move(line)), std::back_inserter(pending_));
+    } else if (std::string path = path_in(line); !path.empty() || isatty(STDIN_FILENO) != 0) {
+      return path;
+    }
+  }
+}
+
+}  // namespace gloam::cli
