@@ -51,7 +51,7 @@ std::vector<std::string> numbered_names(int classes) {
 }
 
 std::optional<fs::path> names_beside(const fs::path& cfg, Warnings& warnings) {
-  const fs::path own = fs::path(cfg).replace_extension(".names");
+  fs::path own = fs::path(cfg).replace_extension(".names");
   if (is_present(own)) return own;
   std::optional<fs::path> found;
   std::error_code unlistable;

@@ -96,8 +96,8 @@ void check_values(const Network& network, std::span<const float> values, const s
 /// training leaves a whole layer's variances at zero, along with all that follows.
 void warn_of_unwritten_end(const Network& network, std::span<const float> values,
                            const std::string& file, Warnings& warnings) {
-  const std::int64_t written =
-      values.rend() - std::find_if(values.rbegin(), values.rend(), [](float v) { return v != 0; });
+  std::int64_t written = std::ssize(values);
+  while (written > 0 && values[written - 1] == 0) --written;
   const auto unwritten = std::ranges::find_if(network.parameters, [&](const ParameterArray& array) {
     return array.role == Role::variance && array.offset >= written;
   });

@@ -14,6 +14,10 @@ def untimed(text):
     return re.sub(r"in \d+\.\d{6} milli", "in T milli", text)
 
 
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 def test_detect_prints_the_objects_and_draws_them(gloam, model):
     done = gloam("detect", *model, "a.ppm")
     assert untimed(done.stdout) == "a.ppm: Predicted in T milli-seconds.\ndog: 75%\ncat: 50%\n"
@@ -57,7 +61,7 @@ def test_no_picture_replaces_a_file_among_the_images(gloam, model, photo):
     inputs = [photo("p/a.png"), photo("p/a.jpg")]
     gloam("detect", *model, "--output", "p/", stdin="\n".join(inputs))
     assert Path("p/a.jpg").read_bytes().startswith(b"P6")
-    assert sorted(os.listdir("p")) == ["a-2.jpg", "a-3.jpg", "a.jpg", "a.png"]
+    assert names_in("p") == ["a-2.jpg", "a-3.jpg", "a.jpg", "a.png"]
 
 
 def test_no_picture_replaces_an_image_that_stdin_names_later(gloam, model, photo):
@@ -70,7 +74,7 @@ def test_a_picture_that_cannot_be_written_does_not_end_the_run(gloam, model, pho
     done = gloam("detect", *model, "wide.pgm", photo("b.ppm"), status=1)
     assert done.stdout.count("dog: 75%") == 2
     assert "the picture of wide.pgm" in done.stderr
-    assert os.listdir("predictions") == ["b.jpg"]
+    assert names_in("predictions") == ["b.jpg"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
@@ -165,7 +169,7 @@ def test_the_result_file_can_be_a_pipe(gloam, model):
     reader, writer = os.pipe()
     gloam("detect", *model, "a.ppm", "a.ppm", "-out", f"/dev/fd/{writer}", pass_fds=[writer])
     os.close(writer)
-    with open(reader) as pipe:
+    with os.fdopen(reader) as pipe:
         assert [frame["frame_id"] for frame in json.load(pipe)] == [1, 2]
 
 
