@@ -12,7 +12,7 @@ void require_fraction(float value, std::string_view name) {
   fail("the {} is {}, but must be from 0 to 1", name, value);
 }
 
-Fit default_fit(const darknet::Model& model) {
+Fit detector_fit(const darknet::Model& model) {
   const bool letterbox =
       model.cfg.net.flag("letter_box") || model.conventions.fork.is_explicitly(Dialect::pjreddie);
   return letterbox ? Fit::letterbox : Fit::stretch;
@@ -47,7 +47,7 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
   const vision::Framing framing = session_->run(
-      image, options.fit == Fit::automatic ? default_fit(model.darknet) : options.fit);
+      image, options.fit == Fit::automatic ? detector_fit(model.darknet) : options.fit);
 
   vision::Candidates found;
   for (int head = 0; head < std::ssize(network.heads); ++head) {

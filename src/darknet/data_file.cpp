@@ -10,13 +10,13 @@
 namespace gloam::darknet {
 namespace {
 
-constexpr auto keys = std::to_array<std::string_view>(
+constexpr auto known_keys = std::to_array<std::string_view>(
     {"classes", "train", "valid", "test", "names", "labels", "backup", "eval", "results", "map",
      "difficult", "top", "leaves", "tree", "tag", "saveweights", "savelast"});
 
 /// Paths may hold a #, so after a value one starts a comment only if a blank comes before it and
 /// no quotes are open.
-std::string_view without_comment(std::string_view line) {
+std::string_view before_comment(std::string_view line) {
   if (line.starts_with('#') || line.starts_with(';')) return {};
   bool quoted = false;
   for (std::size_t i = 1; i < line.size(); ++i) {
@@ -37,14 +37,14 @@ Section read_data_file(const std::filesystem::path& path, Warnings& warnings) {
 
   Section data("data", {file.name});
   for (std::size_t index = 0; index < file.lines.size(); ++index) {
-    const std::string_view line = without_comment(file.lines[index]);
+    const std::string_view line = before_comment(file.lines[index]);
     if (!line.empty()) data.add(line, file.location(index).line, warnings);
   }
   for (const Option& option : data.options()) {
-    if (std::ranges::count(keys, option.key) > 0) continue;
+    if (std::ranges::count(known_keys, option.key) > 0) continue;
     warnings.add(data.where(option.key),
                  "a .data file has no key '{}', so it is ignored; did you mean {}?",
-                 excerpt(option.key), nearest(option.key, keys));
+                 excerpt(option.key), nearest(option.key, known_keys));
   }
   return data;
 }

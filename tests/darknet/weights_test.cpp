@@ -41,7 +41,7 @@ std::vector<float> values_in(const Model& model) {
   return {model.parameters.span().begin(), model.parameters.span().end()};
 }
 
-std::string error_in(const std::string& bytes, const std::string& cfg = detector(2)) {
+std::string error_loading(const std::string& bytes, const std::string& cfg = detector(2)) {
   return test::error_of([&] { load(cfg, bytes); });
 }
 
@@ -73,20 +73,20 @@ TEST(Weights, NoTruncationOrExtensionIsAccepted) {
 TEST(Weights, AShortFileSaysWhereItEnds) {
   const std::string whole = weights_file(counting_parameters(detector(2)));
   EXPECT_THAT(
-      error_in(whole.substr(0, 601)),
+      error_loading(whole.substr(0, 601)),
       HasSubstr("t.weights: t.cfg needs 796 bytes of weights, but this file has 601: it ends "
                 "inside layer 1 ([convolutional] at t.cfg:9); download it again"));
-  EXPECT_THAT(error_in(whole.substr(0, 516)),
+  EXPECT_THAT(error_loading(whole.substr(0, 516)),
               HasSubstr("it ends before layer 1 ([convolutional] at t.cfg:9), as a backbone"));
 }
 
 TEST(Weights, AnotherModelsFileSaysWhatWouldFit) {
-  EXPECT_THAT(error_in(weights_file(counting_parameters(detector(80)))),
+  EXPECT_THAT(error_loading(weights_file(counting_parameters(detector(80)))),
               AllOf(HasSubstr("needs 796 bytes"), HasSubstr("has 3916"),
                     HasSubstr("would fit classes=80 instead of 2")));
-  EXPECT_THAT(error_in(weights_file(counting_parameters(detector(1)))),
+  EXPECT_THAT(error_loading(weights_file(counting_parameters(detector(1)))),
               HasSubstr("would fit classes=1"));
-  EXPECT_THAT(error_in(weights_file(counting_parameters(detector(2))), detector(2, 1)),
+  EXPECT_THAT(error_loading(weights_file(counting_parameters(detector(2))), detector(2, 1)),
               HasSubstr("would fit channels=3 instead of 1"));
 }
 
@@ -103,7 +103,7 @@ TEST(Weights, SaysWhatAWrongFileLooksLike) {
       {"\xff\xd8\xff\xe0" + filler, "an image"},
       {"[net]\nwidth=8\nheight=8\n", "a cfg file"}};
   for (const auto& [bytes, description] : cases) {
-    EXPECT_THAT(error_in(bytes), HasSubstr(description));
+    EXPECT_THAT(error_loading(bytes), HasSubstr(description));
   }
 }
 
@@ -111,12 +111,12 @@ TEST(Weights, UnusableValuesNameTheirLayer) {
   for (const float bad : {NAN, INFINITY}) {
     std::vector<float> values = counting_parameters(detector(2));
     values.back() = bad;
-    EXPECT_THAT(error_in(weights_file(values)),
+    EXPECT_THAT(error_loading(weights_file(values)),
                 HasSubstr("layer 1 ([convolutional] at t.cfg:9) has NaN or infinite"));
   }
   std::vector<float> values = counting_parameters(detector(2));
   values[12] = -1;
-  EXPECT_THAT(error_in(weights_file(values)),
+  EXPECT_THAT(error_loading(weights_file(values)),
               HasSubstr("layer 0 ([convolutional] at t.cfg:5) has a negative variance"));
 }
 

@@ -5,20 +5,20 @@
 namespace gloam::graph {
 namespace {
 
-constexpr Shape shape{1, 16, 4, 4};
+constexpr Shape small{1, 16, 4, 4};
 constexpr Activate relu{Activation::relu};
 
 TEST(MemoryPlan, AChainNeedsRoomForTwoTensors) {
   Graph graph;
-  Value value = graph.add(Input{shape});
+  Value value = graph.add(Input{small});
   for (int i = 0; i < 10; ++i) value = graph.add(relu, {value});
   graph.set_outputs({value});
-  EXPECT_EQ(plan_memory(graph).arena_floats, 2 * shape.size());
+  EXPECT_EQ(plan_memory(graph).arena_floats, 2 * small.size());
 }
 
 TEST(MemoryPlan, AnEarlyOutputKeepsItsMemory) {
   Graph graph;
-  const Value early = graph.add(relu, {graph.add(Input{shape})});
+  const Value early = graph.add(relu, {graph.add(Input{small})});
   Value value = early;
   for (int i = 0; i < 4; ++i) value = graph.add(relu, {value});
   graph.set_outputs({early, value});
@@ -30,7 +30,7 @@ TEST(MemoryPlan, AnEarlyOutputKeepsItsMemory) {
 
 TEST(MemoryPlan, ProducersWriteIntoNestedConcatenations) {
   Graph graph;
-  const Value input = graph.add(Input{shape});
+  const Value input = graph.add(Input{small});
   const Value a = graph.add(relu, {input});
   const Value b = graph.add(relu, {input});
   const Value c = graph.add(relu, {input});
@@ -41,19 +41,19 @@ TEST(MemoryPlan, ProducersWriteIntoNestedConcatenations) {
   EXPECT_EQ(plan.placements[a], plan.placements[outer].channels(0, 16));
   EXPECT_EQ(plan.placements[b], plan.placements[outer].channels(16, 16));
   EXPECT_EQ(plan.placements[c], plan.placements[outer].channels(32, 16));
-  EXPECT_EQ(plan.arena_floats, 4 * shape.size());
+  EXPECT_EQ(plan.arena_floats, 4 * small.size());
 }
 
 TEST(MemoryPlan, OnlyASliceOfWholePlanesIsAView) {
   Graph graph;
-  const Value input = graph.add(Input{shape});
+  const Value input = graph.add(Input{small});
   const Value view = graph.add(Slice{{1, 8, 4, 4}, {.first_channel = 8}}, {input});
   const Value copy = graph.add(Slice{{1, 8, 2, 2}, {.step = 2}}, {input});
   graph.set_outputs({view, copy});
 
   const MemoryPlan plan = plan_memory(graph);
   EXPECT_EQ(plan.placements[view], plan.placements[input].channels(8, 8));
-  EXPECT_EQ(plan.placements[copy].offset, shape.size());
+  EXPECT_EQ(plan.placements[copy].offset, small.size());
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ gloam_library(simd
   USES gloam_graph)
 target_link_libraries(gloam_simd PRIVATE hwy::hwy)
 target_compile_options(gloam_simd PRIVATE -ffp-contract=fast -Wno-pedantic)
+set_target_properties(gloam_simd PROPERTIES UNITY_BUILD OFF)
 
 gloam_library(cpu
   SOURCES backend.cpp convolution.cpp depthwise_convolution.cpp direct_convolution.cpp
