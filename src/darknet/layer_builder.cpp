@@ -49,8 +49,8 @@ void LayerBuilder::add_layer() {
       section().reject(key, "leaves part of the layer untrained, so it cannot be run; remove it");
     }
   }
-  network_.layers.push_back(
-      {section().name(), section().where(), std::exchange(summary_, {}), output, parameters});
+  network_.layers.push_back({section().name(), section().where(), std::exchange(summary_, {}),
+                             input(), output, parameters});
 }
 
 Value LayerBuilder::input() const {

@@ -27,6 +27,7 @@ struct Layer {
   Location where;
   /// Its main settings, for people to read.
   std::string summary;
+  graph::Value input = 0;  ///< The output of the layer before.
   graph::Value output = 0;
   std::int64_t parameters = 0;
 };
