@@ -9,10 +9,14 @@
 
 namespace gloam::darknet {
 
-/// A [yolo] or [region] layer: how to read boxes from its input. Each anchor has `entries()`
-/// consecutive channels: x, y, w, h, any mask, objectness, and then the classes.
+/// A layer that detects: how to read boxes from its input. Each anchor has `entries()` consecutive
+/// channels: x, y, w, h, any mask, objectness, and then the classes.
 struct Head {
-  enum class Kind { yolo, region };
+  enum class Kind {
+    yolo,
+    region,
+    gaussian_yolo,  ///< Each of x, y, w and h is followed by its uncertainty.
+  };
 
   /// What turns the class entries into probabilities, and those into a box's classes.
   enum class Classes {
@@ -33,6 +37,9 @@ struct Head {
   int layer = 0;
   graph::Value input = 0;
   std::vector<Anchor> anchors;
+  /// For the yolo kinds: the anchors of all heads, and where this head's are among them.
+  std::vector<Anchor> all_anchors;
+  std::vector<int> mask;
   int coords = 4;
   int classes = 0;
   Classes class_scores = Classes::logistic;
@@ -40,6 +47,8 @@ struct Head {
 
   /// Stretches the centre's range about the middle of its cell.
   float scale_xy = 1;
+  /// The point that x and y give lies this many sizes from the centre: ±0.5 for a corner.
+  float point_shift = 0;
   /// The layer before has applied the logistic to all entries, and a size is 4t² anchors.
   bool new_coords = false;
   /// Objectness is one more class in the softmax, and does not scale the scores.
@@ -53,6 +62,8 @@ struct Head {
   std::int64_t parameters_per_class = 0;
 
   int entries() const { return coords + 1 + classes; }
+  /// How far apart x, y, w and h lie.
+  int coordinate_stride() const { return kind == Kind::gaussian_yolo ? 2 : 1; }
 };
 
 }  // namespace gloam::darknet

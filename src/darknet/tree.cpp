@@ -39,9 +39,24 @@ Tree parse_tree(const TextFile& file) {
     }
     ++tree.groups.back().size;
     tree.parents.push_back(parent);
+    tree.own_groups.push_back(static_cast<int>(tree.groups.size()) - 1);
     tree.child_groups.push_back(Tree::none);
   }
   return tree;
+}
+
+std::vector<int> parse_class_map(const TextFile& file, int classes) {
+  if (file.lines.empty()) fail_at({file.name}, "this map is empty; give one class on each line");
+  std::vector<int> map;
+  for (std::size_t index = 0; index < file.lines.size(); ++index) {
+    const auto number = parse_number(file.lines[index]);
+    if (!number || *number != std::floor(*number) || *number < 0 || *number >= classes) {
+      fail_at(file.location(index), "'{}' must be the number of a class, from 0 to {}",
+              excerpt(file.lines[index]), classes - 1);
+    }
+    map.push_back(static_cast<int>(*number));
+  }
+  return map;
 }
 
 }  // namespace gloam::darknet

@@ -18,6 +18,7 @@ struct Tree {
 
   std::vector<int> parents;  ///< Each comes before its children.
   std::vector<Group> groups;
+  std::vector<int> own_groups;    ///< For each class, the group that it is in.
   std::vector<int> child_groups;  ///< For each class, its children's group.
 
   int size() const { return static_cast<int>(parents.size()); }
@@ -29,5 +30,8 @@ struct Tree {
 
 /// Reads lines of `name parent`, where the parent is a line's index, or -1.
 Tree parse_tree(const TextFile& file);
+
+/// Reads a `map` file, whose line j says which of a head's `classes` a data set's class j is.
+std::vector<int> parse_class_map(const TextFile& file, int classes);
 
 }  // namespace gloam::darknet

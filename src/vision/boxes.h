@@ -12,6 +12,15 @@ struct RelativeBox {
   float height = 0;
 };
 
+/// Where in a head a box is predicted.
+struct Place {
+  int row = 0;
+  int column = 0;
+  int anchor = 0;
+
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
 /// Intersection over union; 0 for boxes that have no area.
 float iou(const RelativeBox& a, const RelativeBox& b);
 

@@ -4,21 +4,16 @@
 #include <cmath>
 #include <span>
 
+#include "vision/box_coder.h"
+
 namespace gloam::vision {
 namespace {
 
 using darknet::Head;
 using darknet::Tree;
 
-float logistic(float x) {
-  return 1 / (1 + std::exp(-x));
-}
-
 void softmax(std::span<float> values) {
-  const float largest = std::ranges::max(values);
-  float sum = 0;
-  for (float& value : values) sum += value = std::exp(value - largest);
-  for (float& value : values) value /= sum;
+  std::ranges::transform(values, values.begin(), Softmax(values));
 }
 
 /// pjreddie's walk down the tree. It multiplies probabilities that are already absolute, which
@@ -40,7 +35,7 @@ class Decoder {
  public:
   Decoder(const Head& head, const Shape& grid, Thresholds thresholds, Candidates& candidates)
       : head_(head),
-        grid_(grid),
+        coder_(head, grid),
         thresholds_(thresholds),
         candidates_(candidates),
         // A little low, so that rounding cannot reject what the exact test below would pass.
@@ -48,42 +43,22 @@ class Decoder {
                                   : std::log(thresholds.score / (1 - thresholds.score)) - 0.01F),
         entries_(head.classes + 1) {}
 
-  void decode_box(const float* raw, const Head::Anchor& anchor, int row, int column) {
+  void decode_box(const float* raw, const Place& place) {
     if (!head_.background && raw[head_.coords] <= hopeless_) return;
     if (!std::all_of(raw, raw + head_.entries(), [](float x) { return std::isfinite(x); })) {
       candidates_.has_overflowed = true;
       return;
     }
-    const float objectness = head_.background ? 1 : squashed(raw[head_.coords]);
+    const float objectness = head_.background ? 1 : coder_.squashed(raw[head_.coords]);
     if (!(objectness > thresholds_.score)) return;
 
     const std::size_t scores_before = candidates_.scores.size();
     score_classes(class_probabilities(raw + head_.coords), objectness);
     if (candidates_.scores.size() == scores_before) return;
-    candidates_.proposals.push_back({{.x = centre(raw[0], column, grid_.w),
-                                      .y = centre(raw[1], row, grid_.h),
-                                      .width = growth(raw[2]) * anchor.width,
-                                      .height = growth(raw[3]) * anchor.height},
-                                     objectness});
+    candidates_.proposals.push_back({coder_.box(raw, place), objectness});
   }
 
  private:
-  /// With `new_coords` the layer before has done it, or should have; the cap keeps boxes finite.
-  float squashed(float entry) const {
-    return head_.new_coords ? std::clamp(entry, -1e6F, 1e6F) : logistic(entry);
-  }
-
-  float centre(float entry, int cell, int cells) const {
-    const float within = head_.scale_xy * squashed(entry) - (head_.scale_xy - 1) / 2;
-    return (static_cast<float>(cell) + within) / static_cast<float>(cells);
-  }
-
-  /// The cap keeps areas, and so IoUs, finite.
-  float growth(float entry) const {
-    return head_.new_coords ? 4 * squashed(entry) * squashed(entry)
-                            : std::exp(std::min(entry, 30.0F));
-  }
-
   /// `raw` starts at the objectness.
   std::span<const float> class_probabilities(const float* raw) {
     std::copy_n(raw, entries_.size(), entries_.begin());
@@ -119,7 +94,7 @@ class Decoder {
   }
 
   const Head& head_;
-  Shape grid_;
+  BoxCoder coder_;
   Thresholds thresholds_;
   Candidates& candidates_;
   float hopeless_;  ///< A raw entry at or below this cannot pass the threshold.
@@ -134,8 +109,8 @@ void decode(const Head& head, const ConstView& raw, int sample, Thresholds thres
   for (int row = 0; row < raw.shape.h; ++row) {
     for (int column = 0; column < raw.shape.w; ++column) {
       const float* entries = raw.pixel(sample, row, column);
-      for (const Head::Anchor& anchor : head.anchors) {
-        decoder.decode_box(entries, anchor, row, column);
+      for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
+        decoder.decode_box(entries, {row, column, anchor});
         entries += head.entries();
       }
     }

@@ -4,6 +4,8 @@
 // Its output in the graph is that input with the entries activated, as Darknet's is; only a layer
 // or a user that asks for it makes it run.
 
+#include <numeric>
+
 #include "darknet/layers/layers.h"
 
 namespace gloam::darknet {
@@ -40,6 +42,23 @@ std::vector<Head::Anchor> read_anchors(LayerBuilder& layer, const Shape& unit) {
         {sizes[i] / static_cast<float>(unit.w), sizes[i + 1] / static_cast<float>(unit.h)});
   }
   return anchors;
+}
+
+void read_masked_anchors(LayerBuilder& layer, Head& head) {
+  head.all_anchors = read_anchors(layer, layer.network().input_shape());
+  const auto count = static_cast<int>(head.all_anchors.size());
+  head.mask = layer.section().integers("mask");
+  if (head.mask.empty()) {
+    head.mask.resize(count);
+    std::iota(head.mask.begin(), head.mask.end(), 0);
+  }
+  for (const int index : head.mask) {
+    if (index < 0 || index >= count) {
+      layer.section().reject("mask", "has {}, but num={} numbers the anchors from 0 to {}", index,
+                             count, count - 1);
+    }
+    head.anchors.push_back(head.all_anchors[index]);
+  }
 }
 
 float nms_distance_power(const Section& section) {
@@ -154,15 +173,7 @@ Value lower_yolo(LayerBuilder& layer) {
             .nms_distance_power = nms_distance_power(section)};
   if (head.new_coords) head.class_scores = Head::Classes::raw;
 
-  const std::vector<Head::Anchor> anchors = read_anchors(layer, layer.network().input_shape());
-  for (const int index : section.integers("mask")) {
-    if (index < 0 || index >= std::ssize(anchors)) {
-      section.reject("mask", "has {}, but num={} numbers the anchors from 0 to {}", index,
-                     anchors.size(), anchors.size() - 1);
-    }
-    head.anchors.push_back(anchors[index]);
-  }
-  if (head.anchors.empty()) head.anchors = anchors;
+  read_masked_anchors(layer, head);
   return finish_head(layer, std::move(head));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,13 @@ namespace gloam::train {
 struct Object {
   vision::RelativeBox box;
   int class_id = 0;
+  /// The image shows this class, but nobody marked where. For a [region] with a tree.
+  bool is_class_only = false;
+  /// For [contrastive]: the same for each view of one thing, in any sample of the mini-batch.
+  std::optional<int> identity;
+  /// For [region], a target for each of its coords past 4. For [iseg], 1 at each of the layer's
+  /// pixels that the object covers, row by row, and 0 elsewhere.
+  std::vector<float> mask;
 };
 
 /// What one mini-batch should give.
@@ -37,10 +45,45 @@ struct Progress {
   std::uint64_t random_seed = 0;
 };
 
+/// What Darknet logs for a detection head. A mean over nothing is 0.
+struct HeadStatistics {
+  int positives = 0;
+  /// Means over the positives.
+  double iou = 0;
+  double class_probability = 0;
+  double objectness = 0;
+  /// The shares of positives whose IoU is above 0.5 and 0.75.
+  double recall_50 = 0;
+  double recall_75 = 0;
+  /// The mean over all boxes, which Darknet calls "No Obj".
+  double any_objectness = 0;
+  /// Σδ², and the part of it that is not the coordinates', times obj_normalizer.
+  double total_loss = 0;
+  double class_loss = 0;
+};
+
+/// What a head makes of one predicted box.
+struct Assignment {
+  enum class Role {
+    negative,
+    ignored,  ///< It overlaps an object too well to be negative, but is not the one chosen for it.
+    positive,
+  };
+
+  int sample = 0;
+  vision::Place place;
+  Role role = Role::negative;
+  float objectness = 0;
+  float best_iou = 0;  ///< With any of the sample's objects.
+  /// The objectness's δ before objects choose their boxes, and before any logistic's derivative.
+  float first_delta = 0;
+};
+
 struct LossReport {
   /// What Darknet prints. δ is not always its gradient.
   double cost = 0;
   bool is_finite = true;  ///< Whether all of δ is.
+  std::optional<HeadStatistics> head;
 };
 
 class Loss {
@@ -66,12 +109,22 @@ class Loss {
   virtual LossReport evaluate(const ConstView& input, const Truth& truth, const Progress& progress,
                               const View& delta, ThreadPool& pool) const = 0;
 
+  /// Whether δ is the negative gradient of some scalar, with assignments and targets held fixed.
+  /// If not, finite differences cannot check it.
+  virtual bool is_gradient() const = 0;
+
+  /// Every box of a detection head, by sample, row, column and anchor. Other losses have none.
+  virtual std::vector<Assignment> assignments(const ConstView& /*input*/, const Truth& /*truth*/,
+                                              const Progress& /*progress*/) const {
+    return {};
+  }
+
  private:
   Site site_;
 };
 
-/// One for each layer that has a loss, in order. Throws Error for a training option that is wrong
-/// or not supported.
+/// One for each layer that has a loss, in order; two may seed the same tensor. Throws Error for a
+/// training option that is wrong or not supported.
 std::vector<std::unique_ptr<const Loss>> make_losses(const darknet::Cfg& cfg,
                                                      const darknet::Conventions& conventions,
                                                      const darknet::Network& network);

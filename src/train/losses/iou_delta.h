@@ -1,0 +1,18 @@
+#pragma once
+
+#include "vision/box_coder.h"
+
+/// AlexeyAB's family of IoU measures.
+namespace gloam::train {
+
+enum class IouKind { iou, giou, diou, ciou };
+
+/// The measure itself, by which `iou_thresh` picks anchors.
+float overlap_measure(IouKind kind, const vision::RelativeBox& a, const vision::RelativeBox& b);
+
+/// The direction in which AlexeyAB's fork moves a box's x, y, width and height. It is not quite the
+/// measure's gradient, but the published rates and normalizers are tuned to it.
+vision::Coordinates iou_delta(IouKind kind, const vision::RelativeBox& box,
+                              const vision::RelativeBox& truth);
+
+}  // namespace gloam::train

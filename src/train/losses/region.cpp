@@ -1,0 +1,246 @@
+// The loss of [region]: squared errors for boxes, masks and objectness, and a cross-entropy for the
+// classes.
+
+#include <algorithm>
+#include <cmath>
+
+#include "train/losses/head_loss.h"
+
+namespace gloam::train {
+namespace {
+
+using darknet::Head;
+using darknet::Tree;
+using vision::Coordinates;
+using vision::RelativeBox;
+
+class RegionLoss final : public HeadLoss {
+ public:
+  explicit RegionLoss(const LossLayer& layer)
+      : HeadLoss(layer),
+        is_alexeyab_(layer.fork.dialect == Dialect::alexeyab),
+        thresh_(layer.weight("thresh", 0.5F)),
+        coord_scale_(layer.weight("coord_scale")),
+        object_scale_(layer.weight("object_scale")),
+        noobject_scale_(layer.weight("noobject_scale")),
+        class_scale_(layer.weight("class_scale")),
+        mask_scale_(layer.weight("mask_scale")),
+        classfix_(layer.section().integer("classfix", 0, {-1, 2})),
+        rescore_(layer.section().flag("rescore")),
+        bias_match_(layer.section().flag("bias_match")),
+        focal_loss_(layer.section().flag("focal_loss")) {
+    if (focal_loss_ && head().tree) {
+      layer.section().reject("focal_loss", "cannot be used with a tree; remove one of them");
+    }
+    if (focal_loss_ && head().class_scores == Head::Classes::raw) {
+      layer.section().reject("focal_loss", "needs probabilities; add softmax=1");
+    }
+  }
+
+  bool is_gradient() const override {
+    // The background's softmax moves the classes too, yet a negative box's classes get no δ.
+    if (head().class_scores == Head::Classes::softmax) return !head().background;
+    return !focal_loss_ || head().classes == 1;
+  }
+
+ private:
+  /// Until this many samples are seen, every box is drawn towards its anchor.
+  static constexpr std::uint64_t warm_up_samples = 12800;
+
+  /// A class without a box may choose any cell.
+  int rows_per_band(const Shape& grid) const override { return grid.h; }
+  float least_iou() const override { return classfix_ == -1 ? 0 : thresh_; }
+
+  void train(Band& band, const Progress& progress) const override {
+    for (Slot& slot : band.slots()) {
+      slot.objectness = objectness(slot);
+      band.tally().add_box(slot.objectness);
+    }
+    const auto unplaced = std::ranges::find_if(band.objects(), &Object::is_class_only);
+    if (unplaced != band.objects().end()) {
+      train_class_only(band, class_of(*unplaced));
+    } else {
+      for (Slot& slot : band.slots()) {
+        judge(band, slot);
+        if (progress.seen < warm_up_samples) pull_box(band, slot, {0.5F, 0.5F, 0, 0}, 0.01F);
+      }
+      for (const Object& object : band.objects()) train_positive(band, object);
+    }
+
+    // The forks deliver the same δ, but print its size at different stages.
+    if (!is_alexeyab_) band.tally_squares();
+    for (const Slot& slot : band.slots()) pass_through_logistics(slot);
+    if (is_alexeyab_) band.tally_squares();
+  }
+
+  /// The first pass: what a box should be, going by how well it overlaps any object.
+  void judge(Band& band, Slot& slot) const {
+    const auto [iou, object] = band.best_match(slot);
+    slot.best_iou = iou;
+    if (classfix_ == -1 || !(iou > thresh_)) {
+      train_negative(slot, classfix_ == -1 ? iou : 0);
+      return;
+    }
+    slot.role = Assignment::Role::ignored;
+    if (classfix_ > 0) {
+      train_classes(band, slot, class_of(*object), classfix_ == 2 ? slot.objectness : 1);
+    }
+  }
+
+  void train_negative(Slot& slot, float target) const {
+    slot.delta[head().coords] = slot.first_delta =
+        noobject_scale_ * ((head().background ? 1 : target) - slot.objectness);
+  }
+
+  /// The second pass. A later object on the same anchor overwrites an earlier one.
+  void train_positive(Band& band, const Object& object) const {
+    const RelativeBox& truth = object.box;
+    const std::span<Slot> slots = band.slots_for(truth);
+    Slot& slot = *std::ranges::max_element(slots, {}, [&](const Slot& candidate) {
+      const auto [width, height] = head().anchors[candidate.place.anchor];
+      const RelativeBox shape =
+          bias_match_ ? RelativeBox{0, 0, width, height} : band.prediction(candidate);
+      return vision::iou({0, 0, shape.width, shape.height}, {0, 0, truth.width, truth.height});
+    });
+    slot.role = Assignment::Role::positive;
+
+    const float smallness = is_alexeyab_ ? 1 : 2 - truth.width * truth.height;
+    pull_box(band, slot, band.coder().encode(truth, slot.place), coord_scale_ * smallness);
+    for (int entry = 4; entry < head().coords; ++entry) {
+      slot.delta[entry] =
+          mask_scale_ * (object.mask[entry - 4] - vision::logistic(slot.raw[entry]));
+    }
+
+    const float iou = vision::iou(band.prediction(slot), truth);
+    float target = rescore_ ? iou : 1;
+    if (head().background) target = 0;
+    slot.delta[head().coords] = object_scale_ * (target - slot.objectness);
+    train_classes(band, slot, class_of(object), 1);
+    band.tally().add_positive(iou, slot.objectness);
+  }
+
+  /// The box that believes most in the class learns it. All others are negative.
+  void train_class_only(Band& band, int id) const {
+    Slot* chosen = band.slots().data();
+    float highest = 0;
+    for (Slot& slot : band.slots()) {
+      train_negative(slot, 0);
+      const float score = slot.objectness * path_probability(slot, id);
+      if (!(score > highest)) continue;
+      highest = score;
+      chosen = &slot;
+    }
+    chosen->role = Assignment::Role::positive;
+    chosen->delta[head().coords] = 0;
+    train_classes(band, *chosen, id, 1);
+  }
+
+  static void pull_box(const Band& band, const Slot& slot, const Coordinates& targets,
+                       float weight) {
+    const Coordinates values = band.coder().coordinates(slot.raw);
+    for (int i = 0; i < 4; ++i) slot.delta[i] = weight * (targets[i] - values[i]);
+  }
+
+  void train_classes(Band& band, Slot& slot, int id, float weight) const {
+    slot.has_class_delta = true;
+    weight *= class_scale_;
+    if (head().tree) {
+      train_path(slot, id, weight);
+      band.tally().add_class(path_probability(slot, id));
+      return;
+    }
+
+    const std::span<const float> entries = class_entries(slot);
+    const bool is_logistic = head().class_scores == Head::Classes::logistic;
+    const std::optional<vision::Softmax> softmax = flat_softmax(slot);
+    const auto probability = [&](int c) {
+      if (softmax) return (*softmax)(entries[c]);
+      return is_logistic ? vision::logistic(entries[c]) : entries[c];
+    };
+    band.tally().add_class(probability(id));
+    if (focal_loss_) weight *= focal_factor(probability(id));
+
+    // With independent classes, a box that has an object already gains a second label.
+    float* const deltas = slot.delta + head().coords + 1;
+    if (!is_logistic || deltas[0] == 0) {
+      for (int c = 0; c < head().classes; ++c) deltas[c] = -weight * probability(c);
+    }
+    deltas[id] = weight * (1 - probability(id));
+  }
+
+  /// Only the groups on the way from the class to its root learn.
+  void train_path(const Slot& slot, int id, float weight) const {
+    const Tree& tree = *head().tree;
+    const std::span<const float> entries = class_entries(slot);
+    float* const deltas = slot.delta + head().coords + 1;
+    for (int node = id; node != Tree::none; node = tree.parents[node]) {
+      const auto [first, size] = tree.groups[tree.own_groups[node]];
+      const vision::Softmax softmax(entries.subspan(first, size));
+      for (int c = first; c < first + size; ++c) {
+        deltas[c] = weight * ((c == node ? 1 : 0) - softmax(entries[c]));
+      }
+    }
+  }
+
+  float path_probability(const Slot& slot, int id) const {
+    const Tree& tree = *head().tree;
+    const std::span<const float> entries = class_entries(slot);
+    float product = 1;
+    for (int node = id; node != Tree::none; node = tree.parents[node]) {
+      const auto [first, size] = tree.groups[tree.own_groups[node]];
+      product *= vision::Softmax(entries.subspan(first, size))(entries[node]);
+    }
+    return product;
+  }
+
+  std::span<const float> class_entries(const Slot& slot) const {
+    return std::span(slot.raw + head().coords + 1, head().classes);
+  }
+
+  std::optional<vision::Softmax> flat_softmax(const Slot& slot) const {
+    if (head().class_scores != Head::Classes::softmax) return std::nullopt;
+    return vision::Softmax(head().background
+                               ? std::span(slot.raw + head().coords, head().classes + 1)
+                               : class_entries(slot));
+  }
+
+  /// With `background`, how sure the box is that it holds nothing.
+  float objectness(const Slot& slot) const {
+    const float entry = slot.raw[head().coords];
+    if (!head().background) return vision::logistic(entry);
+    const std::optional<vision::Softmax> softmax = flat_softmax(slot);
+    return softmax ? (*softmax)(entry) : entry;
+  }
+
+  /// For x, y, masks and objectness; sizes have no logistic, and classes have a cross-entropy.
+  void pass_through_logistics(const Slot& slot) const {
+    const int end = head().background ? head().coords : head().coords + 1;
+    for (int entry = 0; entry < end; ++entry) {
+      if (entry == 2 || entry == 3 || slot.delta[entry] == 0) continue;
+      const float value = vision::logistic(slot.raw[entry]);
+      slot.delta[entry] *= value * (1 - value);
+    }
+  }
+
+  bool is_alexeyab_;
+  float thresh_;
+  float coord_scale_;
+  float object_scale_;
+  float noobject_scale_;
+  float class_scale_;
+  float mask_scale_;
+  /// −1: a box that is not positive learns its best IoU. 1: an ignored box learns the class of the
+  /// object that it overlaps. 2: likewise, weighted by its objectness.
+  int classfix_;
+  bool rescore_;
+  bool bias_match_;
+  bool focal_loss_;
+};
+
+}  // namespace
+
+LossPointer make_region_loss(const LossLayer& layer) {
+  return std::make_unique<RegionLoss>(layer);
+}
+
+}  // namespace gloam::train

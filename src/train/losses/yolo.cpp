@@ -1,0 +1,240 @@
+// The loss of [yolo] and [Gaussian_yolo]. No δ here is multiplied by the logistic's derivative:
+// for objectness and classes that makes it the gradient of a cross-entropy.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "train/losses/head_loss.h"
+#include "train/losses/yolo_options.h"
+
+namespace gloam::train {
+namespace {
+
+using vision::Coordinates;
+using vision::RelativeBox;
+
+class YoloLoss final : public HeadLoss {
+ public:
+  explicit YoloLoss(const LossLayer& layer)
+      : HeadLoss(layer),
+        options_(layer),
+        is_gaussian_(head().kind == darknet::Head::Kind::gaussian_yolo) {}
+
+  bool is_gradient() const override {
+    return !is_gaussian_ && !options_.iou_loss && !(options_.focal_loss && head().classes > 1);
+  }
+
+ private:
+  /// About 64 KiB each of input and δ.
+  int rows_per_band(const Shape& grid) const override {
+    return std::clamp(16384 / (grid.w * grid.c), 1, grid.h);
+  }
+
+  float least_iou() const override {
+    return std::min(options_.ignore_thresh, options_.truth_thresh);
+  }
+
+  void train(Band& band, const Progress& /*progress*/) const override {
+    for (Slot& slot : band.slots()) judge(band, slot);
+    for (const Object& object : band.objects()) assign(band, object);
+    if (is_gaussian_ || options_.iou_thresh < 1) {
+      for (const Slot& slot : band.slots()) share_box_among_classes(slot);
+    }
+    band.tally_squares();
+    if (options_.delta_normalizer == 1) return;
+    for (const Slot& slot : band.slots()) {
+      const int used = slot.has_class_delta ? head().entries() : head().coords + 1;
+      for (float& delta : std::span(slot.delta, used)) delta *= options_.delta_normalizer;
+    }
+  }
+
+  LossReport report(const Tally& tally) const override {
+    LossReport report = tally.report();
+    const double class_loss = options_.obj_normalizer * tally.other_squares;
+    if (report.head) report.head->class_loss = class_loss;
+    if (options_.iou_loss && options_.show_details && !is_gaussian_) {
+      const double overlap = options_.iou_loss == IouKind::giou ? tally.giou : tally.iou;
+      report.cost = class_loss + options_.iou_normalizer * (tally.positives - overlap) /
+                                     std::max(tally.positives, 1);
+    }
+    return report;
+  }
+
+  /// The first pass: what a box should be, going by how well it overlaps any object.
+  void judge(Band& band, Slot& slot) const {
+    slot.objectness = band.coder().squashed(slot.raw[head().coords]);
+    band.tally().add_box(slot.objectness);
+    const auto [iou, object] = band.best_match(slot);
+    slot.best_iou = iou;
+
+    const bool is_smooth = options_.objectness_smooth;
+    float error = -slot.objectness;
+    if (iou > options_.ignore_thresh && (options_.is_pjreddie || has_likely_class(band, slot))) {
+      slot.role = Assignment::Role::ignored;
+      error = is_smooth ? (is_gaussian_ ? iou * iou : iou) - slot.objectness : 0;
+      if (is_smooth && is_gaussian_) train_classes(band, slot, class_of(*object));
+    }
+    if (iou > options_.truth_thresh) {
+      slot.role = Assignment::Role::positive;
+      error = (is_smooth ? iou * iou : 1) - slot.objectness;
+      const int id = class_of(*object);
+      train_classes(band, slot, id);
+      if (is_smooth) {
+        class_deltas(slot)[id] =
+            options_.class_weight(id) * (iou * iou - probability(band, slot, id));
+      }
+      train_box(band, slot, *object);
+    }
+    slot.delta[head().coords] = slot.first_delta = options_.obj_normalizer * error;
+  }
+
+  /// AlexeyAB's fork spares only a box that also believes in some class.
+  bool has_likely_class(const Band& band, const Slot& slot) const {
+    const std::span entries(slot.raw + head().coords + 1, head().classes);
+    return band.coder().squashed(std::ranges::max(entries)) > 0.25F;
+  }
+
+  /// The second pass: an object takes the best anchor in its cell, and any that is good enough.
+  void assign(Band& band, const Object& object) const {
+    const std::span<Slot> slots = band.slots_for(object.box);
+    if (slots.empty()) return;
+    const std::optional<int> best = best_anchor(head(), object.box);
+    for (Slot& slot : slots) {
+      if (slot.place.anchor == best || fits_well_enough(slot.place.anchor, object.box)) {
+        train_positive(band, slot, object);
+      }
+    }
+  }
+
+  bool fits_well_enough(int anchor, const RelativeBox& box) const {
+    const auto [width, height] = head().anchors[anchor];
+    return options_.iou_thresh < 1 &&
+           overlap_measure(options_.iou_thresh_kind, {0, 0, width, height},
+                           {0, 0, box.width, box.height}) > options_.iou_thresh;
+  }
+
+  void train_positive(Band& band, Slot& slot, const Object& object) const {
+    const int id = class_of(object);
+    slot.role = Assignment::Role::positive;
+    train_box(band, slot, object);
+    // With objectness_smooth, AlexeyAB's [yolo] keeps what the first pass wrote, unless that is 0.
+    float& objectness = slot.delta[head().coords];
+    if (!options_.objectness_smooth || is_gaussian_ || objectness == 0) {
+      objectness = options_.class_weight(id) * options_.obj_normalizer * (1 - slot.objectness);
+    }
+    train_classes(band, slot, id);
+
+    const RelativeBox box = band.prediction(slot);
+    band.tally().add_positive(vision::iou(box, object.box), slot.objectness);
+    band.tally().giou += overlap_measure(IouKind::giou, box, object.box);
+    band.tally().add_class(probability(band, slot, id));
+  }
+
+  void train_classes(const Band& band, Slot& slot, int id) const {
+    const std::span<float> deltas = class_deltas(slot);
+    const float off = options_.label_smooth_eps / 2;
+    const float on = 1 - off;
+    slot.has_class_delta = true;
+
+    // A box that has an object already gains a second label. The forks tell that differently.
+    if (deltas[options_.is_pjreddie || is_gaussian_ ? 0 : id] != 0) {
+      deltas[id] = options_.class_weight(id) * (on - probability(band, slot, id));
+    } else if (options_.focal_loss) {
+      const float factor = focal_factor(probability(band, slot, id));
+      for (int c = 0; c < head().classes; ++c) {
+        deltas[c] = factor * ((c == id ? 1 : 0) - probability(band, slot, c));
+      }
+    } else {
+      for (int c = 0; c < head().classes; ++c) {
+        deltas[c] = (c == id ? on : off) - probability(band, slot, c);
+      }
+      // As in AlexeyAB's fork, cls_normalizer does nothing without counters_per_class.
+      if (!options_.class_weights.empty()) {
+        deltas[id] *= options_.class_weight(id) * options_.cls_normalizer;
+      }
+    }
+  }
+
+  /// AlexeyAB's fork adds up the pulls of the objects that share a box; pjreddie's keeps the last.
+  void train_box(const Band& band, const Slot& slot, const Object& object) const {
+    if (options_.is_pjreddie) std::fill_n(slot.delta, head().coords, 0.0F);
+    const Coordinates values = band.coder().coordinates(slot.raw);
+    const Coordinates targets = band.coder().encode(object.box, slot.place);
+    const Coordinates by_iou =
+        options_.iou_loss ? iou_pull(band, slot, *options_.iou_loss, object.box) : Coordinates{};
+    const float weight = options_.iou_normalizer * options_.class_weight(class_of(object));
+    const float smallness = 2 - object.box.width * object.box.height;
+
+    for (int i = 0; i < 4; ++i) {
+      const int entry = i * head().coordinate_stride();
+      float pull = smallness * (targets[i] - values[i]);
+      if (is_gaussian_) {
+        const auto [mean, uncertainty] =
+            gaussian_pull(targets[i] - values[i], vision::logistic(slot.raw[entry + 1]));
+        pull = smallness * mean;
+        slot.delta[entry + 1] += limited(options_.uc_normalizer * smallness * uncertainty);
+      }
+      if (options_.iou_loss) pull = by_iou[i];
+      slot.delta[entry] +=
+          options_.iou_loss || is_gaussian_ ? limited(weight * pull) : weight * pull;
+    }
+  }
+
+  /// Of the chain rule from box to entries, AlexeyAB's fork has only the exponentials.
+  Coordinates iou_pull(const Band& band, const Slot& slot, IouKind kind,
+                       const RelativeBox& truth) const {
+    RelativeBox box = band.prediction(slot);
+    if (box.width == 0) box.width = 1;
+    if (box.height == 0) box.height = 1;
+    Coordinates pull = iou_delta(kind, box, truth);
+    for (int axis = 0; axis < 2; ++axis) {
+      pull[axis] += head().point_shift * pull[2 + axis];
+      if (head().new_coords) continue;
+      pull[2 + axis] *= band.coder().growth(slot.raw[(2 + axis) * head().coordinate_stride()]);
+    }
+    return pull;
+  }
+
+  /// The gradient of ½ ln(density + 1e-9) by a mean and by its uncertainty.
+  static std::pair<float, float> gaussian_pull(float error, float uncertainty) {
+    const float deviations = error / uncertainty;
+    const float spread = uncertainty + 0.3F;
+    const float density = std::exp(-deviations * deviations / 2) /
+                          (std::sqrt(2 * std::numbers::pi_v<float>) * spread);
+    const float share = density / (density + 1e-9F) / 2;
+    return {share * deviations / uncertainty,
+            share * (deviations * deviations / uncertainty - 1 / spread)};
+  }
+
+  float limited(float delta) const {
+    return std::isfinite(delta) ? std::clamp(delta, -options_.max_delta, options_.max_delta) : 0;
+  }
+
+  /// The third pass: a box that several classes pull at moves by their mean.
+  void share_box_among_classes(const Slot& slot) const {
+    if (!slot.has_class_delta || (!is_gaussian_ && slot.delta[head().coords] == 0)) return;
+    const auto classes = std::ranges::count_if(class_deltas(slot), [](float d) { return d > 0; });
+    if (classes == 0) return;
+    for (float& delta : std::span(slot.delta, head().coords)) delta /= classes;
+  }
+
+  float probability(const Band& band, const Slot& slot, int id) const {
+    return band.coder().squashed(slot.raw[head().coords + 1 + id]);
+  }
+
+  std::span<float> class_deltas(const Slot& slot) const {
+    return std::span(slot.delta + head().coords + 1, head().classes);
+  }
+
+  YoloOptions options_;
+  bool is_gaussian_;
+};
+
+}  // namespace
+
+LossPointer make_yolo_loss(const LossLayer& layer) {
+  return std::make_unique<YoloLoss>(layer);
+}
+
+}  // namespace gloam::train
