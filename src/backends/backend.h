@@ -5,9 +5,10 @@
 #include <span>
 #include <string>
 
+#include "backends/memory.h"
 #include "base/tensor_view.h"
 #include "base/thread_pool.h"
-#include "graph/ops.h"
+#include "graph/graph.h"
 
 namespace gloam::backends {
 
@@ -26,6 +27,7 @@ struct Launch {
   ThreadPool& pool;
   float* scratch = nullptr;
   std::size_t scratch_stride = 0;
+  float* workspace = nullptr;
 
   float* scratch_of(int thread) const { return scratch + thread * scratch_stride; }
 };
@@ -43,6 +45,9 @@ class Kernel {
   /// The scratch memory that each thread needs.
   virtual std::size_t scratch_floats() const { return 0; }
 
+  /// The scratch memory that all threads share.
+  virtual std::size_t workspace_floats() const { return 0; }
+
   /// Whether the kernel has its own copy of this constant input, and so needs no data for it.
   virtual bool has_packed(int /*input*/) const { return false; }
 };
@@ -51,8 +56,16 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// The back end's own passes, which come after the common ones.
+  virtual graph::Graph prepare(graph::Graph graph) const { return graph; }
+
   virtual std::unique_ptr<Kernel> compile(const graph::Op& op,
                                           const Signature& signature) const = 0;
+
+  /// Zeroed memory that this back end's kernels can reach. Throws Error if there is not enough.
+  virtual std::shared_ptr<Memory> allocate(std::size_t floats) const {
+    return allocate_on_host(floats);
+  }
 
   /// Such as "cpu (AVX2)".
   virtual std::string name() const = 0;

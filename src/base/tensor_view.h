@@ -7,6 +7,13 @@
 
 namespace gloam {
 
+/// How an element is stored. Only a device holds any but f32.
+enum class ElementType { f32, f16, bf16 };
+
+constexpr int bytes_of(ElementType type) {
+  return type == ElementType::f32 ? 4 : 2;
+}
+
 /// Where a tensor's elements lie: a shape, and the distance between neighbours along each axis.
 struct Layout {
   Shape shape;
@@ -14,6 +21,7 @@ struct Layout {
   std::ptrdiff_t c_stride = 0;
   std::ptrdiff_t h_stride = 0;
   std::ptrdiff_t w_stride = 0;
+  ElementType type = ElementType::f32;
 
   /// NCHW, the order of Darknet's files. Weights and other constants have it.
   static Layout planar(const Shape& shape) {

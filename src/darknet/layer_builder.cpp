@@ -40,9 +40,20 @@ constexpr std::pair<std::string_view, NormalizeChannels::Kind> normalizations[] 
 
 }  // namespace
 
+LayerBuilder::LayerBuilder(const Cfg& cfg, const Conventions& conventions, const Regime& regime,
+                           Network& network, Warnings& warnings)
+    : cfg_(cfg),
+      conventions_(conventions),
+      regime_(regime),
+      freezing_(regime.is_training ? freezing_at(cfg, conventions.fork.dialect, regime.iteration)
+                                   : std::vector<Freezing>(cfg.layers.size())),
+      network_(network),
+      warnings_(warnings) {}
+
 void LayerBuilder::add_layer() {
   const std::int64_t parameters_before = network_.parameter_count;
-  const Value output = section_type(section().name()).lower(*this);
+  Value output = section_type(section().name()).lower(*this);
+  if (freezing_[index()].is_detached) output = add(graph::Detach{}, {output});
   const std::int64_t parameters = network_.parameter_count - parameters_before;
   for (const std::string_view key : {"dontload", "dontloadscales", "numload"}) {
     if (parameters > 0 && section().flag(key)) {
@@ -50,7 +61,7 @@ void LayerBuilder::add_layer() {
     }
   }
   network_.layers.push_back({section().name(), section().where(), std::exchange(summary_, {}),
-                             input(), output, parameters});
+                             input(), output, parameters, freezing_[index()]});
 }
 
 Value LayerBuilder::input() const {

@@ -16,8 +16,8 @@ struct SizeMismatch : Error {
 /// What a layer's lowering function works with: its section, and the network so far.
 class LayerBuilder {
  public:
-  LayerBuilder(const Cfg& cfg, const Conventions& conventions, Network& network, Warnings& warnings)
-      : cfg_(cfg), conventions_(conventions), network_(network), warnings_(warnings) {}
+  LayerBuilder(const Cfg& cfg, const Conventions& conventions, const Regime& regime,
+               Network& network, Warnings& warnings);
 
   /// Lowers the next section of the cfg.
   void add_layer();
@@ -26,11 +26,17 @@ class LayerBuilder {
   const Section& section() const { return section(index()); }
   const Section& section(int layer) const { return cfg_.layers[layer]; }
   const Conventions& conventions() const { return conventions_; }
+  const Regime& regime() const { return regime_; }
+  bool uses_batch_statistics() const {
+    return regime_.is_training && !freezing_[index()].keeps_statistics;
+  }
   Network& network() { return network_; }
   Warnings& warnings() { return warnings_; }
 
   /// The previous layer's output.
   graph::Value input() const;
+  /// For the ops that draw random numbers, in training.
+  graph::Value random_seed() const { return network_.graph.inputs()[1]; }
   graph::Value output_of(int layer) const { return network_.layers[layer].output; }
   Shape shape(graph::Value value) const { return network_.graph[value].shape; }
 
@@ -64,6 +70,8 @@ class LayerBuilder {
 
   const Cfg& cfg_;
   const Conventions& conventions_;
+  Regime regime_;
+  std::vector<Freezing> freezing_;
   Network& network_;
   Warnings& warnings_;
   std::string summary_;

@@ -1,15 +1,17 @@
 #include "darknet/lower.h"
 
 #include "darknet/layer_builder.h"
+#include "graph/noise.h"
 
 namespace gloam::darknet {
 namespace {
 
 /// Returns the errors that did not stop it.
 std::string build(const Cfg& cfg, const Shape& input, const Conventions& conventions,
-                  Warnings& warnings, Network& network) {
+                  const Regime& regime, Warnings& warnings, Network& network) {
   network.graph.add(graph::Input{input});
-  LayerBuilder builder(cfg, conventions, network, warnings);
+  if (regime.is_training) network.graph.add(graph::Input{graph::seed_shape});
+  LayerBuilder builder(cfg, conventions, regime, network, warnings);
   while (network.layers.size() < cfg.layers.size()) builder.add_layer();
 
   std::vector<graph::Value> outputs;
@@ -24,7 +26,7 @@ bool works_at(const Cfg& cfg, const Shape& input, const Conventions& conventions
   try {
     Warnings ignored;
     Network network;
-    build(cfg, Shape::checked(1, input.c, input.h, input.w), conventions, ignored, network);
+    build(cfg, Shape::checked(1, input.c, input.h, input.w), conventions, {}, ignored, network);
     return true;
   } catch (const Error&) {
     return false;
@@ -68,10 +70,10 @@ Shape input_shape(const Cfg& cfg) {
 }
 
 Network lower(const Cfg& cfg, const Shape& input, const Conventions& conventions,
-              Warnings& warnings) {
+              Warnings& warnings, const Regime& regime) {
   Network network;
   try {
-    const std::string errors = build(cfg, input, conventions, warnings, network);
+    const std::string errors = build(cfg, input, conventions, regime, warnings, network);
     if (!errors.empty()) throw Error(errors);
   } catch (const SizeMismatch& mismatch) {
     throw Error(mismatch.what() + suggest_sizes(cfg, input, conventions));

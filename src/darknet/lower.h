@@ -15,12 +15,23 @@ struct Conventions {
   bool connected_is_transposed = false;
 };
 
+/// How a network is going to be run.
+struct Regime {
+  /// Batch norms use and record the batch's statistics, dropout drops, and frozen layers are
+  /// detached. The graph gets a second input, its random seed.
+  bool is_training = false;
+  /// The input's samples are this many steps of some sequences, step by step.
+  int time_steps = 1;
+  /// `stopbackward` can depend on it.
+  std::int64_t iteration = 0;
+};
+
 /// The input that [net] describes. Its `batch` is for training and plays no part.
 Shape input_shape(const Cfg& cfg);
 
-/// Builds the graph for inference. It allocates no tensor, and throws Error for a cfg that is
+/// Builds the graph. It allocates no tensor, and throws Error for a cfg that is
 /// wrong.
 Network lower(const Cfg& cfg, const Shape& input, const Conventions& conventions,
-              Warnings& warnings);
+              Warnings& warnings, const Regime& regime = {});
 
 }  // namespace gloam::darknet

@@ -22,9 +22,9 @@ void try_pjreddie_batchnorm(Model& model, const WeightsFile& weights) {
 
 }  // namespace
 
-Network Model::network_for(const Shape& input) const {
+Network Model::network_for(const Shape& input, const Regime& regime) const {
   Warnings repeated;
-  Network other = lower(cfg, input, conventions, repeated);
+  Network other = lower(cfg, input, conventions, repeated, regime);
   if (other.parameter_count != network.parameter_count) {
     fail_at(cfg.net.where(), "this network's weights fit only an input of {}, not {}",
             to_string(network.input_shape()), to_string(input));

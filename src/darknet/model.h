@@ -15,7 +15,7 @@ struct Model {
   Buffer parameters;
 
   /// The network for another input. Throws Error if that would need other parameters.
-  Network network_for(const Shape& input) const;
+  Network network_for(const Shape& input, const Regime& regime = {}) const;
 };
 
 /// A model whose parameters are left empty, for a caller that needs only shapes.

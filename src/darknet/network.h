@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "darknet/freezing.h"
 #include "darknet/head.h"
 #include "graph/graph.h"
 
@@ -30,6 +31,7 @@ struct Layer {
   graph::Value input = 0;  ///< The output of the layer before.
   graph::Value output = 0;
   std::int64_t parameters = 0;
+  Freezing freezing;
 };
 
 /// A cfg lowered to a graph, for one shape of input.

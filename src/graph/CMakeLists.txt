@@ -1,3 +1,4 @@
 gloam_library(graph
-  SOURCES graph.cpp memory_plan.cpp ops.cpp passes.cpp window.cpp
+  SOURCES gradient.cpp gradient_rules.cpp graph.cpp memory_plan.cpp ops.cpp passes.cpp rewriter.cpp
+          window.cpp
   USES gloam_base)

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "base/shape.h"
+#include "base/tensor_view.h"
 #include "graph/ops.h"
 
 namespace gloam::graph {
@@ -19,6 +19,7 @@ struct Node {
   int layer = -1;
   /// Whether the value is the same in every run, and so is worked out while planning.
   bool is_constant = false;
+  ElementType type = ElementType::f32;
 
   template <class SomeOp>
   const SomeOp* as() const {
@@ -31,10 +32,13 @@ struct Node {
 class Graph {
  public:
   /// Throws Error if the op cannot take these inputs.
-  Value add(Op op, std::vector<Value> inputs = {}, int layer = -1);
+  Value add(Op op, std::vector<Value> inputs = {}, int layer = -1,
+            ElementType type = ElementType::f32);
 
   const Node& operator[](Value value) const { return nodes_[value]; }
   int size() const { return static_cast<int>(nodes_.size()); }
+
+  std::vector<Shape> shapes_of(std::span<const Value> values) const;
 
   /// The Input nodes, in the order in which they were added.
   std::span<const Value> inputs() const { return inputs_; }
@@ -47,7 +51,8 @@ class Graph {
   std::vector<Value> outputs_;
 };
 
-/// Twice the multiply-adds of a convolution, done directly. Other ops count as 0.
+/// Twice the multiply-adds of a convolution or of one of its gradients, done directly. Other ops
+/// count as 0.
 double flops(const Graph& graph, Value value);
 
 }  // namespace gloam::graph

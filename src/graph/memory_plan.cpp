@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 
 #include "base/buffer.h"
@@ -10,10 +11,10 @@
 namespace gloam::graph {
 namespace {
 
-/// Says that a tensor is the channels of `owner` from `first_channel` on.
+/// Says that a tensor is some whole planes of `owner`.
 struct Alias {
   Value owner;
-  int first_channel;
+  Lattice place;
 };
 
 /// The memory of a tensor and of all that lie in it, and the nodes during which it is in use.
@@ -29,43 +30,57 @@ struct Block {
   }
 };
 
+bool may_lie_in(const Node& part, const Node& concat) {
+  return !part.is_constant && !part.as<Variable>() && !part.as<State>() && part.type == concat.type;
+}
+
 /// For each value, the outermost tensor that holds it, which may be itself.
 std::vector<Alias> find_aliases(const Graph& graph) {
   std::vector<std::optional<Alias>> parents(graph.size());
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (node.is_constant) continue;
-    if (const auto* const slice = node.as<Slice>()) {
-      const Value source = node.inputs[0];
-      if (slice->is_channel_range(graph[source].shape)) {
-        parents[value] = {source, slice->lattice.first_channel};
-      }
-    } else if (node.as<Concat>()) {
-      int channel = 0;
-      for (const Value part : node.inputs) {
-        if (!parents[part] && !graph[part].is_constant) parents[part] = {value, channel};
-        channel += graph[part].shape.c;
+    if (is_view(graph, value)) {
+      parents[value] = {node.inputs[0], node.as<Slice>()->lattice};
+    } else if (node.as<Accumulate>()) {
+      parents[value] = {node.inputs[Accumulate::target]};
+    } else if (const auto* const concat = node.as<Concat>()) {
+      const std::vector<Lattice> places = concat->places(graph.shapes_of(node.inputs));
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        const Value part = node.inputs[i];
+        if (!parents[part] && may_lie_in(graph[part], node)) parents[part] = {value, places[i]};
       }
     }
   }
 
   std::vector<Alias> aliases;
   for (Value value = 0; value < graph.size(); ++value) {
-    Alias alias{value, 0};
+    Alias alias{value};
     while (const std::optional<Alias> parent = parents[alias.owner]) {
-      alias = {parent->owner, alias.first_channel + parent->first_channel};
+      alias.owner = parent->owner;
+      alias.place.first_sample += parent->place.first_sample;
+      alias.place.first_channel += parent->place.first_channel;
     }
     aliases.push_back(alias);
   }
   return aliases;
 }
 
-/// One block for each value; those of constants and of aliases are empty.
+std::int64_t elements_per_float(const Node& node) {
+  return bytes_of(ElementType::f32) / bytes_of(node.type);
+}
+
+/// One block for each value; those that need no memory of their own are empty.
 std::vector<Block> find_blocks(const Graph& graph, const std::vector<Alias>& aliases) {
+  std::vector<bool> is_output(graph.size());
+  for (const Value output : graph.outputs()) is_output[output] = true;
   std::vector<Block> blocks;
   for (Value value = 0; value < graph.size(); ++value) {
-    const bool owns_memory = aliases[value].owner == value && !graph[value].is_constant;
-    const std::int64_t floats = owns_memory ? graph[value].shape.size() : 0;
+    const Node& node = graph[value];
+    const bool owns_memory = aliases[value].owner == value && !node.as<Variable>() &&
+                             (!node.is_constant || is_output[value]);
+    const std::int64_t floats =
+        owns_memory ? divide_up(node.shape.size(), elements_per_float(node)) : 0;
     blocks.push_back({value, round_up<std::int64_t>(floats, cache_line_floats)});
   }
   const auto use = [&](Value value, Value when) {
@@ -76,9 +91,13 @@ std::vector<Block> find_blocks(const Graph& graph, const std::vector<Alias>& ali
   for (Value value = 0; value < graph.size(); ++value) {
     use(value, value);
     for (const Value input : graph[value].inputs) use(input, value);
+    if (is_output[value] || graph[value].as<State>()) use(value, graph.size());
+    if (graph[value].as<State>()) use(value, 0);
   }
-  for (const Value input : graph.inputs()) use(input, 0);
-  for (const Value output : graph.outputs()) use(output, graph.size());
+  std::map<int, Value> stage_starts{{0, 0}};
+  for (const Value input : graph.inputs()) {
+    use(input, stage_starts.try_emplace(graph[input].as<Input>()->stage, input).first->second);
+  }
   return blocks;
 }
 
@@ -106,15 +125,28 @@ std::int64_t assign_offsets(std::vector<Block>& blocks) {
 
 }  // namespace
 
+bool is_view(const Graph& graph, Value value) {
+  const Node& node = graph[value];
+  const auto* const slice = node.as<Slice>();
+  return slice && slice->takes_whole_planes(graph[node.inputs[0]].shape) &&
+         node.type == graph[node.inputs[0]].type;
+}
+
 MemoryPlan plan_memory(const Graph& graph) {
   const std::vector<Alias> aliases = find_aliases(graph);
   std::vector<Block> blocks = find_blocks(graph, aliases);
 
   MemoryPlan plan{.arena_floats = assign_offsets(blocks)};
   for (Value value = 0; value < graph.size(); ++value) {
-    const auto [owner, first_channel] = aliases[value];
-    plan.placements.push_back({blocks[owner].offset + first_channel,
-                               Layout::channels_last(graph[value].shape, graph[owner].shape.c)});
+    const Node& owner = graph[aliases[value].owner];
+    Placement whole{blocks[aliases[value].owner].offset * elements_per_float(owner),
+                    Layout::channels_last(owner.shape, owner.shape.c)};
+    whole.layout.type = owner.type;
+    if (const auto* const variable = owner.as<Variable>()) {
+      whole.offset = variable->offset;
+      whole.is_variable = true;
+    }
+    plan.placements.push_back(whole.part(aliases[value].place, graph[value].shape));
   }
   return plan;
 }

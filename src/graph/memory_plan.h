@@ -8,31 +8,38 @@
 
 namespace gloam::graph {
 
-/// Where a tensor lies in the arena.
+/// Where a tensor lies.
 struct Placement {
+  /// In elements of the layout's type.
   std::int64_t offset = 0;
   Layout layout;
+  /// Whether the offset counts from the start of the variables, and not of the arena.
+  bool is_variable = false;
 
-  /// The place of `count` channels from `first` on.
-  Placement channels(int first, int count) const {
-    Placement part{offset + first, layout};
-    part.layout.shape.c = count;
-    return part;
+  /// The place of some whole planes.
+  Placement part(const Lattice& from, const Shape& shape) const {
+    Placement result = *this;
+    result.offset += from.first_sample * layout.n_stride + from.first_channel;
+    result.layout.shape = shape;
+    return result;
   }
 
   friend bool operator==(const Placement&, const Placement&) = default;
 };
 
 struct MemoryPlan {
-  /// One for each value. Constants are not in the arena, and theirs mean nothing.
+  /// One for each value. That of a constant means nothing, unless the constant is an output.
   std::vector<Placement> placements;
   std::int64_t arena_floats = 0;
 };
 
+/// Whether the value is a Slice that needs no copy.
+bool is_view(const Graph& graph, Value value);
+
 /// Places every tensor, channels last, in one arena, where those that are never alive together
-/// share memory. A Slice of whole channels is a view of its input. The inputs of a Concat are
-/// placed inside it, except one that is a view or already lies in another Concat. Outputs stay
-/// alive to the end; inputs do not.
+/// share memory. A Slice of whole planes is a view of its input. The inputs of a Concat are placed
+/// inside it, except one that already has a place or another type. States are always alive, outputs
+/// stay alive to the end, and inputs are alive from the start of their stage.
 MemoryPlan plan_memory(const Graph& graph);
 
 }  // namespace gloam::graph

@@ -1,10 +1,13 @@
 #include "graph/ops.h"
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <numeric>
 #include <ranges>
 
 #include "base/error.h"
+#include "graph/noise.h"
 
 namespace gloam::graph {
 namespace {
@@ -20,11 +23,27 @@ Shape per_channel(int channels) {
   return {.c = channels};
 }
 
-/// Whether `inner`, spread on the lattice and moved by the margin, lies within `outer`.
-bool fits(const Shape& inner, const Lattice& lattice, int margin, const Shape& outer) {
-  const auto last = [&](std::int64_t extent) { return margin + (extent - 1) * lattice.step; };
-  return inner.n == outer.n && lattice.first_channel <= outer.c - inner.c &&
-         last(inner.h) < outer.h && last(inner.w) < outer.w;
+/// Whether `inner`, spread on the lattice, lies within `outer`.
+bool fits(const Shape& inner, const Lattice& lattice, const Shape& outer) {
+  const auto span = [&](std::int64_t extent) { return (extent - 1) * lattice.step; };
+  return lattice.first_sample <= outer.n - inner.n && lattice.first_channel <= outer.c - inner.c &&
+         lattice.first_row + span(inner.h) < outer.h &&
+         lattice.first_column + span(inner.w) < outer.w;
+}
+
+/// Whether `part` has the extent of `whole`, or 1, along each axis.
+bool repeats_into(const Shape& part, const Shape& whole) {
+  return std::ranges::all_of(
+      std::array{&Shape::n, &Shape::c, &Shape::h, &Shape::w},
+      [&](auto axis) { return part.*axis == whole.*axis || part.*axis == 1; });
+}
+
+/// Whether these are the input, weights and output of a convolution.
+bool convolves(const Window& window, int groups, const Shape& in, const Shape& weights,
+               const Shape& out) {
+  return in.c % groups == 0 && out.c % groups == 0 &&
+         weights == Shape{out.c, in.c / groups, window.y.size, window.x.size} &&
+         out == Shape{in.n, out.c, window.y.output(in.h), window.x.output(in.w)};
 }
 
 }  // namespace
@@ -37,13 +56,52 @@ Shape Convolution::output_shape(Shapes inputs) const {
   const Shape& in = inputs[x];
   const int filters = inputs[weights].n;
   const Shape out = Shape::checked(in.n, filters, window.y.output(in.h), window.x.output(in.w));
-  require(in.c % groups == 0 && filters % groups == 0 &&
-              inputs[weights] == Shape{filters, in.c / groups, window.y.size, window.x.size} &&
+  require(convolves(window, groups, in, inputs[weights], out) &&
               inputs[bias] == per_channel(filters) &&
               (inputs.size() > residual ? inputs[residual] == out
                                         : final_activation == Activation::linear),
           name, inputs);
   return out;
+}
+
+Shape TransposedConvolution::output_shape(Shapes inputs) const {
+  require(convolves(window, groups, shape, inputs[weights], inputs[x]) &&
+              (inputs.size() <= residual || inputs[residual] == shape),
+          name, inputs);
+  return shape;
+}
+
+Shape FilterGradient::output_shape(Shapes inputs) const {
+  const Shape weights{inputs[dy].c, inputs[x].c / groups, window.y.size, window.x.size};
+  require(convolves(window, groups, inputs[x], weights, inputs[dy]), name, inputs);
+  return weights;
+}
+
+Shape Accumulate::output_shape(Shapes inputs) {
+  require(inputs[x] == inputs[target] && (inputs.size() <= factor || inputs[factor] == Shape{}),
+          name, inputs);
+  return inputs[target];
+}
+
+Shape Moments::output_shape(Shapes inputs) {
+  return Shape::checked(1, 2 * std::int64_t{inputs[0].c}, 1, 1);
+}
+
+Shape Dropout::output_shape(Shapes inputs) {
+  require(inputs[seed] == seed_shape, name, inputs);
+  return inputs[x];
+}
+
+Shape RandomCrop::output_shape(Shapes inputs) const {
+  require(inputs[seed] == seed_shape && shape.n == inputs[x].n && shape.c == inputs[x].c &&
+              fits(shape, {}, inputs[x]),
+          name, inputs);
+  return shape;
+}
+
+Shape Sum::output_shape(Shapes inputs) const {
+  require(repeats_into(shape, inputs[0]), name, inputs);
+  return shape;
 }
 
 Shape Pool::output_shape(Shapes inputs) const {
@@ -76,9 +134,7 @@ Shape FoldBatchNorm::output_shape(Shapes inputs) const {
 }
 
 Shape Arithmetic::output_shape(Shapes inputs) {
-  for (const auto axis : {&Shape::n, &Shape::c, &Shape::h, &Shape::w}) {
-    require(inputs[1].*axis == inputs[0].*axis || inputs[1].*axis == 1, name, inputs);
-  }
+  require(repeats_into(inputs[1], inputs[0]), name, inputs);
   return inputs[0];
 }
 
@@ -87,23 +143,39 @@ Shape Softmax::output_shape(Shapes inputs) const {
   return inputs[0];
 }
 
-Shape Concat::output_shape(Shapes inputs) {
+Shape Concat::output_shape(Shapes inputs) const {
+  const bool stacks = axis == Axis::samples;
   const Shape& first = inputs[0];
-  std::int64_t channels = 0;
+  std::int64_t total = 0;
   for (const Shape& in : inputs) {
-    require(in.n == first.n && in.h == first.h && in.w == first.w, name, inputs);
-    channels += in.c;
+    require((stacks ? in.c == first.c : in.n == first.n) && in.h == first.h && in.w == first.w,
+            name, inputs);
+    total += stacks ? in.n : in.c;
   }
-  return Shape::checked(first.n, channels, first.h, first.w);
+  return Shape::checked(stacks ? total : first.n, stacks ? first.c : total, first.h, first.w);
+}
+
+std::vector<Lattice> Concat::places(Shapes inputs) const {
+  std::vector<Lattice> places;
+  Lattice next;
+  for (const Shape& in : inputs) {
+    places.push_back(next);
+    if (axis == Axis::samples) {
+      next.first_sample += in.n;
+    } else {
+      next.first_channel += in.c;
+    }
+  }
+  return places;
 }
 
 Shape Slice::output_shape(Shapes inputs) const {
-  require(fits(shape, lattice, 0, inputs[0]), name, inputs);
+  require(fits(shape, lattice, inputs[0]), name, inputs);
   return shape;
 }
 
 Shape Pad::output_shape(Shapes inputs) const {
-  require(fits(inputs[0], lattice, margin, shape), name, inputs);
+  require(fits(inputs[0], lattice, shape), name, inputs);
   return shape;
 }
 

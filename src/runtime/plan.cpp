@@ -62,27 +62,30 @@ class Planner {
 
   void schedule(Value value) {
     const graph::Node& node = graph_[value];
-    if (node.is_constant || node.as<graph::Input>()) return;
-    if (const auto* const slice = node.as<graph::Slice>()) {
-      if (slice->is_channel_range(graph_[node.inputs[0]].shape)) return;
-    }
-    if (node.as<graph::Concat>()) {
+    if (const auto* const input = node.as<graph::Input>()) {
+      stage_ = std::max(stage_, input->stage);
+    } else if (node.as<graph::State>()) {
+      plan_.states.push_back(place_of(value));
+    } else if (node.is_constant) {
+      if (std::ranges::count(graph_.outputs(), value) == 0) return;
+      add_step(graph::Slice{node.shape}, {&value, 1}, place_of(value), value);
+    } else if (node.as<graph::Concat>()) {
       copy_stray_parts(value);
-    } else {
+    } else if (!node.as<graph::Variable>() && !is_view(graph_, value)) {
       add_step(node.op, node.inputs, place_of(value), value);
     }
   }
 
   /// Most parts of a concatenation were written in place. The others are copied, as whole slices.
   void copy_stray_parts(Value concat) {
-    int channel = 0;
-    for (const Value& part : graph_[concat].inputs) {
-      const Shape& shape = graph_[part].shape;
-      const Placement destination = place_of(concat).channels(channel, shape.c);
-      if (graph_[part].is_constant || place_of(part) != destination) {
-        add_step(graph::Slice{shape}, {&part, 1}, destination, concat);
+    const std::vector<Value>& parts = graph_[concat].inputs;
+    const std::vector<Shape> shapes = graph_.shapes_of(parts);
+    const std::vector<graph::Lattice> places = graph_[concat].as<graph::Concat>()->places(shapes);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const Placement destination = place_of(concat).part(places[i], shapes[i]);
+      if (graph_[parts[i]].is_constant || place_of(parts[i]) != destination) {
+        add_step(graph::Slice{shapes[i]}, {&parts[i], 1}, destination, concat);
       }
-      channel += shape.c;
     }
   }
 
@@ -99,6 +102,7 @@ class Planner {
     Step step{.kernel = backend_.compile(op, {views, output.layout, plan_.threads}),
               .output = output,
               .layer = graph_[origin].layer,
+              .stage = stage_,
               .flops = flops(graph_, origin)};
     for (int i = 0; i < std::ssize(inputs); ++i) {
       if (!graph_[inputs[i]].is_constant) {
@@ -113,6 +117,7 @@ class Planner {
       step.inputs.emplace_back(std::move(constant));
     }
     plan_.scratch_floats = std::max(plan_.scratch_floats, step.kernel->scratch_floats());
+    plan_.workspace_floats = std::max(plan_.workspace_floats, step.kernel->workspace_floats());
     plan_.steps.push_back(std::move(step));
   }
 
@@ -121,13 +126,14 @@ class Planner {
   const backends::Backend& backend_;
   graph::MemoryPlan memory_;
   Plan plan_;
+  int stage_ = 0;
 };
 
 }  // namespace
 
 std::shared_ptr<const Plan> make_plan(const graph::Graph& graph, std::span<const float> parameters,
                                       const backends::Backend& backend, int threads) {
-  const graph::Graph optimized = optimize(graph);
+  const graph::Graph optimized = backend.prepare(optimize(graph));
   return std::make_shared<const Plan>(Planner(optimized, parameters, backend, threads).build());
 }
 

@@ -27,6 +27,7 @@ struct Step {
   std::vector<Operand> inputs;
   graph::Placement output;
   int layer = -1;
+  int stage = 0;
   double flops = 0;
 };
 
@@ -37,7 +38,9 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<graph::Placement> inputs;
   std::vector<graph::Placement> outputs;
+  std::vector<graph::Placement> states;
   std::int64_t arena_floats = 0;
+  std::size_t workspace_floats = 0;
   std::size_t scratch_floats = 0;  ///< For each thread.
   int threads = 1;
 };

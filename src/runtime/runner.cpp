@@ -1,5 +1,6 @@
 #include "runtime/runner.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "base/system.h"
@@ -23,11 +24,14 @@ void interleave(const float* __restrict planes, std::ptrdiff_t plane_stride, int
 
 }  // namespace
 
-Runner::Runner(std::shared_ptr<const Plan> plan)
+Runner::Runner(std::shared_ptr<const Plan> plan, Shared shared)
     : plan_(std::move(plan)),
+      shared_(std::move(shared)),
       scratch_stride_(round_up(plan_->scratch_floats, cache_line_floats)),
-      arena_(allocate_arena(plan_->arena_floats + plan_->threads * scratch_stride_)),
-      pool_(plan_->threads) {
+      arena_(allocate_arena(plan_->arena_floats + plan_->threads * scratch_stride_ +
+                            plan_->workspace_floats)) {
+  if (!shared_.pool) shared_.pool = std::make_shared<ThreadPool>(plan_->threads);
+  reset_state();
   for (const Step& step : plan_->steps) {
     std::vector<ConstView>& views = step_inputs_.emplace_back();
     for (const Operand& operand : step.inputs) {
@@ -40,11 +44,16 @@ Runner::Runner(std::shared_ptr<const Plan> plan)
   }
 }
 
+View Runner::view(const graph::Placement& place) {
+  return {place.layout,
+          (place.is_variable ? shared_.variables->data() : arena_.data()) + place.offset};
+}
+
 void Runner::set_input(int index, std::span<const float> planar) {
   const View to = input(index);
   if (std::ssize(planar) != to.shape.size()) throw std::logic_error("the input has another size");
   const ConstView from{Layout::planar(to.shape), planar.data()};
-  pool_.parallel_for(to.shape.n * to.shape.h, [&](int row, int) {
+  pool().parallel_for(to.shape.n * to.shape.h, [&](int row, int) {
     const int n = row / to.shape.h;
     const int y = row % to.shape.h;
     if (to.shape.c == 3 && to.w_stride == 3) {
@@ -57,14 +66,31 @@ void Runner::set_input(int index, std::span<const float> planar) {
   });
 }
 
-void Runner::run() {
-  for (int index = 0; index < std::ssize(plan_->steps); ++index) run_step(index);
+void Runner::run(int stage) {
+  for (int index = 0; index < std::ssize(plan_->steps); ++index) {
+    if (plan_->steps[index].stage == stage) run_step(index);
+  }
 }
 
 void Runner::run_step(int index) {
   const Step& step = plan_->steps[index];
-  step.kernel->run({step_inputs_[index], view(step.output), pool_,
-                    arena_.data() + plan_->arena_floats, scratch_stride_});
+  float* const scratch = arena_.data() + plan_->arena_floats;
+  step.kernel->run({step_inputs_[index], view(step.output), pool(), scratch, scratch_stride_,
+                    scratch + plan_->threads * scratch_stride_});
+}
+
+void Runner::reset_state() {
+  for (const graph::Placement& state : plan_->states) {
+    std::fill_n(view(state).data, state.layout.shape.size(), 0.0F);
+  }
+}
+
+void Runner::reset_state(int sequence) {
+  for (const graph::Placement& state : plan_->states) {
+    const Shape& shape = state.layout.shape;
+    if (sequence < 0 || sequence >= shape.n) throw std::out_of_range("there is no such sequence");
+    std::fill_n(view(state).pixel(sequence, 0, 0), shape.sample_size(), 0.0F);
+  }
 }
 
 }  // namespace gloam::runtime

@@ -231,10 +231,12 @@ TEST_P(CpuKernel, Pools) {
 TEST_P(CpuKernel, MovesAreExact) {
   for (int i = 0; i < 15; ++i) {
     const Shape small = odd_shape(odd_channels());
-    const Lattice lattice{pick(random(), 0, 3), pick(random(), 1, 3)};
-    const Shape large{small.n, small.c + 4, small.h * lattice.step + 2, small.w * lattice.step + 3};
+    const Lattice lattice{pick(random(), 0, 3), pick(random(), 1, 3), pick(random(), 0, 2),
+                          pick(random(), 0, 2), pick(random(), 0, 1)};
+    const Shape large{small.n + 1, small.c + 4, small.h * lattice.step + 2,
+                      small.w * lattice.step + 3};
     check(Slice{small, lattice}, {{large}}, "copy", 0);
-    check(Pad{large, lattice, pick(random(), 0, 2), -1}, {{small}}, "pad", 0);
+    check(Pad{large, lattice, -1}, {{small}}, "pad", 0);
     check(Upsample{pick(random(), 2, 3)}, {{small}}, "upsample", 0);
     check(Permute{{small.n, small.c, small.h, small.w},
                   {0, 3, 1, 2},

@@ -38,9 +38,9 @@ TEST(MemoryPlan, ProducersWriteIntoNestedConcatenations) {
   graph.set_outputs({outer});
 
   const MemoryPlan plan = plan_memory(graph);
-  EXPECT_EQ(plan.placements[a], plan.placements[outer].channels(0, 16));
-  EXPECT_EQ(plan.placements[b], plan.placements[outer].channels(16, 16));
-  EXPECT_EQ(plan.placements[c], plan.placements[outer].channels(32, 16));
+  EXPECT_EQ(plan.placements[a], plan.placements[outer].part({0}, {1, 16, 4, 4}));
+  EXPECT_EQ(plan.placements[b], plan.placements[outer].part({16}, {1, 16, 4, 4}));
+  EXPECT_EQ(plan.placements[c], plan.placements[outer].part({32}, {1, 16, 4, 4}));
   EXPECT_EQ(plan.arena_floats, 4 * small.size());
 }
 
@@ -52,7 +52,7 @@ TEST(MemoryPlan, OnlyASliceOfWholePlanesIsAView) {
   graph.set_outputs({view, copy});
 
   const MemoryPlan plan = plan_memory(graph);
-  EXPECT_EQ(plan.placements[view], plan.placements[input].channels(8, 8));
+  EXPECT_EQ(plan.placements[view], plan.placements[input].part({8}, {1, 8, 4, 4}));
   EXPECT_EQ(plan.placements[copy].offset, small.size());
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/reference/evaluate.h"
+#include "backends/reference/interpreter.h"
 
 namespace gloam::test {
 
@@ -41,23 +42,17 @@ Exact evaluate_exactly(const graph::Op& op, std::span<const Exact> inputs) {
 
 std::vector<Exact> interpret(const graph::Graph& graph, std::span<const float> parameters,
                              std::span<const float> input) {
-  std::vector<Exact> values;
-  const auto gather = [&](std::span<const graph::Value> wanted) {
-    std::vector<Exact> found;
-    for (const graph::Value value : wanted) found.push_back(values[value]);
-    return found;
-  };
-  for (graph::Value value = 0; value < graph.size(); ++value) {
-    const graph::Node& node = graph[value];
-    if (node.as<graph::Input>()) {
-      values.push_back(Exact::of({Layout::planar(node.shape), input.data()}));
-    } else if (const auto* const parameter = node.as<graph::Parameter>()) {
-      values.push_back(Exact::of({Layout::planar(node.shape), &parameters[parameter->offset]}));
-    } else {
-      values.push_back(evaluate_exactly(node.op, gather(node.inputs)));
-    }
+  backends::reference::Interpreter interpreter(graph, parameters);
+  for (const graph::Value value : graph.inputs()) {
+    std::copy_n(input.begin(), graph[value].shape.size(), interpreter[value].data);
   }
-  return gather(graph.outputs());
+  interpreter.run();
+  std::vector<Exact> outputs;
+  for (const graph::Value value : graph.outputs()) {
+    const TensorView<double>& view = interpreter[value];
+    outputs.push_back({view.shape, {view.data, view.data + view.shape.size()}});
+  }
+  return outputs;
 }
 
 testing::AssertionResult is_close(const Exact& actual, const Exact& expected, double tolerance) {

@@ -9,7 +9,7 @@
 namespace gloam::backends::cpu {
 namespace {
 
-/// Output pixel (y, x) is a copy of input pixel (y, x) · step / repeat.
+/// Output pixel (y, x) is a copy of the lattice's pixel (y, x) / repeat.
 class ResampleKernel final : public Kernel {
  public:
   ResampleKernel(const graph::Lattice& lattice, int repeat) : lattice_(lattice), repeat_(repeat) {}
@@ -17,10 +17,12 @@ class ResampleKernel final : public Kernel {
   void run(const Launch& launch) const override {
     const View& out = launch.output;
     for_each_row(launch, [&](int n, int y) {
-      const auto from = row_of(launch.inputs[0], n, y * lattice_.step / repeat_);
+      const auto from = row_of(launch.inputs[0], lattice_.first_sample + n,
+                               lattice_.first_row + y * lattice_.step / repeat_);
       for (int x = 0; x < out.shape.w; ++x) {
-        std::copy_n(from[x * lattice_.step / repeat_] + lattice_.first_channel, out.shape.c,
-                    out.pixel(n, y, x));
+        std::copy_n(
+            from[lattice_.first_column + x * lattice_.step / repeat_] + lattice_.first_channel,
+            out.shape.c, out.pixel(n, y, x));
       }
     });
   }
@@ -43,11 +45,13 @@ class PadKernel final : public Kernel {
     for_each_row(launch, [&](int n, int y) {
       const auto to = row_of(out, n, y);
       for (int x = 0; x < out.shape.w; ++x) std::fill_n(to[x], out.shape.c, op_.fill);
-      const int inner_y = y - op_.margin;
+      const int inner_y = y - op_.lattice.first_row;
+      const int inner_n = n - op_.lattice.first_sample;
+      if (inner_n < 0 || inner_n >= in.shape.n) return;
       if (inner_y < 0 || inner_y % step != 0 || inner_y / step >= in.shape.h) return;
       for (int x = 0; x < in.shape.w; ++x) {
-        std::copy_n(in.pixel(n, inner_y / step, x), in.shape.c,
-                    to[op_.margin + x * step] + op_.lattice.first_channel);
+        std::copy_n(in.pixel(inner_n, inner_y / step, x), in.shape.c,
+                    to[op_.lattice.first_column + x * step] + op_.lattice.first_channel);
       }
     });
   }

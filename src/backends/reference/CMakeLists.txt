@@ -1,3 +1,3 @@
 gloam_library(reference
-  SOURCES backend.cpp evaluate.cpp
-  USES gloam_graph)
+  SOURCES backend.cpp evaluate.cpp interpreter.cpp
+  USES gloam_backends)

@@ -12,6 +12,8 @@ using Role = ParameterArray::Role;
 
 /// pjreddie's CPU code alone divides by √variance + 1e-6 instead.
 constexpr float batch_norm_epsilon = 1e-5F;
+/// The share of each mini-batch in the rolling statistics. AlexeyAB's CPU code alone uses more.
+constexpr float rolling_rate = 0.01F;
 
 struct Norm {
   Value scale;
@@ -42,8 +44,22 @@ Value zeros(LayerBuilder& layer, int channels) {
 }
 
 Value normalize(LayerBuilder& layer, Value value, const Norm& norm, Value shift) {
-  return layer.add(graph::BatchNorm{batch_norm_epsilon},
-                   {value, norm.scale, shift, norm.mean, norm.variance});
+  if (!layer.uses_batch_statistics()) {
+    return layer.add(graph::BatchNorm{batch_norm_epsilon},
+                     {value, norm.scale, shift, norm.mean, norm.variance});
+  }
+  const Shape shape = layer.shape(value);
+  const Value moments = layer.add(graph::Moments{}, {value});
+  const Value mean = layer.channels(moments, 0, shape.c);
+  const Value variance = layer.channels(moments, shape.c, shape.c);
+  // As in cuDNN, only the rolling variance is corrected for having been estimated.
+  const auto count = static_cast<float>(shape.pixels());
+  const float unbiased = count / std::max(count - 1, 1.0F);
+  layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate}, {norm.mean, mean});
+  layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate * unbiased},
+            {norm.variance, variance});
+  return layer.add(graph::BatchNorm{batch_norm_epsilon, true},
+                   {value, norm.scale, shift, mean, variance});
 }
 
 Value convolve(LayerBuilder& layer, const graph::Convolution& op, Value input,
@@ -116,6 +132,7 @@ Value binary_input(LayerBuilder& layer, graph::Window& window) {
   const Value signs = layer.add(graph::Activate{graph::Activation::sign}, {layer.input()});
   const int margin = window.x.pad_before;
   if (margin == 0) return signs;
+  if (layer.regime().is_training) return signs;
   const DialectChoice& fork = layer.conventions().fork;
   report_assumed_dialect(fork, "the padding of xnor layers", layer.warnings());
   if (fork.dialect != Dialect::alexeyab) return signs;
@@ -126,7 +143,10 @@ Value binary_input(LayerBuilder& layer, graph::Window& window) {
   }
   const Shape in = layer.shape(signs);
   const Shape padded = layer.sample_shape(in.c, in.h + 2LL * margin, in.w + 2LL * margin);
-  return layer.add(graph::Pad{.shape = padded, .margin = margin, .fill = -1}, {signs});
+  return layer.add(
+      graph::Pad{
+          .shape = padded, .lattice = {.first_row = margin, .first_column = margin}, .fill = -1},
+      {signs});
 }
 
 }  // namespace
