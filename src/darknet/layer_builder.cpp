@@ -1,6 +1,7 @@
 #include "darknet/layer_builder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "darknet/layer_types.h"
@@ -37,6 +38,14 @@ constexpr std::pair<std::string_view, NormalizeChannels::Kind> normalizations[] 
     {"normalize_channels", NormalizeChannels::Kind::clamp},
     {"normalize_channels_softmax", NormalizeChannels::Kind::exp},
     {"normalize_channels_softmax_maxval", NormalizeChannels::Kind::shifted_exp}};
+
+Start usual_start(ParameterArray::Role role, const Shape& shape, bool measures_statistics) {
+  using Role = ParameterArray::Role;
+  if (role == Role::weights) return {.spread = std::sqrt(2.0F / shape.sample_size())};
+  // Darknet starts every variance at 0, which overflows a network that normalises by it.
+  const bool is_one = role == Role::scale || (role == Role::variance && !measures_statistics);
+  return {.mean = is_one ? 1.0F : 0.0F};
+}
 
 }  // namespace
 
@@ -105,7 +114,8 @@ Shape LayerBuilder::sample_shape(std::int64_t channels, std::int64_t height,
   }
 }
 
-Value LayerBuilder::parameter(ParameterArray::Role role, const Shape& shape) {
+Value LayerBuilder::parameter(ParameterArray::Role role, const Shape& shape,
+                              std::optional<Start> start) {
   try {
     Shape::checked(shape.n, shape.c, shape.h, shape.w);
   } catch (const Error& error) {
@@ -113,8 +123,16 @@ Value LayerBuilder::parameter(ParameterArray::Role role, const Shape& shape) {
   }
   const std::int64_t offset = network_.parameter_count;
   network_.parameter_count += shape.size();
-  network_.parameters.push_back({role, index(), offset, shape});
+  network_.parameters.push_back(
+      {role, index(), offset, shape,
+       start.value_or(usual_start(role, shape, uses_batch_statistics()))});
   return add(graph::Parameter{shape, offset});
+}
+
+Start LayerBuilder::convolution_start(const Shape& weights) const {
+  const bool is_normal = conventions_.fork.dialect == Dialect::pjreddie;
+  return {.spread = std::sqrt(2.0F / (static_cast<float>(weights.c) * weights.h * weights.w)),
+          .draw = is_normal ? Start::Draw::normal : Start::Draw::uniform};
 }
 
 Value LayerBuilder::activate(Value value, std::string_view fallback) {

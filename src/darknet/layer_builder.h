@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,8 +48,12 @@ class LayerBuilder {
   /// A shape of computed extents, for this network's batch.
   Shape sample_shape(std::int64_t channels, std::int64_t height, std::int64_t width) const;
 
-  /// Takes the next array from the weights file.
-  graph::Value parameter(ParameterArray::Role role, const Shape& shape);
+  /// Takes the next array from the weights file. By default, weights start as √(2 / the inputs of a
+  /// filter) · U(−1, 1), and other arrays as what changes nothing.
+  graph::Value parameter(ParameterArray::Role role, const Shape& shape,
+                         std::optional<Start> start = {});
+  /// How a convolution's weights start, which depends on the fork.
+  Start convolution_start(const Shape& weights) const;
 
   /// Applies the section's `activation`.
   graph::Value activate(graph::Value value, std::string_view fallback);

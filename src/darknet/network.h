@@ -12,6 +12,15 @@
 
 namespace gloam::darknet {
 
+/// The values that an array has before training: mean + spread · a draw for each.
+struct Start {
+  enum class Draw { uniform, normal };  ///< U(−1, 1) or N(0, 1).
+
+  float mean = 0;
+  float spread = 0;
+  Draw draw = Draw::uniform;
+};
+
 /// One array in the weights file.
 struct ParameterArray {
   enum class Role { bias, scale, mean, variance, weights };
@@ -20,6 +29,9 @@ struct ParameterArray {
   int layer;
   std::int64_t offset;
   Shape shape;
+  Start start;
+  /// Whether the file has these weights with the filters as their last axis, and not their first.
+  bool is_transposed = false;
 };
 
 /// One cfg section after [net].

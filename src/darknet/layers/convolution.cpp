@@ -33,9 +33,11 @@ Norm read_norm(LayerBuilder& layer, int channels) {
           layer.parameter(Role::variance, shape)};
 }
 
-Value read_weights(LayerBuilder& layer, const Shape& shape, bool filters_last) {
-  const Value stored = layer.parameter(Role::weights, shape);
+Value read_weights(LayerBuilder& layer, const Shape& shape, bool filters_last,
+                   std::optional<Start> start = {}) {
+  const Value stored = layer.parameter(Role::weights, shape, start);
   if (!filters_last) return stored;
+  layer.network().parameters.back().is_transposed = true;
   return layer.add(graph::Permute{{shape.sample_size(), shape.n}, {1, 0}, shape}, {stored});
 }
 
@@ -109,7 +111,8 @@ Filters read_filters(LayerBuilder& layer, const Shape& shape) {
   if (layer.section().find("share_index")) return shared_filters(layer, shape);
   Filters filters{.bias = layer.parameter(Role::bias, {.c = shape.n})};
   if (is_normalized(layer.section())) filters.norm = read_norm(layer, shape.n);
-  filters.weights = read_weights(layer, shape, layer.section().flag("flipped"));
+  filters.weights =
+      read_weights(layer, shape, layer.section().flag("flipped"), layer.convolution_start(shape));
   return filters;
 }
 
