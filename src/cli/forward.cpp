@@ -16,18 +16,6 @@
 namespace gloam::cli {
 namespace {
 
-/// The cfg's input, with the array's batch.
-Shape batch_shape(const NpyArray& array, const std::string& file, Shape shape) {
-  const std::vector<int>& extents = array.extents;
-  shape.n = extents.empty() ? 0 : extents.front();
-  if (extents != std::vector{shape.n, shape.c, shape.h, shape.w} &&
-      extents != std::vector{shape.n, shape.sample_size()}) {
-    fail_at({file}, "the array has the shape ({}), but the network takes (batch, {}, {}, {})",
-            fmt::join(extents, ", "), shape.c, shape.h, shape.w);
-  }
-  return shape;
-}
-
 Json to_json(const vision::Candidates& candidates, int classes) {
   std::map<int, std::vector<float>> probabilities;  // of the proposals that have any left
   for (const auto& [proposal, class_id, score] : candidates.scores) {
@@ -41,6 +29,26 @@ Json to_json(const vision::Candidates& candidates, int classes) {
                      {"probs", scores}});
   }
   return boxes;
+}
+
+/// Feeds the frames one after another, so that recurrent layers carry their state along, and
+/// returns the runner's first `count` outputs for all of them.
+std::vector<NpyArray> run_frames(runtime::Runner& runner, const NpyArray& input,
+                                 const Frames& frames, int count) {
+  std::vector<NpyArray> results(count);
+  const std::int64_t size = frames.shape.size();
+  for (int frame = 0; frame < frames.count; ++frame) {
+    runner.set_input(0, std::span(input.values).subspan(frame * size, size));
+    runner.run();
+    for (int index = 0; index < count; ++index) {
+      const ConstView output = runner.output(index);
+      NpyArray& result = results[index];
+      result.extents = {output.shape.n, output.shape.c, output.shape.h, output.shape.w};
+      if (frames.has_time_axis) result.extents.insert(result.extents.begin(), frames.count);
+      result.append(output);
+    }
+  }
+  return results;
 }
 
 /// The heads' inputs are the runner's outputs from `first` on.
@@ -69,7 +77,8 @@ int forward(CommandLine& line) {
   RunOptions options;
   line.required("CFG", cfg, "The network");
   line.required("WEIGHTS", weights, "Its weights");
-  line.path("input", input_path, "A .npy file of float32, [batch, channels, height, width]");
+  line.path("input", input_path,
+            "A .npy file of float32, [batch, channels, height, width], or a sequence of those");
   line.list("layers", layers, "The layers to save, each as INDEX.npy (default: the last)");
   line.path("output", folder, "The folder to write to (default: this one)");
   line.fraction("thresh", threshold,
@@ -82,8 +91,8 @@ int forward(CommandLine& line) {
 
   const darknet::Model model = load_darknet_model(cfg, weights, dialect);
   const NpyArray input = read_npy(portable_path(input_path));
-  darknet::Network network =
-      model.network_for(batch_shape(input, input_path, model.network.input_shape()));
+  const Frames frames = frames_of(input, model.network.input_shape(), input_path);
+  darknet::Network network = model.network_for(frames.shape);
 
   const int count = static_cast<int>(network.layers.size());
   if (layers.empty()) layers.push_back(count - 1);
@@ -105,18 +114,17 @@ int forward(CommandLine& line) {
   runtime::Runner runner(runtime::make_plan(network.graph, model.parameters.span(),
                                             *runtime::make_backend(options.backend),
                                             runtime::thread_count(options.threads)));
-  runner.set_input(0, input.values);
-  runner.run();
+  const int saved = static_cast<int>(layers.size());
+  const std::vector<NpyArray> results = run_frames(runner, input, frames, saved);
 
   const std::filesystem::path destination = portable_path(folder);
   create_folder(destination);
-  int output = 0;
-  for (const int layer : layers) {
-    write_npy(destination / fmt::format("{}.npy", layer), runner.output(output++));
+  for (int index = 0; index < saved; ++index) {
+    write_npy(destination / fmt::format("{}.npy", layers[index]), results[index]);
   }
   if (detects) {
     write_file(destination / "detections.json",
-               to_text(detections(network, runner, output, threshold, nms_threshold)) + '\n');
+               to_text(detections(network, runner, saved, threshold, nms_threshold)) + '\n');
   }
   return 0;
 }

@@ -1,5 +1,7 @@
 #include "cli/npy.h"
 
+#include <fmt/format.h>
+
 #include <cstring>
 #include <string>
 
@@ -26,6 +28,11 @@ std::string_view between(std::string_view text, std::string_view before, char af
 }
 
 }  // namespace
+
+void NpyArray::append(const ConstView& tensor) {
+  for_each_index(tensor.shape,
+                 [&](int n, int c, int y, int x) { values.push_back(tensor(n, c, y, x)); });
+}
 
 NpyArray read_npy(const std::filesystem::path& path) {
   const Location where{path.string()};
@@ -68,23 +75,45 @@ NpyArray read_npy(const std::filesystem::path& path) {
   return array;
 }
 
-void write_npy(const std::filesystem::path& path, const ConstView& tensor) {
-  const Shape& shape = tensor.shape;
-  std::string header =
-      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}, {}, {}), }}",
-                  shape.n, shape.c, shape.h, shape.w);
+Frames frames_of(const NpyArray& array, const Shape& sample, const std::string& file) {
+  const std::vector<int>& extents = array.extents;
+  for (const int leading : {1, 2}) {
+    if (std::ssize(extents) <= leading) break;
+    const std::vector<int> rest(extents.begin() + leading, extents.end());
+    if (rest == std::vector{sample.c, sample.h, sample.w} ||
+        rest == std::vector{sample.sample_size()}) {
+      return {leading == 2,
+              leading == 2 ? extents[0] : 1,
+              {extents[leading - 1], sample.c, sample.h, sample.w}};
+    }
+  }
+  fail_at({file},
+          "the array has the shape ({}), but the network takes (batch, {}, {}, {}), or that after "
+          "an axis of time",
+          fmt::join(extents, ", "), sample.c, sample.h, sample.w);
+}
+
+void write_npy(const std::filesystem::path& path, const NpyArray& array) {
+  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},), }}",
+                                   fmt::join(array.extents, ", "));
   header.resize(round_up<std::size_t>(preamble_bytes + header.size() + 1, 64) - preamble_bytes,
                 ' ');
   header.back() = '\n';
 
   std::string bytes(magic);
-  const auto append = [&](const auto& value) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
-  };
-  append(static_cast<std::uint16_t>(header.size()));
+  const auto header_bytes = static_cast<std::uint16_t>(header.size());
+  bytes.append(reinterpret_cast<const char*>(&header_bytes), sizeof(header_bytes));
   bytes += header;
-  for_each_index(shape, [&](int n, int c, int y, int x) { append(tensor(n, c, y, x)); });
+  bytes.append(reinterpret_cast<const char*>(array.values.data()),
+               array.values.size() * sizeof(float));
   write_file(path, bytes);
+}
+
+void write_npy(const std::filesystem::path& path, const ConstView& tensor) {
+  const Shape& shape = tensor.shape;
+  NpyArray array{{shape.n, shape.c, shape.h, shape.w}};
+  array.append(tensor);
+  write_npy(path, array);
 }
 
 }  // namespace gloam::cli

@@ -3,4 +3,6 @@ gloam_library(darknet
           lower.cpp model.cpp names.cpp schema.cpp section.cpp tree.cpp weights.cpp
           layers/convolution.cpp layers/heads.cpp layers/joins.cpp layers/pointwise.cpp
           layers/pooling.cpp layers/reshaping.cpp
+          layers/convolution_variants.cpp layers/filters.cpp layers/gated.cpp
+          layers/normalization.cpp layers/random.cpp layers/recurrence.cpp layers/rnn.cpp
   USES gloam_graph)

@@ -61,6 +61,7 @@ LayerBuilder::LayerBuilder(const Cfg& cfg, const Conventions& conventions, const
 
 void LayerBuilder::add_layer() {
   const std::int64_t parameters_before = network_.parameter_count;
+  const Value before = input();
   Value output = section_type(section().name()).lower(*this);
   if (freezing_[index()].is_detached) output = add(graph::Detach{}, {output});
   const std::int64_t parameters = network_.parameter_count - parameters_before;
@@ -70,11 +71,17 @@ void LayerBuilder::add_layer() {
     }
   }
   network_.layers.push_back({section().name(), section().where(), std::exchange(summary_, {}),
-                             input(), output, parameters, freezing_[index()]});
+                             before, output, parameters, freezing_[index()]});
+  outputs_.push_back(output);
 }
 
 Value LayerBuilder::input() const {
   return index() == 0 ? network_.graph.inputs().front() : output_of(index() - 1);
+}
+
+Value LayerBuilder::overwrite_input(Value value) {
+  if (!outputs_.empty()) outputs_.back() = value;
+  return value;
 }
 
 std::vector<int> LayerBuilder::referenced_layers(std::string_view key) const {
@@ -135,18 +142,34 @@ Start LayerBuilder::convolution_start(const Shape& weights) const {
           .draw = is_normal ? Start::Draw::normal : Start::Draw::uniform};
 }
 
-Value LayerBuilder::activate(Value value, std::string_view fallback) {
-  const Option* const option = section().find("activation");
-  const std::string_view name = option ? option->value : fallback;
-  if (name == "linear") return value;
-  summary_ += fmt::format(" {}", name);
-  for (const auto& [known, activation] : activations) {
-    if (name == known) return add(graph::Activate{activation}, {value});
+std::string_view LayerBuilder::activation(std::string_view fallback, std::string_view key) const {
+  const Option* const option = section().find(key);
+  return option ? option->value : fallback;
+}
+
+Value LayerBuilder::apply(std::string_view activation, Value value) {
+  if (activation == "linear") return value;
+  for (const auto& [name, function] : activations) {
+    if (name == activation) return add(graph::Activate{function}, {value});
   }
-  for (const auto& [known, kind] : normalizations) {
-    if (name == known) return add(NormalizeChannels{.kind = kind, .epsilon = 1e-4F}, {value});
+  for (const auto& [name, kind] : normalizations) {
+    if (name == activation) return add(NormalizeChannels{.kind = kind, .epsilon = 1e-4F}, {value});
   }
   section().reject("activation", "is not supported");
+}
+
+Value LayerBuilder::activate(Value value, std::string_view fallback) {
+  const std::string_view name = activation(fallback);
+  if (name != "linear") summary_ += fmt::format(" {}", name);
+  return apply(name, value);
+}
+
+Value LayerBuilder::sum(Value a, Value b) {
+  return add(graph::Arithmetic{graph::Arithmetic::Kind::add}, {a, b});
+}
+
+Value LayerBuilder::product(Value a, Value b) {
+  return add(graph::Arithmetic{graph::Arithmetic::Kind::multiply}, {a, b});
 }
 
 Value LayerBuilder::scaled(Value value, float scale, float offset) {

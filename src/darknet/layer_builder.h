@@ -26,6 +26,7 @@ class LayerBuilder {
   int index() const { return static_cast<int>(network_.layers.size()); }
   const Section& section() const { return section(index()); }
   const Section& section(int layer) const { return cfg_.layers[layer]; }
+  const Section& net() const { return cfg_.net; }
   const Conventions& conventions() const { return conventions_; }
   const Regime& regime() const { return regime_; }
   bool uses_batch_statistics() const {
@@ -38,7 +39,9 @@ class LayerBuilder {
   graph::Value input() const;
   /// For the ops that draw random numbers, in training.
   graph::Value random_seed() const { return network_.graph.inputs()[1]; }
-  graph::Value output_of(int layer) const { return network_.layers[layer].output; }
+  graph::Value output_of(int layer) const { return outputs_[layer]; }
+  /// Makes later layers that name the previous one read this instead. Returns it.
+  graph::Value overwrite_input(graph::Value value);
   Shape shape(graph::Value value) const { return network_.graph[value].shape; }
 
   /// The earlier layers that a key lists. The key is required; negative entries count back.
@@ -55,8 +58,13 @@ class LayerBuilder {
   /// How a convolution's weights start, which depends on the fork.
   Start convolution_start(const Shape& weights) const;
 
-  /// Applies the section's `activation`.
+  /// The name of the activation that a key of the section gives.
+  std::string_view activation(std::string_view fallback, std::string_view key = "activation") const;
+  graph::Value apply(std::string_view activation, graph::Value value);
+  /// Applies the section's `activation`, and names it in the summary.
   graph::Value activate(graph::Value value, std::string_view fallback);
+  graph::Value sum(graph::Value a, graph::Value b);
+  graph::Value product(graph::Value a, graph::Value b);
   graph::Value scaled(graph::Value value, float scale, float offset = 0);
   graph::Value channels(graph::Value value, int first, int count);
   /// Reads the same values, in NCHW order, as another shape.
@@ -79,6 +87,7 @@ class LayerBuilder {
   std::vector<Freezing> freezing_;
   Network& network_;
   Warnings& warnings_;
+  std::vector<graph::Value> outputs_;
   std::string summary_;
   std::string deferred_errors_;
 };

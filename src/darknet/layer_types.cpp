@@ -9,6 +9,7 @@ namespace gloam::darknet {
 namespace {
 
 constexpr Dialect alexeyab = Dialect::alexeyab;
+constexpr Dialect pjreddie = Dialect::pjreddie;
 
 constexpr Vocabulary net_keys{
     .both =
@@ -33,6 +34,16 @@ constexpr Vocabulary convolutional_keys{
         "assisted_excitation grad_centr reverse sway rotate stretch stretch_sway angle stream "
         "wait_stream"};
 
+constexpr Vocabulary crnn_keys{
+    .both = "activation batch_normalize shortcut",
+    .alexeyab = "output hidden size stride pad padding dilation groups xnor",
+    .pjreddie = "output_filters hidden_filters"};
+
+constexpr Vocabulary conv_lstm_keys{
+    .both =
+        "output size stride pad padding dilation groups activation batch_normalize xnor peephole "
+        "bottleneck shortcut lstm_activation state_constrain time_normalizer"};
+
 constexpr Vocabulary yolo_keys{
     .both = "classes num mask anchors max jitter ignore_thresh truth_thresh random map",
     .alexeyab =
@@ -52,12 +63,32 @@ constexpr SectionType section_types[] = {
     {"net", "network", nullptr, net_keys},
     {"convolutional", "conv", lower_convolutional, convolutional_keys},
     {"connected", "conn", lower_connected, {"output batch_normalize activation"}},
+    {"deconvolutional",
+     "deconv",
+     lower_deconvolutional,
+     {"filters size stride pad padding batch_normalize activation"},
+     pjreddie},
+    {"local", "", lower_local, {"filters size stride pad activation"}},
+    {"implicit", "", lower_implicit, {"filters atoms mean std"}, alexeyab},
+    {"rnn", "", lower_rnn, {"output hidden activation batch_normalize shortcut", "logistic"}},
+    {"crnn", "", lower_crnn, crnn_keys},
+    {"gru", "", lower_gru, {"output batch_normalize", "", "tanh"}},
+    {"lstm", "", lower_lstm, {"output batch_normalize"}},
+    {"conv_lstm", "", lower_conv_lstm, conv_lstm_keys, alexeyab},
+    {"history", "", lower_history, {"history_size"}, alexeyab},
     {"batchnorm", "", lower_batchnorm},
+    {"normalization", "lrn", lower_normalization, {"size alpha beta kappa"}},
+    {"l2norm", "", lower_l2norm, {}, pjreddie},
     {"maxpool",
      "max",
      lower_maxpool,
      {"size stride padding",
       "stride_x stride_y maxpool_depth out_channels antialiasing maxpool_zero_nonmax"}},
+    {"local_avgpool",
+     "local_avg",
+     lower_local_avgpool,
+     {"size stride padding stride_x stride_y"},
+     alexeyab},
     {"avgpool", "avg", lower_avgpool},
     {"route", "", lower_route, {"layers", "groups group_id stream wait_stream"}},
     {"shortcut",
@@ -70,35 +101,26 @@ constexpr SectionType section_types[] = {
     {"reorg", "", lower_reorg, {"stride reverse", "", "flatten extra"}},
     {"reorg3d", "", lower_reorg3d, {"stride reverse"}, alexeyab},
     {"activation", "", lower_activation, {"activation"}},
+    {"logistic", "", lower_logistic, {}, pjreddie},
     {"softmax", "soft", lower_softmax, {"groups temperature tree spatial noloss"}},
     {"dropout",
      "",
-     lower_identity,
+     lower_dropout,
      {"probability", "dropblock dropblock_size_abs dropblock_size_rel"}},
+    {"crop",
+     "",
+     lower_crop,
+     {"crop_height crop_width flip angle saturation exposure shift noadjust"}},
     {"cost", "", lower_identity, {"type scale ratio", "", "noobj thresh"}},
     {"empty", "silence", lower_identity, {}, alexeyab},
     {"yolo", "", lower_yolo, yolo_keys},
     {"region", "", lower_region, region_keys},
 
     // Darknet has these, and gloam cannot run them.
-    {"deconvolutional", "deconv"},
-    {"local"},
-    {"local_avgpool", "local_avg"},
-    {"normalization", "lrn"},
-    {"l2norm"},
-    {"logistic"},
-    {"crop"},
-    {"implicit"},
     {"Gaussian_yolo"},
     {"detection"},
     {"contrastive"},
     {"iseg"},
-    {"rnn"},
-    {"gru"},
-    {"lstm"},
-    {"crnn"},
-    {"conv_lstm"},
-    {"history"},
 };
 
 }  // namespace

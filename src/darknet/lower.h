@@ -13,6 +13,10 @@ struct Conventions {
   bool batchnorm_lacks_shift = false;
   /// [connected] stores [inputs][outputs], as in the oldest files.
   bool connected_is_transposed = false;
+  /// Unless the fork is explicit: the one in whose order [gru] and [lstm] are stored, and the one
+  /// whose reading of `hidden` in [rnn] fits the file, if these are known.
+  Dialect gate_order = Dialect::automatic;
+  Dialect rnn_hidden = Dialect::automatic;
 };
 
 /// How a network is going to be run.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
@@ -32,6 +33,8 @@ struct ParameterArray {
   Start start;
   /// Whether the file has these weights with the filters as their last axis, and not their first.
   bool is_transposed = false;
+  /// In a recurrent layer, the part that it belongs to, such as "self" or "U_f".
+  std::string_view sublayer;
 };
 
 /// One cfg section after [net].
@@ -46,6 +49,14 @@ struct Layer {
   Freezing freezing;
 };
 
+/// What one branch of a recurrent layer gives at one time step.
+struct StepValue {
+  int layer;
+  int step;
+  std::string_view branch;
+  graph::Value value;
+};
+
 /// A cfg lowered to a graph, for one shape of input.
 struct Network {
   /// Has every layer, and as its outputs what inference needs: the heads' inputs, or else the last
@@ -53,6 +64,8 @@ struct Network {
   graph::Graph graph;
   std::vector<Layer> layers;
   std::vector<Head> heads;
+  /// By layer, and within a step in the order in which they are worked out.
+  std::vector<StepValue> step_values;
   /// In the order of the weights file, which is also that of the model's flat array.
   std::vector<ParameterArray> parameters;
   std::int64_t parameter_count = 0;

@@ -26,11 +26,14 @@ struct WordKey {
   Vocabulary words;
 };
 
+constexpr Vocabulary activation_words{
+    "linear leaky relu relie ramp elu selu logistic loggy tanh hardtan lhtan plse stair",
+    "swish mish hard_mish relu6 gelu revleaky normalize_channels normalize_channels_softmax "
+    "normalize_channels_softmax_maxval"};
+
 constexpr WordKey word_keys[] = {
-    {"activation",
-     {"linear leaky relu relie ramp elu selu logistic loggy tanh hardtan lhtan plse stair",
-      "swish mish hard_mish relu6 gelu revleaky normalize_channels normalize_channels_softmax "
-      "normalize_channels_softmax_maxval"}},
+    {"activation", activation_words},
+    {"lstm_activation", activation_words},
     {"policy", {"constant step steps exp poly sigmoid random", "sgdr"}},
     {"type", {"sse masked smooth", "", "L1 seg wgan"}},
     {"iou_loss", {"mse iou giou diou ciou"}},

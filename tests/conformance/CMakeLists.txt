@@ -1,6 +1,5 @@
 # Each forward case runs on each back end, unless it has a layer that gloam refuses.
-set(refused_layers deconvolutional local local_avgpool normalization l2norm logistic crop implicit
-                   Gaussian_yolo detection rnn gru lstm crnn conv_lstm)
+set(refused_layers Gaussian_yolo detection)
 list(JOIN refused_layers "|" refused_layers)
 
 file(GLOB cfgs CONFIGURE_DEPENDS forward/*/model.cfg)

@@ -9,7 +9,6 @@
 namespace gloam::darknet {
 namespace {
 
-using graph::Arithmetic;
 using graph::Value;
 
 std::vector<int> sources_of(LayerBuilder& layer, std::string_view key) {
@@ -27,20 +26,12 @@ std::vector<int> sources_of(LayerBuilder& layer, std::string_view key) {
                          other, to_string(layer.shape(layer.output_of(other))))));
 }
 
-Value sum(LayerBuilder& layer, Value a, Value b) {
-  return layer.add(Arithmetic{Arithmetic::Kind::add}, {a, b});
-}
-
-Value product(LayerBuilder& layer, Value a, Value b) {
-  return layer.add(Arithmetic{Arithmetic::Kind::multiply}, {a, b});
-}
-
 /// alpha · x + beta · f where the two overlap, and x elsewhere. As in pjreddie's fork, whichever is
 /// larger is visited in steps; this is how his ResNets shrink.
 Value add_overlap(LayerBuilder& layer, Value x, float alpha, int source, Value f, float beta) {
   const Shape to = layer.shape(x);
   const Shape from = layer.shape(f);
-  if (from == to) return sum(layer, layer.scaled(x, alpha), layer.scaled(f, beta));
+  if (from == to) return layer.sum(layer.scaled(x, alpha), layer.scaled(f, beta));
 
   const graph::Lattice in_x{.step = std::max(to.w / from.w, 1)};
   const graph::Lattice in_f{.step = std::max(from.w / to.w, 1)};
@@ -51,9 +42,9 @@ Value add_overlap(LayerBuilder& layer, Value x, float alpha, int source, Value f
   Value change = layer.scaled(layer.add(graph::Slice{overlap, in_f}, {f}), beta);
   if (alpha != 1) {
     change =
-        sum(layer, change, layer.scaled(layer.add(graph::Slice{overlap, in_x}, {x}), alpha - 1));
+        layer.sum(change, layer.scaled(layer.add(graph::Slice{overlap, in_x}, {x}), alpha - 1));
   }
-  return sum(layer, x, overlap == to ? change : layer.add(graph::Pad{to, in_x}, {change}));
+  return layer.sum(x, overlap == to ? change : layer.add(graph::Pad{to, in_x}, {change}));
 }
 
 /// AlexeyAB's learned weights, as one channel for each operand, normalised across the operands.
@@ -77,8 +68,8 @@ void apply_weights(LayerBuilder& layer, std::vector<Value>& operands, bool per_c
   for (int i = 0; i < count; ++i) {
     const int used = std::min(channels, layer.shape(operands[i]).c);
     const Value own = layer.reshaped(layer.channels(weights, i, 1), {.c = weights_each});
-    operands[i] = product(layer, layer.channels(operands[i], 0, used),
-                          layer.channels(own, 0, std::min(used, weights_each)));
+    operands[i] = layer.product(layer.channels(operands[i], 0, used),
+                                layer.channels(own, 0, std::min(used, weights_each)));
   }
 }
 
@@ -89,7 +80,7 @@ Value gate(LayerBuilder& layer, Shape (*factor)(const Section&, Shape)) {
   if (layer.shape(layer.input()) != factor(layer.section(), layer.shape(gated))) {
     fail_to_join(layer, "from", layer.index() - 1, source);
   }
-  return layer.activate(product(layer, gated, layer.input()), "linear");
+  return layer.activate(layer.product(gated, layer.input()), "linear");
 }
 
 }  // namespace

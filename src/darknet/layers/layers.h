@@ -12,12 +12,35 @@ constexpr Bounds window_padding{0, limits::window_extent};
 // convolution.cpp
 graph::Value lower_convolutional(LayerBuilder& layer);
 graph::Value lower_connected(LayerBuilder& layer);
-graph::Value lower_batchnorm(LayerBuilder& layer);
 /// The fixed blur that carries a layer's strides when it has `antialiasing`.
 graph::Value antialias(LayerBuilder& layer, graph::Value value, int stride_y, int stride_x);
 
+// convolution_variants.cpp
+graph::Value lower_deconvolutional(LayerBuilder& layer);
+graph::Value lower_local(LayerBuilder& layer);
+
+// normalization.cpp
+graph::Value lower_batchnorm(LayerBuilder& layer);
+graph::Value lower_normalization(LayerBuilder& layer);
+graph::Value lower_l2norm(LayerBuilder& layer);
+
+// rnn.cpp
+graph::Value lower_rnn(LayerBuilder& layer);
+graph::Value lower_crnn(LayerBuilder& layer);
+graph::Value lower_history(LayerBuilder& layer);
+
+// gated.cpp
+graph::Value lower_gru(LayerBuilder& layer);
+graph::Value lower_lstm(LayerBuilder& layer);
+graph::Value lower_conv_lstm(LayerBuilder& layer);
+
+// random.cpp
+graph::Value lower_dropout(LayerBuilder& layer);
+graph::Value lower_crop(LayerBuilder& layer);
+
 // pooling.cpp
 graph::Value lower_maxpool(LayerBuilder& layer);
+graph::Value lower_local_avgpool(LayerBuilder& layer);
 graph::Value lower_avgpool(LayerBuilder& layer);
 
 // joins.cpp
@@ -33,7 +56,9 @@ graph::Value lower_reorg3d(LayerBuilder& layer);
 
 // pointwise.cpp
 graph::Value lower_activation(LayerBuilder& layer);
+graph::Value lower_logistic(LayerBuilder& layer);
 graph::Value lower_softmax(LayerBuilder& layer);
+graph::Value lower_implicit(LayerBuilder& layer);
 graph::Value lower_identity(LayerBuilder& layer);
 
 // heads.cpp

@@ -1,4 +1,4 @@
-// [activation], [softmax], and the layers that do nothing at inference.
+// [activation], [logistic], [softmax], [implicit], and the layers that only pass their input on.
 
 #include "darknet/layers/layers.h"
 
@@ -8,6 +8,10 @@ using graph::Value;
 
 Value lower_activation(LayerBuilder& layer) {
   return layer.activate(layer.input(), "linear");
+}
+
+Value lower_logistic(LayerBuilder& layer) {
+  return layer.apply("logistic", layer.input());
 }
 
 /// Over the flattened sample and not per pixel, unless `spatial` is set.
@@ -26,6 +30,17 @@ Value lower_softmax(LayerBuilder& layer) {
       graph::Softmax{tree ? tree->group_sizes() : std::vector(groups, shape.c / groups),
                      temperature},
       {layer.reshaped(layer.input(), shape)});
+}
+
+/// Learned values that are the same for every sample.
+Value lower_implicit(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  const Shape out = layer.sample_shape(section.integer("filters", 128, positive),
+                                       section.integer("atoms", 1, positive), 1);
+  const Value learned =
+      layer.parameter(ParameterArray::Role::weights, {1, out.c, out.h, 1},
+                      Start{section.number("mean", 0), section.number("std", 0.2F)});
+  return layer.sum(layer.add(graph::Constant{out, {0}}), learned);
 }
 
 Value lower_identity(LayerBuilder& layer) {

@@ -21,6 +21,21 @@ Value max_over_channels(LayerBuilder& layer) {
                         layer.sample_shape(outputs, in.h, in.w));
 }
 
+graph::Window read_pool_window(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  const int stride = section.integer("stride", 1, window_extent);
+  const int size = section.integer("size", stride, window_extent);
+  // Unlike a convolution's, this padding is the total for an axis. The odd cell goes after.
+  const int padding = section.integer("padding", size - 1, window_padding);
+  const auto axis = [&](std::string_view stride_key) {
+    return graph::WindowAxis{size, section.integer(stride_key, stride, window_extent), 1,
+                             padding / 2, padding - padding / 2};
+  };
+  const graph::Window window{axis("stride_y"), axis("stride_x")};
+  layer.set_summary(fmt::format("{0}x{0}/{1}", size, window.x.stride));
+  return window;
+}
+
 }  // namespace
 
 Value lower_maxpool(LayerBuilder& layer) {
@@ -30,20 +45,16 @@ Value lower_maxpool(LayerBuilder& layer) {
   }
   if (section.flag("maxpool_depth")) return max_over_channels(layer);
 
-  const int stride = section.integer("stride", 1, window_extent);
-  const int stride_y = section.integer("stride_y", stride, window_extent);
-  const int stride_x = section.integer("stride_x", stride, window_extent);
-  const int size = section.integer("size", stride, window_extent);
-  // Unlike a convolution's, this padding is the total for an axis. The odd cell goes after.
-  const int padding = section.integer("padding", size - 1, window_padding);
+  const graph::Window strided = read_pool_window(layer);
+  graph::Window window = strided;
   const bool blurs = section.flag("antialiasing");
-  const auto axis = [&](int step) {
-    return graph::WindowAxis{size, blurs ? 1 : step, 1, padding / 2, padding - padding / 2};
-  };
-  layer.set_summary(fmt::format("{0}x{0}/{1}", size, stride_x));
-  const Value output =
-      layer.add(Pool{Pool::Kind::max, {axis(stride_y), axis(stride_x)}}, {layer.input()});
-  return blurs ? antialias(layer, output, stride_y, stride_x) : output;
+  if (blurs) window.y.stride = window.x.stride = 1;
+  const Value output = layer.add(Pool{Pool::Kind::max, window}, {layer.input()});
+  return blurs ? antialias(layer, output, strided.y.stride, strided.x.stride) : output;
+}
+
+Value lower_local_avgpool(LayerBuilder& layer) {
+  return layer.add(Pool{Pool::Kind::mean, read_pool_window(layer)}, {layer.input()});
 }
 
 Value lower_avgpool(LayerBuilder& layer) {

@@ -1,0 +1,115 @@
+#include "darknet/layers/filters.h"
+
+#include <algorithm>
+
+#include "darknet/layers/layers.h"
+
+namespace gloam::darknet {
+namespace {
+
+using graph::Value;
+using Role = ParameterArray::Role;
+
+/// pjreddie's CPU code alone divides by √variance + 1e-6 instead.
+constexpr float batch_norm_epsilon = 1e-5F;
+/// The share of each mini-batch in the rolling statistics. AlexeyAB's CPU code alone uses more.
+constexpr float rolling_rate = 0.01F;
+
+Value read_weights(LayerBuilder& layer, const Shape& shape, bool filters_last,
+                   std::optional<Start> start = {}) {
+  const Value stored = layer.parameter(Role::weights, shape, start);
+  if (!filters_last) return stored;
+  layer.network().parameters.back().is_transposed = true;
+  return layer.add(graph::Permute{{shape.sample_size(), shape.n}, {1, 0}, shape}, {stored});
+}
+
+}  // namespace
+
+bool is_normalized(const Section& section) {
+  return section.flag("batch_normalize") ||
+         (section.name() == "convolutional" && section.flag("cbn"));
+}
+
+Norm read_norm(LayerBuilder& layer, int channels) {
+  const Shape shape{.c = channels};
+  return {layer.parameter(Role::scale, shape), layer.parameter(Role::mean, shape),
+          layer.parameter(Role::variance, shape)};
+}
+
+Filters read_convolution_filters(LayerBuilder& layer, const Shape& weights) {
+  const Section& section = layer.section();
+  Filters filters{.bias = layer.parameter(Role::bias, {.c = weights.n})};
+  if (is_normalized(section)) filters.norm = read_norm(layer, weights.n);
+  const bool is_flipped = section.name() == "convolutional" && section.flag("flipped");
+  filters.weights = read_weights(layer, weights, is_flipped, layer.convolution_start(weights));
+  return filters;
+}
+
+Filters read_connected_filters(LayerBuilder& layer, const Shape& weights) {
+  Filters filters{.bias = layer.parameter(Role::bias, {.c = weights.n})};
+  filters.weights = read_weights(layer, weights, layer.conventions().connected_is_transposed);
+  if (is_normalized(layer.section())) filters.norm = read_norm(layer, weights.n);
+  return filters;
+}
+
+int read_groups(const LayerBuilder& layer, int channels, int filters) {
+  const Section& section = layer.section();
+  if (section.flag("xnor") && layer.conventions().fork.dialect == Dialect::alexeyab) return 1;
+  const int groups = section.integer("groups", 1, positive);
+  if (channels % groups != 0 || filters % groups != 0) {
+    section.reject("groups", "must divide both the {} input channels and the {} filters", channels,
+                   filters);
+  }
+  return groups;
+}
+
+int read_padding(const Section& section, int size) {
+  return section.flag("pad") ? size / 2 : section.integer("padding", 0, window_padding);
+}
+
+/// AlexeyAB dilates the padding along with the window, but sizes the output as if neither were.
+graph::WindowAxis read_window_axis(const Section& section, std::string_view stride_key,
+                                   int default_size) {
+  const int size = section.integer("size", default_size, window_extent);
+  const int stride = section.integer("stride", 1, window_extent);
+  const int dilation = size == 1 ? 1 : section.integer("dilation", 1, window_extent);
+  const int padding = read_padding(section, size);
+  return {.size = size,
+          .stride = section.integer(stride_key, stride, window_extent),
+          .dilation = dilation,
+          .pad_before = padding * dilation,
+          .pad_after = (2 - dilation) * padding + (size - 1) * (dilation - 1)};
+}
+
+Value no_bias(LayerBuilder& layer, int channels) {
+  return layer.add(graph::Constant{{.c = channels}, {0}});
+}
+
+Value batch_normalize(LayerBuilder& layer, Value value, const Norm& norm, Value shift) {
+  if (!layer.uses_batch_statistics()) {
+    return layer.add(graph::BatchNorm{batch_norm_epsilon},
+                     {value, norm.scale, shift, norm.mean, norm.variance});
+  }
+  const Shape shape = layer.shape(value);
+  const Value moments = layer.add(graph::Moments{}, {value});
+  const Value mean = layer.channels(moments, 0, shape.c);
+  const Value variance = layer.channels(moments, shape.c, shape.c);
+  // As in cuDNN, only the rolling variance is corrected for having been estimated.
+  const auto count = static_cast<float>(shape.pixels());
+  const float unbiased = count / std::max(count - 1, 1.0F);
+  layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate}, {norm.mean, mean});
+  layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate * unbiased},
+            {norm.variance, variance});
+  return layer.add(graph::BatchNorm{batch_norm_epsilon, true},
+                   {value, norm.scale, shift, mean, variance});
+}
+
+Value convolve(LayerBuilder& layer, const graph::Convolution& op, Value input,
+               const Filters& filters) {
+  if (!filters.norm) return layer.add(op, {input, filters.weights, filters.bias});
+  const Value zeros = no_bias(layer, layer.shape(filters.bias).c);
+  return batch_normalize(layer, layer.add(op, {input, filters.weights, zeros}), *filters.norm,
+                         filters.bias);
+}
+
+}  // namespace gloam::darknet
