@@ -9,15 +9,23 @@ Model lower_model(Cfg cfg, Conventions conventions, Warnings& warnings) {
   return {std::move(cfg), std::move(conventions), std::move(network)};
 }
 
-/// The forks store different arrays for [batchnorm], so the file's size tells which wrote it.
-void try_pjreddie_batchnorm(Model& model, const WeightsFile& weights) {
+/// The forks store different arrays for [batchnorm] and [rnn], so the file's size tells which
+/// wrote it.
+void fit_conventions(Model& model, const WeightsFile& weights) {
   Conventions conventions = model.conventions;
-  conventions.batchnorm_lacks_shift = true;
-  Warnings repeated;
-  Network network = lower(model.cfg, input_shape(model.cfg), conventions, repeated);
-  if (!weights.fits(network)) return;
-  model.conventions = std::move(conventions);
-  model.network = std::move(network);
+  for (const Dialect hidden : {Dialect::automatic, Dialect::pjreddie, Dialect::alexeyab}) {
+    for (const bool lacks_shift : {false, true}) {
+      if (lacks_shift && weights.revision() == 5) continue;
+      conventions.rnn_hidden = hidden;
+      conventions.batchnorm_lacks_shift = lacks_shift;
+      Warnings repeated;
+      Network network = lower(model.cfg, input_shape(model.cfg), conventions, repeated);
+      if (!weights.fits(network)) continue;
+      model.conventions = std::move(conventions);
+      model.network = std::move(network);
+      return;
+    }
+  }
 }
 
 }  // namespace
@@ -38,12 +46,13 @@ Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {
 }
 
 Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings) {
-  Conventions conventions{.fork = choose_dialect(dialect, cfg, weights.revision()),
-                          .connected_is_transposed = weights.is_transposed()};
+  Conventions conventions{
+      .fork = choose_dialect(dialect, cfg, weights.revision()),
+      .connected_is_transposed = weights.is_transposed(),
+      .gate_order = weights.revision() == 5 ? Dialect::alexeyab : Dialect::pjreddie};
   Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
-  if (!weights.fits(model.network) && dialect == Dialect::automatic && weights.revision() != 5) {
-    try_pjreddie_batchnorm(model, weights);
-  }
+  if (!weights.fits(model.network) && dialect == Dialect::automatic)
+    fit_conventions(model, weights);
   model.parameters = weights.read(model.network, warnings);
   return model;
 }
