@@ -24,10 +24,13 @@ struct DetectOptions {
   /// For a model with a class tree: how sure it must be to go on to a more specific class.
   float hierarchy_threshold = 0.5F;
   Fit fit = Fit::automatic;
+  /// Also runs the image's mirror and averages the two, which takes twice as long. For [yolo] and
+  /// [region] layers only.
+  bool mirror = false;
 };
 
-/// Finds objects with a model that has [yolo] or [region] layers. It owns its memory and threads
-/// and serves one caller at a time, so give each thread its own.
+/// Finds objects with a model that has a detection head, such as [yolo]. It owns its memory and
+/// threads and serves one caller at a time, so give each thread its own.
 class GLOAM_API Detector {
  public:
   explicit Detector(const Model& model, const RunOptions& options = {});

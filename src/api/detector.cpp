@@ -13,8 +13,10 @@ void require_fraction(float value, std::string_view name) {
 }
 
 Fit detector_fit(const darknet::Model& model) {
-  const bool letterbox =
-      model.cfg.net.flag("letter_box") || model.conventions.fork.is_explicitly(Dialect::pjreddie);
+  // YOLOv1 is older than pjreddie's letterbox.
+  const bool is_v1 = model.network.heads.back().kind == darknet::Head::Kind::detection;
+  const bool letterbox = model.cfg.net.flag("letter_box") ||
+                         (model.conventions.fork.is_explicitly(Dialect::pjreddie) && !is_v1);
   return letterbox ? Fit::letterbox : Fit::stretch;
 }
 
@@ -23,6 +25,30 @@ Box in_pixels(const vision::RelativeBox& box, const ImageView& image) {
   const auto height = static_cast<float>(image.height);
   return {(box.x - box.width / 2) * width, (box.y - box.height / 2) * height, box.width * width,
           box.height * height};
+}
+
+/// Copies of the heads' inputs for the mirrored image, without gaps between their pixels.
+std::vector<std::vector<float>> run_mirrored(detail::Session& session, ImageView image, Fit fit) {
+  const darknet::Network& network = session.model().darknet.network;
+  for (const darknet::Head& head : network.heads) {
+    if (vision::can_mirror(head)) continue;
+    const darknet::Layer& layer = network.layers[head.layer];
+    fail_at(layer.where,
+            "[{}] cannot be averaged with a mirrored image; only [yolo] and [region] can",
+            layer.type);
+  }
+  session.run(image, fit, detail::Session::Facing::mirrored);
+  std::vector<std::vector<float>> copies(network.heads.size());
+  for (int head = 0; head < std::ssize(copies); ++head) {
+    const ConstView raw = session.output(head);
+    for (int y = 0; y < raw.shape.h; ++y) {
+      for (int x = 0; x < raw.shape.w; ++x) {
+        copies[head].insert(copies[head].end(), raw.pixel(0, y, x),
+                            raw.pixel(0, y, x) + raw.shape.c);
+      }
+    }
+  }
+  return copies;
 }
 
 }  // namespace
@@ -46,13 +72,21 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   require_fraction(options.hierarchy_threshold, "hierarchy threshold");
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
-  const vision::Framing framing = session_->run(
-      image, options.fit == Fit::automatic ? detector_fit(model.darknet) : options.fit);
+  const Fit fit = options.fit == Fit::automatic ? detector_fit(model.darknet) : options.fit;
+  std::vector<std::vector<float>> mirrored;
+  if (options.mirror) mirrored = run_mirrored(*session_, image, fit);
+  const vision::Framing framing = session_->run(image, fit);
 
+  const vision::DecodeOptions decoding{options.threshold, options.hierarchy_threshold};
   vision::Candidates found;
   for (int head = 0; head < std::ssize(network.heads); ++head) {
-    vision::decode(network.heads[head], session_->output(head), 0,
-                   {options.threshold, options.hierarchy_threshold}, found);
+    const ConstView raw = session_->output(head);
+    if (options.mirror) {
+      const ConstView other{Layout::channels_last(raw.shape, raw.shape.c), mirrored[head].data()};
+      vision::decode_with_mirror(network.heads[head], raw, other, 0, decoding, found);
+    } else {
+      vision::decode(network.heads[head], raw, 0, decoding, found);
+    }
   }
   if (found.has_overflowed) session_->fail_overflowed();
   // Before suppression, because the distance of two boxes depends on their aspect ratio.

@@ -1,5 +1,7 @@
 #include "api/session.h"
 
+#include <utility>
+
 #include "base/image_view.h"
 
 namespace gloam::detail {
@@ -11,11 +13,17 @@ Session::Session(const Model& model, const RunOptions& options)
   }
 }
 
-vision::Framing Session::run(ImageView image, Fit fit) {
+vision::Framing Session::run(ImageView image, Fit fit, Facing facing) {
   image = checked(image);
   const View input = runner_.input(0);
   const vision::Framing framing(fit, image, input.shape);
   vision::write_input(image, framing, input, 0, runner_.pool());
+  if (facing == Facing::mirrored) {
+    for_each_index({1, input.shape.c, input.shape.h, input.shape.w / 2},
+                   [&](int n, int c, int y, int x) {
+                     std::swap(input(n, c, y, x), input(n, c, y, input.shape.w - 1 - x));
+                   });
+  }
   runner_.run();
   return framing;
 }

@@ -12,12 +12,15 @@ namespace gloam::detail {
 /// What a Detector and a Classifier have in common: a model, and a runner that takes images.
 class Session {
  public:
+  /// Whether the network's input is flipped left to right, after the image is placed on it.
+  enum class Facing { as_given, mirrored };
+
   Session(const Model& model, const RunOptions& options);
 
   const ModelData& model() const { return *model_; }
 
   /// Runs the network on the image, and says how the image was placed.
-  vision::Framing run(ImageView image, Fit fit);
+  vision::Framing run(ImageView image, Fit fit, Facing facing = Facing::as_given);
 
   ConstView output(int index) { return runner_.output(index); }
 

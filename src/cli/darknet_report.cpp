@@ -16,7 +16,9 @@ namespace gloam::cli {
 std::string head_lines(const Model& model) {
   std::string lines;
   for (const darknet::Head& head : detail::ModelData::of(model)->darknet.network.heads) {
-    const int darknet_type = head.kind == darknet::Head::Kind::yolo ? 28 : 27;
+    using Kind = darknet::Head::Kind;
+    if (head.kind == Kind::detection) continue;  // Darknet has no such line for it
+    const int darknet_type = head.kind == Kind::region ? 27 : head.kind == Kind::yolo ? 28 : 29;
     lines += fmt::format(" Detection layer: {} - type = {} \n", head.layer, darknet_type);
   }
   return lines;

@@ -55,6 +55,7 @@ int run_detector(CommandLine& line, bool as_darknet) {
   line.fraction("nms", options.nms_threshold, "Drop a box that overlaps a better one by more");
   line.fraction("hier", options.hierarchy_threshold, "The threshold for descending a class tree");
   line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
+  line.flag("mirror", options.mirror, "Average with each image's mirror; takes twice as long");
   line.flag("ext_output", with_boxes, "Print each box, in pixels");
   line.flag("json", as_json, "Print a JSON array with an object for each image");
   line.path("out", result_path, "Also write Darknet's JSON to this file");

@@ -16,6 +16,7 @@ struct Head {
     yolo,
     region,
     gaussian_yolo,  ///< Each of x, y, w and h is followed by its uncertainty.
+    detection,      ///< YOLOv1's vector, laid out as in vision/cell_vector.h. Anchors are 1 × 1.
   };
 
   /// What turns the class entries into probabilities, and those into a box's classes.
@@ -53,6 +54,13 @@ struct Head {
   bool new_coords = false;
   /// Objectness is one more class in the softmax, and does not scale the scores.
   bool background = false;
+
+  /// A box whose objectness is below this is not reported, whatever the threshold.
+  float least_objectness = 0;
+
+  /// For [detection]: the cells along each axis, and whether it gives the roots of sizes.
+  int side = 0;
+  bool squares_sizes = false;
 
   /// Suppression subtracts (centre distance² / enclosing diagonal²) to this power from the IoU,
   /// unless it is 0.

@@ -52,6 +52,18 @@ constexpr Vocabulary yolo_keys{
         "label_smooth_eps focal_loss counters_per_class resize show_details embedding_layer "
         "track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm"};
 
+constexpr Vocabulary gaussian_yolo_keys{
+    "classes num mask anchors max jitter ignore_thresh truth_thresh random map scale_x_y nms_kind "
+    "beta_nms iou_thresh iou_thresh_kind iou_loss iou_normalizer obj_normalizer cls_normalizer "
+    "uc_normalizer delta_normalizer max_delta objectness_smooth label_smooth_eps "
+    "counters_per_class resize show_details yolo_point"};
+
+constexpr Vocabulary detection_keys{
+    .both =
+        "classes coords num side softmax sqrt rescore forced random jitter coord_scale "
+        "object_scale noobject_scale class_scale reorg max",
+    .alexeyab = "resize"};
+
 constexpr Vocabulary region_keys{
     .both =
         "classes coords num anchors softmax tree map thresh rescore bias_match coord_scale "
@@ -115,12 +127,14 @@ constexpr SectionType section_types[] = {
     {"empty", "silence", lower_identity, {}, alexeyab},
     {"yolo", "", lower_yolo, yolo_keys},
     {"region", "", lower_region, region_keys},
-
-    // Darknet has these, and gloam cannot run them.
-    {"Gaussian_yolo"},
-    {"detection"},
-    {"contrastive"},
-    {"iseg"},
+    {"Gaussian_yolo", "", lower_gaussian_yolo, gaussian_yolo_keys, alexeyab},
+    {"detection", "", lower_detection, detection_keys},
+    {"contrastive",
+     "",
+     lower_contrastive,
+     {"yolo_layer classes temperature cls_normalizer max_delta contrastive_neg_max"},
+     alexeyab},
+    {"iseg", "", lower_iseg, {"classes ids"}, Dialect::pjreddie},
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ struct Vocabulary {
 struct SectionType {
   std::string_view name;
   std::string_view alias;
-  /// Adds the layer's ops and returns its output. Null if gloam cannot run the layer.
+  /// Adds the layer's ops and returns its output. Null for [net].
   graph::Value (*lower)(LayerBuilder&) = nullptr;
   /// Including those that matter only in training, and not those that every layer has.
   Vocabulary keys;

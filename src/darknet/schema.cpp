@@ -39,6 +39,7 @@ constexpr WordKey word_keys[] = {
     {"iou_loss", {"mse iou giou diou ciou"}},
     {"iou_thresh_kind", {"iou giou diou ciou"}},
     {"nms_kind", {"default greedynms diounms cornersnms"}},
+    {"yolo_point", {"center left_top right_bottom"}},
     {"weights_type", {"none per_feature per_layer per_channel"}},
     {"weights_normalization", {"none relu avg_relu softmax"}},
 };
@@ -76,13 +77,7 @@ void check_options(const Section& section, Warnings& warnings) {
   const SectionType& type = section_type(section.name());
   Names keys;
   append(keys, type.keys);
-  if (type.name != "net") {
-    if (!type.lower) {
-      fail_at(section.where(), "gloam cannot run [{}] layers; docs/darknet.md lists those it can",
-              type.name);
-    }
-    append(keys, keys_of_every_layer);
-  }
+  if (type.name != "net") append(keys, keys_of_every_layer);
   Names net_keys;
   append(net_keys, section_type("net").keys);
   for (const Option& option : section.options()) {

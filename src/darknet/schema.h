@@ -9,7 +9,7 @@
 namespace gloam::darknet {
 
 /// Warns of unknown keys, and throws Error for a malformed value, also of a key that only training
-/// would read, or for a layer that gloam cannot run.
+/// would read.
 void check_options(const Section& section, Warnings& warnings);
 
 /// The first name, key or word in the section that only `fork` knows, quoted with its place, or "".

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "darknet/section.h"
 
 namespace gloam::darknet {
 
@@ -45,7 +46,10 @@ Tree parse_tree(const TextFile& file) {
   return tree;
 }
 
-std::vector<int> parse_class_map(const TextFile& file, int classes) {
+std::vector<int> read_class_map(const Section& section, int classes) {
+  const auto path = section.file("map");
+  if (!path) return {};
+  const TextFile file = TextFile::read(*path, "a map file", section.where("map"));
   if (file.lines.empty()) fail_at({file.name}, "this map is empty; give one class on each line");
   std::vector<int> map;
   for (std::size_t index = 0; index < file.lines.size(); ++index) {

@@ -7,6 +7,8 @@
 
 namespace gloam::darknet {
 
+class Section;
+
 /// A hierarchy of classes. Each run of classes with one parent shares a softmax.
 struct Tree {
   static constexpr int none = -1;
@@ -31,7 +33,8 @@ struct Tree {
 /// Reads lines of `name parent`, where the parent is a line's index, or -1.
 Tree parse_tree(const TextFile& file);
 
-/// Reads a `map` file, whose line j says which of a head's `classes` a data set's class j is.
-std::vector<int> parse_class_map(const TextFile& file, int classes);
+/// Reads the file that `map` names in a head or a .data file; empty if there is no such key. Its
+/// line j says which of a head's `classes` a data set's class j is.
+std::vector<int> read_class_map(const Section& section, int classes);
 
 }  // namespace gloam::darknet

@@ -15,8 +15,8 @@ Coordinates BoxCoder::coordinates(const float* raw) const {
   return {within_cell(raw[0]), within_cell(raw[stride]), raw[2 * stride], raw[3 * stride]};
 }
 
-RelativeBox BoxCoder::box(const float* raw, const Place& place) const {
-  const auto [x, y, w, h] = coordinates(raw);
+RelativeBox BoxCoder::box(const Coordinates& values, const Place& place) const {
+  const auto [x, y, w, h] = values;
   const float width = growth(w) * head_.anchors[place.anchor].width;
   const float height = growth(h) * head_.anchors[place.anchor].height;
   return {(place.column + x) / grid_.w - head_.point_shift * width,

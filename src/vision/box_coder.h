@@ -27,7 +27,7 @@ class BoxCoder {
   float growth(float entry) const;
 
   Coordinates coordinates(const float* raw) const;
-  RelativeBox box(const float* raw, const Place& place) const;
+  RelativeBox box(const Coordinates& values, const Place& place) const;
 
   /// The coordinates that give this box, which must have an area.
   Coordinates encode(const RelativeBox& box, const Place& place) const;
@@ -39,6 +39,18 @@ class BoxCoder {
   const darknet::Head& head_;
   Shape grid_;
 };
+
+/// Calls `visit(place)` for each of a head's boxes, by row, column and anchor.
+template <class Visit>
+void for_each_place(const Shape& grid, const darknet::Head& head, Visit visit) {
+  for (int row = 0; row < grid.h; ++row) {
+    for (int column = 0; column < grid.w; ++column) {
+      for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
+        visit(Place{row, column, anchor});
+      }
+    }
+  }
+}
 
 /// Which of an axis's `cells` holds a position, or is nearest to it. The position must not be NaN.
 int cell_at(float position, int cells);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+#include <numeric>
 
 #include "vision/box_coder.h"
+#include "vision/cell_vector.h"
 
 namespace gloam::vision {
 namespace {
@@ -31,90 +32,183 @@ int descend(const Tree& tree, std::span<const float> probabilities, float thresh
   return accepted;
 }
 
+bool are_finite(const float* values, int count) {
+  return std::all_of(values, values + count, [](float x) { return std::isfinite(x); });
+}
+
+void add_score(Candidates& candidates, int class_id, float score, float threshold) {
+  if (!(score > threshold)) return;
+  candidates.scores.push_back({static_cast<int>(candidates.proposals.size()), class_id, score});
+}
+
+/// Whether scores wait for the next proposal.
+bool has_new_scores(const Candidates& candidates) {
+  return !candidates.scores.empty() &&
+         candidates.scores.back().proposal == std::ssize(candidates.proposals);
+}
+
+/// For the heads with anchors.
 class Decoder {
  public:
-  Decoder(const Head& head, const Shape& grid, Thresholds thresholds, Candidates& candidates)
+  Decoder(const Head& head, const Shape& grid, const DecodeOptions& options, Candidates& candidates)
       : head_(head),
         coder_(head, grid),
-        thresholds_(thresholds),
+        options_(options),
         candidates_(candidates),
-        // A little low, so that rounding cannot reject what the exact test below would pass.
-        hopeless_(head.new_coords ? thresholds.score
-                                  : std::log(thresholds.score / (1 - thresholds.score)) - 0.01F),
-        entries_(head.classes + 1) {}
+        // A little low, so that rounding cannot reject what the exact test would pass.
+        hopeless_(head.new_coords ? options.score
+                                  : std::log(options.score / (1 - options.score)) - 0.01F) {}
 
   void decode_box(const float* raw, const Place& place) {
-    if (!head_.background && raw[head_.coords] <= hopeless_) return;
-    if (!std::all_of(raw, raw + head_.entries(), [](float x) { return std::isfinite(x); })) {
-      candidates_.has_overflowed = true;
-      return;
-    }
-    const float objectness = head_.background ? 1 : coder_.squashed(raw[head_.coords]);
-    if (!(objectness > thresholds_.score)) return;
+    if (is_hopeless(raw) || has_overflowed(raw)) return;
+    activate(raw, hopeless_, box_);
+    propose(box_, place);
+  }
 
-    const std::size_t scores_before = candidates_.scores.size();
-    score_classes(class_probabilities(raw + head_.coords), objectness);
-    if (candidates_.scores.size() == scores_before) return;
-    candidates_.proposals.push_back({coder_.box(raw, place), objectness});
+  void decode_mean(const float* raw, const float* mirrored, const Place& place) {
+    if (is_hopeless(raw) && is_hopeless(mirrored)) return;
+    if (has_overflowed(raw) || has_overflowed(mirrored)) return;
+    activate(raw, -INFINITY, box_);
+    activate(mirrored, -INFINITY, mirrored_);
+    mirrored_.coordinates[0] = 1 - mirrored_.coordinates[0];
+    const auto mean = [](float a, float b) { return std::midpoint(a, b); };
+    std::ranges::transform(box_.coordinates, mirrored_.coordinates, box_.coordinates.begin(), mean);
+    std::ranges::transform(box_.classes, mirrored_.classes, box_.classes.begin(), mean);
+    box_.objectness = mean(box_.objectness, mirrored_.objectness);
+    propose(box_, place);
   }
 
  private:
-  /// `raw` starts at the objectness.
-  std::span<const float> class_probabilities(const float* raw) {
-    std::copy_n(raw, entries_.size(), entries_.begin());
-    const std::span<float> classes = std::span(entries_).subspan(1);
-    if (head_.tree) {
-      for (const auto& group : head_.tree->groups) {
-        softmax(classes.subspan(group.first, group.size));
-      }
-      head_.tree->make_absolute(classes);
-    } else if (head_.class_scores == Head::Classes::softmax) {
-      softmax(head_.background ? entries_ : classes);
-    } else if (head_.class_scores == Head::Classes::logistic) {
-      for (float& entry : classes) entry = entry > hopeless_ ? logistic(entry) : 0;
-    }
-    return classes;
+  struct Activated {
+    Coordinates coordinates{};
+    float objectness = 0;
+    float certainty = 1;         ///< One less the mean of [Gaussian_yolo]'s uncertainties.
+    std::vector<float> classes;  ///< In a tree, each is relative to its group.
+  };
+
+  bool is_hopeless(const float* raw) const {
+    return !head_.background && raw[head_.coords] <= hopeless_;
   }
 
-  void score_classes(std::span<const float> probabilities, float objectness) {
-    if (head_.class_scores == Head::Classes::tree_descent) {
-      add_score(descend(*head_.tree, probabilities, thresholds_.hierarchy), objectness);
-    } else if (head_.class_scores == Head::Classes::tree_deepest) {
+  bool has_overflowed(const float* raw) {
+    if (are_finite(raw, head_.entries())) return false;
+    candidates_.has_overflowed = true;
+    return true;
+  }
+
+  /// A logistic class whose entry is not above `negligible` gets 0.
+  void activate(const float* raw, float negligible, Activated& box) const {
+    box.coordinates = coder_.coordinates(raw);
+    box.objectness = head_.background ? 1 : coder_.squashed(raw[head_.coords]);
+    if (head_.kind == Head::Kind::gaussian_yolo) {
+      box.certainty =
+          1 - (logistic(raw[1]) + logistic(raw[3]) + logistic(raw[5]) + logistic(raw[7])) / 4;
+    }
+
+    std::vector<float>& classes = box.classes;
+    classes.assign(raw + head_.coords + 1, raw + head_.entries());
+    if (head_.tree) {
+      for (const auto& [first, size] : head_.tree->groups) {
+        softmax(std::span(classes).subspan(first, size));
+      }
+    } else if (head_.class_scores == Head::Classes::softmax) {
+      const float* const first = raw + head_.coords + (head_.background ? 0 : 1);
+      std::ranges::transform(classes, classes.begin(), Softmax({first, raw + head_.entries()}));
+    } else if (head_.class_scores == Head::Classes::logistic) {
+      for (float& entry : classes) entry = entry > negligible ? logistic(entry) : 0;
+    }
+  }
+
+  void propose(Activated& box, const Place& place) {
+    if (!(box.objectness > options_.score) || box.objectness < head_.least_objectness) return;
+    if (head_.tree) {
+      head_.tree->make_absolute(box.classes);
+      score_tree(box.classes, box.objectness);
+    } else {
+      for (int id = 0; id < head_.classes; ++id) {
+        score(id, box.objectness * box.classes[id] * box.certainty);
+      }
+    }
+    if (!has_new_scores(candidates_)) return;
+    candidates_.proposals.push_back({coder_.box(box.coordinates, place), box.objectness});
+  }
+
+  void score_tree(std::span<const float> probabilities, float objectness) {
+    if (!options_.class_map.empty()) {
+      for (int id = 0; id < std::ssize(options_.class_map); ++id) {
+        score(id, objectness * probabilities[options_.class_map[id]]);
+      }
+    } else if (head_.class_scores == Head::Classes::tree_descent) {
+      score(descend(*head_.tree, probabilities, options_.hierarchy), objectness);
+    } else {
       int id = head_.classes - 1;
       while (id >= 0 && !(probabilities[id] > 0.5F)) --id;
-      if (id >= 0) add_score(id, probabilities[id]);
-    } else {
-      for (int id = 0; id < head_.classes; ++id) add_score(id, objectness * probabilities[id]);
+      if (id >= 0) score(id, probabilities[id]);
     }
   }
 
-  void add_score(int class_id, float score) {
-    if (!(score > thresholds_.score)) return;
-    candidates_.scores.push_back({static_cast<int>(candidates_.proposals.size()), class_id, score});
-  }
+  void score(int class_id, float value) { add_score(candidates_, class_id, value, options_.score); }
 
   const Head& head_;
   BoxCoder coder_;
-  Thresholds thresholds_;
+  DecodeOptions options_;
   Candidates& candidates_;
   float hopeless_;  ///< A raw entry at or below this cannot pass the threshold.
-  std::vector<float> entries_;
+  Activated box_;
+  Activated mirrored_;
 };
+
+/// [detection] has no logistic, so not even a low confidence rules out a score.
+void decode_cell_vector(const Head& head, const float* raw, float threshold,
+                        Candidates& candidates) {
+  const CellVector layout(head);
+  if (!are_finite(raw, layout.size())) {
+    candidates.has_overflowed = true;
+    return;
+  }
+  std::vector<float> classes(head.classes);
+  for_each_place({.h = head.side, .w = head.side}, head, [&](const Place& place) {
+    if (place.anchor == 0) layout.read_classes(raw, place, classes);
+    const float confidence = raw[layout.confidence_at(place)];
+    for (int id = 0; id < head.classes; ++id) {
+      add_score(candidates, id, confidence * classes[id], threshold);
+    }
+    if (has_new_scores(candidates)) {
+      candidates.proposals.push_back({layout.box(raw, place), confidence});
+    }
+  });
+}
+
+const float* entries_at(const Head& head, const ConstView& raw, int sample, const Place& place) {
+  return raw.pixel(sample, place.row, place.column) + place.anchor * head.entries();
+}
 
 }  // namespace
 
-void decode(const Head& head, const ConstView& raw, int sample, Thresholds thresholds,
+void decode(const Head& head, const ConstView& raw, int sample, const DecodeOptions& options,
             Candidates& candidates) {
-  Decoder decoder(head, raw.shape, thresholds, candidates);
-  for (int row = 0; row < raw.shape.h; ++row) {
-    for (int column = 0; column < raw.shape.w; ++column) {
-      const float* entries = raw.pixel(sample, row, column);
-      for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
-        decoder.decode_box(entries, {row, column, anchor});
-        entries += head.entries();
-      }
-    }
+  if (head.kind == Head::Kind::detection) {
+    decode_cell_vector(head, raw.pixel(sample, 0, 0), options.score, candidates);
+    return;
   }
+  Decoder decoder(head, raw.shape, options, candidates);
+  for_each_place(raw.shape, head, [&](const Place& place) {
+    decoder.decode_box(entries_at(head, raw, sample, place), place);
+  });
+}
+
+bool can_mirror(const Head& head) {
+  return head.kind == Head::Kind::yolo || head.kind == Head::Kind::region;
+}
+
+void decode_with_mirror(const Head& head, const ConstView& raw, const ConstView& mirrored,
+                        int sample, const DecodeOptions& options, Candidates& candidates) {
+  Decoder decoder(head, raw.shape, options, candidates);
+  for_each_place(raw.shape, head, [&](const Place& place) {
+    const Place opposite{place.row, raw.shape.w - 1 - place.column, place.anchor};
+    decoder.decode_mean(entries_at(head, raw, sample, place),
+                        entries_at(head, mirrored, sample, opposite), place);
+  });
 }
 
 }  // namespace gloam::vision

@@ -1,22 +1,35 @@
 #pragma once
 
+#include <span>
+
 #include "base/tensor_view.h"
 #include "darknet/head.h"
 #include "vision/boxes.h"
 
 namespace gloam::vision {
 
-struct Thresholds {
+struct DecodeOptions {
   /// A score must be above this.
   float score = 0;
   /// For a tree, the probability below which the descent stops.
   float hierarchy = 0.5F;
+  /// For a tree: if not empty, class j is scored by the probability of the tree's class_map[j]
+  /// instead. Darknet does so to evaluate on a data set with fewer classes.
+  std::span<const int> class_map;
 };
 
 /// Appends the boxes that one sample of a head's raw input holds, relative to the network's input.
 /// The input is channels last.
 /// Nothing else of a box is worked out unless its objectness passes the threshold.
-void decode(const darknet::Head& head, const ConstView& raw, int sample, Thresholds thresholds,
-            Candidates& candidates);
+void decode(const darknet::Head& head, const ConstView& raw, int sample,
+            const DecodeOptions& options, Candidates& candidates);
+
+/// True of [yolo] and [region].
+bool can_mirror(const darknet::Head& head);
+
+/// Likewise for a head that `can_mirror`, with each box's activated entries averaged with those
+/// that the same sample of `mirrored` holds for the network's input flipped left to right.
+void decode_with_mirror(const darknet::Head& head, const ConstView& raw, const ConstView& mirrored,
+                        int sample, const DecodeOptions& options, Candidates& candidates);
 
 }  // namespace gloam::vision

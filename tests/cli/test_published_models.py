@@ -110,15 +110,12 @@ def test_a_backbone_file_is_not_run(gloam, data):
 
 def test_stock_cfgs_have_their_layers_and_weights_sizes(gloam, data):
     folder = data / "cfg"
-    refused = re.compile(
-        r"^\[(crop|detection|local\w*|Gaussian_yolo|contrastive|c?rnn|gru|lstm)\]", re.MULTILINE
-    )
     with (folder / "expected.tsv").open() as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
     assert len(rows) > 200
     for row in rows:
         path = row["path"]
-        if row["layers"] == "-" or refused.search((folder / path).read_text()):
+        if row["layers"] == "-":
             assert re.search(
                 rf"error: {re.escape(path)}:\d+: ", gloam("info", path, status=1, cwd=folder).stderr
             )

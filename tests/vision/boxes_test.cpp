@@ -20,7 +20,8 @@ using testing::IsEmpty;
 constexpr float certain = 40;
 
 /// A 2×2 grid that is hopeless but for the cell in column 1 of row 0.
-Candidates decode_cell(const Head& head, const std::vector<float>& entries, Thresholds thresholds) {
+Candidates decode_cell(const Head& head, const std::vector<float>& entries,
+                       const DecodeOptions& thresholds) {
   std::vector<float> grid(4 * entries.size(), -certain);
   std::ranges::copy(entries, grid.begin() + std::ssize(entries));
   Candidates found;

@@ -1,4 +1,4 @@
-// [yolo] and [region].
+// [yolo], [Gaussian_yolo] and [region].
 //
 // A head gives two things. Its Head tells vision/decode.h how to read boxes from the raw input.
 // Its output in the graph is that input with the entries activated, as Darknet's is; only a layer
@@ -104,9 +104,19 @@ void activate_anchor(LayerBuilder& layer, const Head& head, int first, std::vect
   const auto squashed = [&](int from, int count) {
     return head.new_coords ? entries(from, count) : logistic(layer, entries(from, count));
   };
-  parts.push_back(layer.scaled(squashed(0, 2), head.scale_xy, (1 - head.scale_xy) / 2));
-  parts.push_back(entries(2, 2));
-  if (head.coords > 4) parts.push_back(squashed(4, head.coords - 4));
+  const auto centre = [&](int from, int count) {
+    return layer.scaled(squashed(from, count), head.scale_xy, (1 - head.scale_xy) / 2);
+  };
+  if (head.kind == Head::Kind::gaussian_yolo) {
+    for (int entry = 0; entry < head.coords; entry += 2) {
+      parts.push_back(entry < 4 ? centre(entry, 1) : entries(entry, 1));
+      parts.push_back(squashed(entry + 1, 1));
+    }
+  } else {
+    parts.push_back(centre(0, 2));
+    parts.push_back(entries(2, 2));
+    if (head.coords > 4) parts.push_back(squashed(4, head.coords - 4));
+  }
 
   if (head.background && head.class_scores == Head::Classes::softmax) {
     parts.push_back(
@@ -125,32 +135,31 @@ void activate_anchor(LayerBuilder& layer, const Head& head, int first, std::vect
   parts.push_back(classes);
 }
 
+/// Only training uses the cfg's map, so a model runs without the file, but not with a wrong one.
+void check_class_map(const Section& section, int classes) {
+  try {
+    if (!section.file("map")) return;
+  } catch (const Error&) {
+    return;
+  }
+  read_class_map(section, classes);
+}
+
 Value finish_head(LayerBuilder& layer, Head head) {
-  Network& network = layer.network();
-  head.layer = layer.index();
   head.input = layer.input();
   layer.set_summary(fmt::format("{} classes, {} anchors", head.classes, head.anchors.size()));
-  if (!network.heads.empty() && network.heads.front().classes != head.classes) {
-    layer.defer_error(
-        layer.section().where("classes"),
-        fmt::format("classes={}, but the head at line {} has {}; give every head the same",
-                    head.classes, network.layers[network.heads.front().layer].where.line,
-                    network.heads.front().classes));
+  check_class_map(layer.section(), head.classes);
+  if (layer.index() > 0) {
+    head.parameters_per_class = layer.network().layers.back().parameters / head.entries();
   }
+  add_head(layer, head);
+  if (!check_channels(layer, head)) return head.input;
 
-  Value output = head.input;
-  if (check_channels(layer, head)) {
-    std::vector<Value> parts;
-    for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
-      activate_anchor(layer, head, anchor * head.entries(), parts);
-    }
-    output = layer.add(graph::Concat{}, parts);
-    if (head.layer > 0) {
-      head.parameters_per_class = network.layers.back().parameters / head.entries();
-    }
+  std::vector<Value> parts;
+  for (int anchor = 0; anchor < std::ssize(head.anchors); ++anchor) {
+    activate_anchor(layer, head, anchor * head.entries(), parts);
   }
-  network.heads.push_back(std::move(head));
-  return output;
+  return layer.add(graph::Concat{}, parts);
 }
 
 Head::Classes region_class_scores(const Section& section, const DialectChoice& fork) {
@@ -164,6 +173,19 @@ Head::Classes region_class_scores(const Section& section, const DialectChoice& f
 
 }  // namespace
 
+void add_head(LayerBuilder& layer, Head head) {
+  Network& network = layer.network();
+  if (!network.heads.empty() && network.heads.front().classes != head.classes) {
+    layer.defer_error(
+        layer.section().where("classes"),
+        fmt::format("classes={}, but the head at line {} has {}; give every head the same",
+                    head.classes, network.layers[network.heads.front().layer].where.line,
+                    network.heads.front().classes));
+  }
+  head.layer = layer.index();
+  network.heads.push_back(std::move(head));
+}
+
 Value lower_yolo(LayerBuilder& layer) {
   const Section& section = layer.section();
   Head head{.kind = Head::Kind::yolo,
@@ -173,6 +195,24 @@ Value lower_yolo(LayerBuilder& layer) {
             .nms_distance_power = nms_distance_power(section)};
   if (head.new_coords) head.class_scores = Head::Classes::raw;
 
+  read_masked_anchors(layer, head);
+  if (section.find("embedding_layer")) {
+    const int source = layer.referenced_layers("embedding_layer").front();
+    check_embeddings(layer, "embedding_layer", layer.output_of(source), layer.input(), head);
+  }
+  return finish_head(layer, std::move(head));
+}
+
+Value lower_gaussian_yolo(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  Head head{.kind = Head::Kind::gaussian_yolo,
+            .coords = 8,
+            .classes = section.integer("classes", 20, positive),
+            .scale_xy = section.number("scale_x_y", 1),
+            .nms_distance_power = nms_distance_power(section)};
+  if (const Option* const point = section.find("yolo_point"); point && point->value != "center") {
+    head.point_shift = point->value == "left_top" ? -0.5F : 0.5F;
+  }
   read_masked_anchors(layer, head);
   return finish_head(layer, std::move(head));
 }
@@ -186,7 +226,8 @@ Value lower_region(LayerBuilder& layer) {
                              .classes = classes,
                              .class_scores = region_class_scores(section, layer.conventions().fork),
                              .tree = layer.read_tree(classes),
-                             .background = section.flag("background")});
+                             .background = section.flag("background"),
+                             .least_objectness = section.number("classfix", 0) == -1 ? 0.5F : 0});
 }
 
 }  // namespace gloam::darknet

@@ -63,6 +63,19 @@ graph::Value lower_identity(LayerBuilder& layer);
 
 // heads.cpp
 graph::Value lower_yolo(LayerBuilder& layer);
+graph::Value lower_gaussian_yolo(LayerBuilder& layer);
 graph::Value lower_region(LayerBuilder& layer);
+/// Records this layer as a head of the network.
+void add_head(LayerBuilder& layer, Head head);
+
+// detection.cpp
+graph::Value lower_detection(LayerBuilder& layer);
+
+// embeddings.cpp
+graph::Value lower_contrastive(LayerBuilder& layer);
+graph::Value lower_iseg(LayerBuilder& layer);
+/// Rejects `key` unless `embeddings` has a vector for each box that the head reads from `grid`.
+void check_embeddings(const LayerBuilder& layer, std::string_view key, graph::Value embeddings,
+                      graph::Value grid, const Head& head);
 
 }  // namespace gloam::darknet

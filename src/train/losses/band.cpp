@@ -94,15 +94,10 @@ std::span<Slot> Band::slots_for(const RelativeBox& box) {
 }
 
 void Band::tally_squares() {
-  const auto squares = [](const float* values, int count) {
-    double sum = 0;
-    for (const double value : std::span(values, count)) sum += value * value;
-    return sum;
-  };
   for (const Slot& slot : slots_) {
-    tally_.box_squares += squares(slot.delta, head_.coords);
-    tally_.other_squares +=
-        squares(slot.delta + head_.coords, slot.has_class_delta ? 1 + head_.classes : 1);
+    const int others = slot.has_class_delta ? 1 + head_.classes : 1;
+    tally_.box_squares += sum_of_squares(std::span(slot.delta, head_.coords));
+    tally_.other_squares += sum_of_squares(std::span(slot.delta + head_.coords, others));
   }
 }
 

@@ -43,7 +43,7 @@ class alignas(64) Band {
   std::span<Slot> slots_for(const vision::RelativeBox& box);
 
   vision::RelativeBox prediction(const Slot& slot) const {
-    return coder_.box(slot.raw, slot.place);
+    return coder_.box(coder_.coordinates(slot.raw), slot.place);
   }
   /// The first of the objects that the slot's prediction overlaps best.
   Match best_match(const Slot& slot) const;

@@ -12,7 +12,7 @@ ObjectRules rules_of(const darknet::Section& section, const darknet::Head& head)
           {.classes = head.classes,
            .allows_class_only = head.tree != nullptr,
            .mask_size = is_region ? head.coords - 4 : 0},
-          read_class_map(section, head.classes)};
+          darknet::read_class_map(section, head.classes)};
 }
 
 std::size_t most_objects(const Truth& truth) {

@@ -32,6 +32,15 @@ LossPointer make_yolo_loss(const LossLayer& layer);
 // region.cpp
 LossPointer make_region_loss(const LossLayer& layer);
 
+// detection.cpp
+LossPointer make_detection_loss(const LossLayer& layer);
+
+// contrastive.cpp
+LossPointer make_contrastive_loss(const LossLayer& layer);
+
+// iseg.cpp
+LossPointer make_iseg_loss(const LossLayer& layer);
+
 // cross_entropy.cpp
 LossPointer make_softmax_loss(const LossLayer& layer);
 LossPointer make_logistic_loss(const LossLayer& layer);

@@ -7,8 +7,11 @@ namespace gloam::train {
 namespace {
 
 constexpr std::pair<std::string_view, LossPointer (*)(const LossLayer&)> loss_makers[] = {
-    {"yolo", make_yolo_loss},         {"region", make_region_loss}, {"softmax", make_softmax_loss},
-    {"logistic", make_logistic_loss}, {"cost", make_cost_loss},
+    {"yolo", make_yolo_loss},           {"Gaussian_yolo", make_yolo_loss},
+    {"detection", make_detection_loss}, {"contrastive", make_contrastive_loss},
+    {"iseg", make_iseg_loss},           {"region", make_region_loss},
+    {"softmax", make_softmax_loss},     {"logistic", make_logistic_loss},
+    {"cost", make_cost_loss},
 };
 
 }  // namespace

@@ -5,6 +5,12 @@
 
 namespace gloam::train {
 
+double sum_of_squares(std::span<const float> values) {
+  double sum = 0;
+  for (const double value : values) sum += value * value;
+  return sum;
+}
+
 void Tally::add_positive(float its_iou, float its_objectness) {
   ++positives;
   iou += its_iou;
@@ -37,7 +43,6 @@ Tally& Tally::operator+=(const Tally& other) {
 LossReport Tally::report() const {
   const auto mean = [](double sum, int count) { return sum / std::max(count, 1); };
   const double squares = box_squares + other_squares;
-  // The square of a float cannot overflow a double, so the sum is finite just if every δ is.
   return {.cost = squares,
           .is_finite = std::isfinite(squares),
           .head = HeadStatistics{.positives = positives,

@@ -4,6 +4,9 @@
 
 namespace gloam::train {
 
+/// The square of a float cannot overflow a double, so this is finite just if every value is.
+double sum_of_squares(std::span<const float> values);
+
 /// The sums behind a head's statistics. Each task keeps its own, and they are added in order.
 struct Tally {
   int positives = 0;

@@ -54,11 +54,4 @@ std::string ObjectRules::fault_of(const Object& object) const {
   return is_finite ? "" : "its mask is not finite";
 }
 
-std::vector<int> read_class_map(const darknet::Section& section, int classes) {
-  const auto path = section.file("map");
-  if (!path) return {};
-  return darknet::parse_class_map(TextFile::read(*path, "a map file", section.where("map")),
-                                  classes);
-}
-
 }  // namespace gloam::train

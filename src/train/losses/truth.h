@@ -36,7 +36,4 @@ class ObjectRules {
   std::vector<int> class_map_;
 };
 
-/// The section's `map`; empty if it has none.
-std::vector<int> read_class_map(const darknet::Section& section, int classes);
-
 }  // namespace gloam::train
