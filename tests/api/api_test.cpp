@@ -69,6 +69,28 @@ TEST(Detector, GivesNamesScoresAndPixelBoxesBestFirst) {
   EXPECT_EQ(Detector(constant_detector()).detect(noise(9, 9), {.threshold = 0.6F}).size(), 1);
 }
 
+TEST(Detector, WithTheMirrorAFlippedImageGivesFlippedBoxes) {
+  Detector detector(model_of(random_detector, parameters_for(random_detector)));
+  const Image image = noise(32, 24);
+  Image flipped = image;
+  for (int i = 0; i < std::ssize(image.pixels); ++i) {
+    const int column = i / 3 % 32;
+    flipped.pixels[i + 3 * (31 - 2 * column)] = image.pixels[i];
+  }
+  const Detection best = detector.detect(image, {.mirror = true}).at(0);
+  const Detection other = detector.detect(flipped, {.mirror = true}).at(0);
+  EXPECT_NEAR(other.score, best.score, 1e-6F);
+  EXPECT_NEAR(other.box.left, 32 - best.box.left - best.box.width, 1e-4F);
+  EXPECT_NEAR(other.box.top, best.box.top, 1e-4F);
+  EXPECT_NE(detector.detect(image).at(0).score, best.score);
+
+  constexpr std::string_view yolo_v1 =
+      "[net] width=4 height=4 channels=3 [connected] output=6 [detection] side=1 coords=4";
+  Detector old(model_of(yolo_v1, parameters_for(yolo_v1)));
+  EXPECT_THAT(error_of([&] { old.detect(image, {.mirror = true}); }),
+              HasSubstr(":7: [detection] cannot be averaged with a mirrored image"));
+}
+
 TEST(Detector, LetterboxesWhenTheCallerTheCfgOrTheDialectSaysSo) {
   const Box box{50, 25, 100, 50};
   const Image image = noise(200, 100);
