@@ -40,6 +40,11 @@ class GLOAM_API Model {
   static Model from_memory(std::string_view cfg, std::span<const std::byte> weights,
                            const LoadOptions& options = {});
 
+  /// The same network for images of another size. It shares this model's weights. Throws Error if
+  /// the layers do not fit together at that size, or if one, such as [connected], has weights for
+  /// only its own.
+  Model with_input_size(int width, int height) const;
+
   int input_width() const;
   int input_height() const;
   int input_channels() const;

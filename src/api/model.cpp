@@ -65,6 +65,10 @@ Model Model::from_memory(std::string_view cfg, std::span<const std::byte> weight
   return Model(assemble(std::move(parsed), {}, darknet::WeightsFile(weights), options, warnings));
 }
 
+Model Model::with_input_size(int width, int height) const {
+  return Model(std::make_shared<ModelData>(*data_, data_->darknet.input_of_size(width, height)));
+}
+
 int Model::input_width() const {
   return data_->darknet.network.input_shape().w;
 }
@@ -81,13 +85,22 @@ std::span<const std::string> Model::class_names() const {
   return data_->names;
 }
 
+ModelData::ModelData(darknet::Model loaded)
+    : parameters(std::make_shared<const Buffer>(std::exchange(loaded.parameters, {}))),
+      darknet(std::move(loaded)) {}
+
+ModelData::ModelData(const ModelData& other, const Shape& input)
+    : parameters(other.parameters),
+      darknet{other.darknet.cfg, other.darknet.conventions, other.darknet.network_for(input)},
+      names(other.names) {}
+
 std::shared_ptr<const runtime::Plan> ModelData::plan(const RunOptions& options) const {
   const int threads = runtime::thread_count(options.threads);
   const std::scoped_lock lock(mutex_);
   std::weak_ptr<const runtime::Plan>& cached = plans_[{options.backend, threads}];
   std::shared_ptr<const runtime::Plan> plan = cached.lock();
   if (!plan) {
-    cached = plan = runtime::make_plan(darknet.network.graph, darknet.parameters.span(),
+    cached = plan = runtime::make_plan(darknet.network.graph, parameters->span(),
                                        *runtime::make_backend(options.backend), threads);
   }
   return plan;

@@ -15,8 +15,12 @@ namespace gloam::detail {
 
 /// What the copies of a Model share.
 struct ModelData {
-  explicit ModelData(darknet::Model loaded) : darknet(std::move(loaded)) {}
+  explicit ModelData(darknet::Model loaded);
+  /// The same model for another input.
+  ModelData(const ModelData& other, const Shape& input);
 
+  /// Taken out of `darknet`, so that models of several sizes can share them.
+  std::shared_ptr<const Buffer> parameters;
   darknet::Model darknet;
   std::vector<std::string> names;
 

@@ -1,108 +1,107 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cmath>
-#include <random>
+#include <functional>
 
 #include "base/system.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/json.h"
 #include "cli/model_arguments.h"
+#include "cli/profiler.h"
+#include "cli/random_batch.h"
+#include "darknet/initialize.h"
 #include "runtime/runner.h"
 #include "runtime/settings.h"
+#include "train/trainer.h"
 
 namespace gloam::cli {
 namespace {
 
 constexpr int warm_up_runs = 2;
 constexpr double warm_up_milliseconds = 100;
+constexpr int usual_training_batch = 8;
 
-void fill_randomly(std::span<float> values, float low, float high, std::minstd_rand& random) {
-  std::uniform_real_distribution<float> uniform(low, high);
-  for (float& value : values) value = uniform(random);
-}
+struct Trial {
+  std::shared_ptr<const backends::Backend> backend;
+  int threads = 1;
+  int batch = 1;
+  int runs = 20;
+  bool profiles = false;
+};
 
-/// Weights that keep activations near 1, for timing a cfg that has none.
-Buffer random_parameters(const darknet::Network& network, std::minstd_rand& random) {
-  using Role = darknet::ParameterArray::Role;
-  require_memory(network.parameter_count * std::int64_t{sizeof(float)}, "making weights");
-  Buffer parameters(network.parameter_count);
-  for (const darknet::ParameterArray& array : network.parameters) {
-    const std::span<float> values = parameters.span().subspan(array.offset, array.shape.size());
-    if (array.role == Role::weights) {
-      const float bound = std::sqrt(3.0F / static_cast<float>(array.shape.sample_size()));
-      fill_randomly(values, -bound, bound, random);
-    } else {
-      std::ranges::fill(values, array.role == Role::scale || array.role == Role::variance ? 1 : 0);
-    }
-  }
-  return parameters;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-/// Whole runs, from an NCHW input to the inputs of the heads.
-std::vector<double> time_runs(runtime::Runner& runner, std::span<const float> input, int runs) {
-  const auto run = [&] {
+/// `run` does the work once, and takes each stage through the function that it is given.
+Json measure(const Trial& trial, const darknet::Network& network, bool is_training,
+             const std::function<void(const train::StageRunner&)>& run) {
+  const auto timed = [&] {
     const Stopwatch stopwatch;
-    runner.set_input(0, input);
-    runner.run();
+    run(&runtime::Runner::run);
     return stopwatch.milliseconds();
   };
   double warmed = 0;
-  for (int i = 0; i < warm_up_runs || warmed < warm_up_milliseconds; ++i) warmed += run();
-  std::vector<double> times(runs);
-  std::ranges::generate(times, run);
-  return times;
+  for (int i = 0; i < warm_up_runs || warmed < warm_up_milliseconds; ++i) warmed += timed();
+  std::vector<double> times(trial.runs);
+  std::ranges::generate(times, timed);
+
+  Json report{{"backend", trial.backend->name()},
+              {"threads", trial.threads},
+              {"batch", trial.batch},
+              {"runs", trial.runs},
+              {"median_ms", median(times)},
+              {"min_ms", std::ranges::min(times)},
+              {"peak_rss_mb", static_cast<double>(peak_resident_bytes()) / (1 << 20)}};
+  if (trial.profiles) {
+    // In runs of their own, so that the clock does not slow the timed ones.
+    Profiler profiler;
+    for (int i = 0; i < trial.runs; ++i) run(std::bind_front(&Profiler::run, &profiler));
+    report["profile"] = profiler.rows(network, is_training);
+  }
+  return report;
 }
 
-/// Each step's median, from runs of their own, so that the clock does not slow the timed ones.
-Json profile(const darknet::Network& network, runtime::Runner& runner, std::span<const float> input,
-             int runs) {
-  const std::vector<runtime::Step>& steps = runner.plan().steps;
-  std::vector<std::vector<double>> times(steps.size());
-  for (int run = 0; run < runs; ++run) {
-    runner.set_input(0, input);
-    for (int step = 0; step < std::ssize(steps); ++step) {
-      const Stopwatch stopwatch;
-      runner.run_step(step);
-      times[step].push_back(stopwatch.milliseconds());
-    }
-  }
-  Json rows = Json::array();
-  for (const runtime::Step& step : steps) {
-    const double milliseconds = median(times[rows.size()]);
-    rows.push_back({{"layer", step.layer},
-                    {"type", network.layers[step.layer].type},
-                    {"output", to_string(step.output.layout.shape)},
-                    {"kernel", step.kernel->name()},
-                    {"median_ms", milliseconds},
-                    {"gflops", step.flops / milliseconds / 1e6}});
-  }
-  return rows;
+/// From an NCHW input to the inputs of the heads.
+Json measure_inference(const Trial& trial, const darknet::Model& model) {
+  const Shape one = model.network.input_shape();
+  const darknet::Network network =
+      model.network_for(Shape::checked(trial.batch, one.c, one.h, one.w));
+  runtime::Runner runner(
+      runtime::make_plan(network.graph, model.parameters.span(), *trial.backend, trial.threads));
+  const Buffer input = random_images(network.input_shape());
+  return measure(trial, network, false, [&](const train::StageRunner& run_stage) {
+    runner.set_input(0, input.span());
+    run_stage(runner, 0);
+  });
 }
 
-void print_profile(const Json& rows) {
-  double total = 0;
-  for (const Json& row : rows) total += row["median_ms"].get<double>();
-  constexpr std::string_view format = "{:>5}  {:<15}{:>13}  {:<24}{:>9}{:>8}{:>9}\n";
-  fmt::print(format, "layer", "type", "output", "kernel", "ms", "share", "GFLOP/s");
-  for (const Json& row : rows) {
-    const double milliseconds = row["median_ms"];
-    const double rate = row["gflops"];
-    fmt::print(format, row["layer"].get<int>(), row["type"].get<std::string>(),
-               row["output"].get<std::string>(), row["kernel"].get<std::string>(),
-               fmt::format("{:.3f}", milliseconds),
-               fmt::format("{:.1f}%", 100 * milliseconds / total),
-               rate > 0 ? fmt::format("{:.1f}", rate) : "");
-  }
+/// From an NCHW input and its labels to the new weights, in one mini-batch.
+Json measure_training(const Trial& trial, darknet::Model model) {
+  const train::Batching batching{trial.batch,
+                                 model.cfg.net.integer("time_steps", 1, darknet::positive)};
+  model.seen = 0;
+  // The rate changes no work, and at the cfg's own a network might diverge on noise.
+  train::Trainer trainer(model, batching, trial.backend,
+                         {.threads = trial.threads, .rate_factor = 1e-3});
+  model.parameters = {};
+  const Buffer input = random_images(trainer.network().input_shape());
+  const RandomTruth labels(trainer);
+  return measure(trial, model.network, true, [&](const train::StageRunner& run_stage) {
+    trainer.set_stage_runner(run_stage);
+    trainer.set_input(input.span());
+    trainer.accumulate(labels.truth());
+    trainer.update();
+  });
+}
+
+void print_report(const Json& report, const Shape& input, bool is_training) {
+  if (report.contains("profile")) print_profile(report["profile"]);
+  const double typical = report["median_ms"];
+  const int batch = report["batch"];
   fmt::print(
-      "\nA layer that is not listed is a view, or is fused into a convolution.\n"
-      "GFLOP/s counts the direct algorithm's operations, so Winograd can exceed the peak.\n\n");
+      "{}, {}, batch {}, {} thread(s), {} {}\n"
+      "median {:.2f} ms, fastest {:.2f} ms, {:.1f} images/s, peak memory {:.0f} MiB\n",
+      report["backend"].get<std::string>(), to_string(input), batch, report["threads"].get<int>(),
+      report["runs"].get<int>(), is_training ? "training steps" : "runs", typical,
+      report["min_ms"].get<double>(), 1e3 * batch / typical, report["peak_rss_mb"].get<double>());
 }
 
 }  // namespace
@@ -110,58 +109,41 @@ void print_profile(const Json& rows) {
 int bench(CommandLine& line) {
   std::string cfg;
   std::string weights;
-  int runs = 20;
-  int batch = 1;
-  bool profiles = false;
+  Trial trial;
+  int batch = -1;
+  bool trains = false;
   bool as_json = false;
   Dialect dialect = Dialect::automatic;
+  std::optional<Size> size;
   RunOptions options;
   line.required("CFG", cfg, "The network");
   line.optional("WEIGHTS", weights, "Its weights (default: random ones)");
-  line.count("runs", runs, "Timed runs, after warming up");
-  line.count("batch", batch, "Images in each run");
-  line.flag("profile", profiles, "Also show each layer's kernel, time and GFLOP/s");
+  line.count("runs", trial.runs, "Timed runs, after warming up");
+  line.count("batch", batch, "Images in each run (default: 1, or 8 with --train)");
+  line.flag("train", trains, "Time a training step: forward, loss, backward and update");
+  line.flag("profile", trial.profiles, "Also show each layer's kernel, time and GFLOP/s");
   line.flag("json", as_json, "Print one JSON object");
-  line.refused("train", "gloam cannot train");
   declare_dialect(line, dialect);
+  declare_size(line, size);
   declare_run_options(line, options);
   line.parse();
-  if (runs < 1 || batch < 1) throw UsageError("--runs and --batch must be at least 1");
+  if (batch < 0) batch = trains ? usual_training_batch : 1;
+  if (trial.runs < 1 || batch < 1) throw UsageError("--runs and --batch must be at least 1");
+  trial.batch = batch;
+  trial.backend = runtime::make_backend(options.backend);
+  trial.threads = runtime::thread_count(options.threads);
 
-  std::minstd_rand random;
-  darknet::Model model = load_darknet_model(cfg, weights, dialect);
-  if (weights.empty()) model.parameters = random_parameters(model.network, random);
-  const Shape one = model.network.input_shape();
-  const darknet::Network network = model.network_for(Shape::checked(batch, one.c, one.h, one.w));
-  const auto backend = runtime::make_backend(options.backend);
-  const int threads = runtime::thread_count(options.threads);
-  runtime::Runner runner(
-      runtime::make_plan(network.graph, model.parameters.span(), *backend, threads));
-  Buffer input(network.input_shape().size());
-  fill_randomly(input.span(), 0, 1, random);
-
-  const std::vector<double> times = time_runs(runner, input.span(), runs);
-  const double typical = median(times);
-  const double peak_mib = static_cast<double>(peak_resident_bytes()) / (1 << 20);
-  Json report{{"backend", backend->name()},
-              {"threads", threads},
-              {"batch", batch},
-              {"runs", runs},
-              {"median_ms", typical},
-              {"min_ms", std::ranges::min(times)},
-              {"peak_rss_mb", peak_mib}};
-  if (profiles) report["profile"] = profile(network, runner, input.span(), runs);
-
+  darknet::Model model = trains ? load_model_to_train(cfg, weights, dialect, size, 0)
+                                : load_darknet_model(cfg, weights, dialect, size);
+  if (!trains && weights.empty()) model.parameters = initial_parameters(model.network);
+  const Shape input = model.network.input_shape();
+  const Json report =
+      trains ? measure_training(trial, std::move(model)) : measure_inference(trial, model);
   if (as_json) {
     fmt::print("{}\n", to_text(report));
-    return 0;
+  } else {
+    print_report(report, input, trains);
   }
-  if (profiles) print_profile(report["profile"]);
-  fmt::print(
-      "{}, {}, batch {}, {} thread(s), {} runs\n"
-      "median {:.2f} ms, fastest {:.2f} ms, {:.1f} images/s, peak memory {:.0f} MiB\n",
-      backend->name(), to_string(one), batch, threads, runs, typical, std::ranges::min(times),
-      1e3 * batch / typical, peak_mib);
   return 0;
 }
 

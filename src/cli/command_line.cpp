@@ -28,7 +28,7 @@ bool is_flag(const std::string& argument) {
 /// does not know them.
 constexpr auto flags_with_text_values = std::to_array<std::string_view>(
     {"chart", "gpus", "http_post_host", "input", "json_file_output", "layers", "log", "names",
-     "out", "out_filename", "output", "prefix"});
+     "out", "out_filename", "output", "prefix", "size", "truth"});
 
 std::string refuse_empty(const std::string& argument) {
   return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
@@ -103,6 +103,24 @@ void CommandLine::count(const std::string& names, int& value, const std::string&
   parser_->add_option_function<std::string>(dashed(names), assign, help)
       ->type_name("N")
       ->default_str(value > 0 ? std::to_string(value) : "");
+}
+
+void CommandLine::size(const std::string& names, std::optional<Size>& value,
+                       const std::string& help) {
+  const auto assign = [&value, name = dashed(names)](const std::string& text) {
+    const std::string lowered = to_lower(text);
+    const std::vector<std::string_view> sides = split(lowered, 'x');
+    const auto side = [&](std::string_view digits) {
+      const double number = parse_number(digits).value_or(0);
+      if (sides.size() > 2 || number < 1 || number > 1e9 || number != std::floor(number)) {
+        throw CLI::ValidationError(
+            name, fmt::format("'{}' is not a width and height, such as 608x352", excerpt(text)));
+      }
+      return static_cast<int>(number);
+    };
+    value = {side(sides.front()), side(sides.back())};
+  };
+  parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name("WxH");
 }
 
 void CommandLine::list(const std::string& names, std::vector<int>& values,

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,11 @@ struct UsageError : Error {
 
 /// Thrown to end the program once --help has been answered.
 struct HelpShown {};
+
+struct Size {
+  int width = 0;
+  int height = 0;
+};
 
 /// One command's arguments. A flag may have one dash or two, and - or _ between its words; it may
 /// come anywhere. An unknown flag is a warning, because Darknet ignores them and scripts have them.
@@ -38,6 +44,7 @@ class CommandLine {
   void path(const std::string& names, std::string& value, const std::string& help);
   void fraction(const std::string& names, float& value, const std::string& help);
   void count(const std::string& names, int& value, const std::string& help, int least = 0);
+  void size(const std::string& names, std::optional<Size>& value, const std::string& help);
   void list(const std::string& names, std::vector<int>& values, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);

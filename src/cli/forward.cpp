@@ -74,6 +74,7 @@ int forward(CommandLine& line) {
   float threshold = -1;
   float nms_threshold = 0.45F;
   Dialect dialect = Dialect::automatic;
+  std::optional<Size> size;
   RunOptions options;
   line.required("CFG", cfg, "The network");
   line.required("WEIGHTS", weights, "Its weights");
@@ -85,11 +86,12 @@ int forward(CommandLine& line) {
                 "Also write the boxes that score above this to detections.json");
   line.fraction("nms", nms_threshold, "The overlap above which a box is suppressed");
   declare_dialect(line, dialect);
+  declare_size(line, size);
   declare_run_options(line, options);
   line.parse();
   if (input_path.empty()) throw UsageError("--input is required; see `gloam forward --help`");
 
-  const darknet::Model model = load_darknet_model(cfg, weights, dialect);
+  const darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
   const NpyArray input = read_npy(portable_path(input_path));
   const Frames frames = frames_of(input, model.network.input_shape(), input_path);
   darknet::Network network = model.network_for(frames.shape);

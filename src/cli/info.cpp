@@ -85,13 +85,15 @@ void print_table(const darknet::Network& network, const Costs& costs) {
 int info(CommandLine& line) {
   std::string cfg;
   Dialect dialect = Dialect::automatic;
+  std::optional<Size> size;
   bool as_json = false;
   line.required("CFG", cfg, "The network");
   declare_dialect(line, dialect);
+  declare_size(line, size);
   line.flag("json", as_json, "Print one JSON object");
   line.parse();
 
-  const darknet::Network network = load_darknet_model(cfg, "", dialect).network;
+  const darknet::Network network = load_darknet_model(cfg, "", dialect, size).network;
   (as_json ? print_json : print_table)(network, costs_of(network));
   return 0;
 }

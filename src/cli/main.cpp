@@ -35,6 +35,9 @@ constexpr Command commands[] = {
     {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},
     {"forward", "Run a tensor through a network, and save layers' outputs",
      "tiny.cfg tiny.weights --input input.npy --layers 3,7 --output results", forward},
+    {"step", "Train on one batch of tensors, and save the weights",
+     "tiny.cfg tiny.weights --input input.npy --truth truth.npy --steps 2 --output new.weights",
+     step},
     {"bench", "Time a network, as a whole or layer by layer",
      "yolov4-tiny.cfg yolov4-tiny.weights --threads 2 --profile", bench},
 };

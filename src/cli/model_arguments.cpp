@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "darknet/data_file.h"
+#include "darknet/initialize.h"
 #include "darknet/names.h"
 
 namespace gloam::cli {
@@ -32,6 +33,10 @@ void declare_dialect(CommandLine& line, Dialect& dialect) {
       "The fork of Darknet to follow (default: told from the files)");
 }
 
+void declare_size(CommandLine& line, std::optional<Size>& size) {
+  line.size("size", size, "The network's input, in place of the cfg's width and height");
+}
+
 void declare_run_options(CommandLine& line, RunOptions& options) {
   line.count("threads", options.threads, "Threads to run on (default: one for each physical core)");
   line.choice(
@@ -43,7 +48,7 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
 }
 
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
-                                  Dialect dialect) {
+                                  Dialect dialect, std::optional<Size> size) {
   Warnings warnings(print_warning);
   darknet::Cfg parsed = darknet::read_cfg(portable_path(cfg), warnings);
   darknet::Model model =
@@ -51,6 +56,23 @@ darknet::Model load_darknet_model(const std::string& cfg, const std::string& wei
                       : load_model(std::move(parsed), darknet::WeightsFile(portable_path(weights)),
                                    dialect, warnings);
   warnings.summarize();
+  if (size) {
+    const Shape input = model.input_of_size(size->width, size->height);
+    Warnings repeated;
+    // Without weights, even a layer whose parameters depend on the size can follow it.
+    model.network = weights.empty() ? lower(model.cfg, input, model.conventions, repeated)
+                                    : model.network_for(input);
+  }
+  return model;
+}
+
+darknet::Model load_model_to_train(const std::string& cfg, const std::string& weights,
+                                   Dialect dialect, std::optional<Size> size, std::uint64_t seed) {
+  darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
+  if (weights.empty()) {
+    model.parameters = initial_parameters(
+        model.network_for(model.network.input_shape(), {.is_training = true}), seed);
+  }
   return model;
 }
 
@@ -65,6 +87,7 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
             takes_data_file ? "Class names, in place of the .data file's"
                             : "Class names (default: the .names file beside the cfg)");
   declare_dialect(line, dialect_);
+  declare_size(line, size_);
   declare_run_options(line, run_);
   line.count("i", gpu_, "Darknet's choice of GPU; gloam warns and uses the CPU", -1);
   line.ignored("nogpu", "Accepted for Darknet's sake");
@@ -108,6 +131,7 @@ Model ModelArguments::load() {
   Model model =
       Model::load(portable_path(cfg_), portable_path(weights_),
                   {.names_file = names, .dialect = dialect_, .on_warning = print_warning});
+  if (size_) model = model.with_input_size(size_->width, size_->height);
 
   const darknet::Model& loaded = detail::ModelData::of(model)->darknet;
   if (data_) check_classes(*data_, loaded.network.classes(), classes_location(loaded), warnings);

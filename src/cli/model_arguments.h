@@ -13,11 +13,16 @@ namespace gloam::cli {
 enum class Task { detection, classification };
 
 void declare_dialect(CommandLine& line, Dialect& dialect);
+void declare_size(CommandLine& line, std::optional<Size>& size);
 void declare_run_options(CommandLine& line, RunOptions& options);
 
 /// For commands that work below the public interface. Without weights, the parameters are empty.
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
-                                  Dialect dialect);
+                                  Dialect dialect, std::optional<Size> size = {});
+
+/// Layers that the weights lack, or all if there are none, start from the seed.
+darknet::Model load_model_to_train(const std::string& cfg, const std::string& weights,
+                                   Dialect dialect, std::optional<Size> size, std::uint64_t seed);
 
 /// The arguments that name a model and say how to run it, for commands that take images.
 class ModelArguments {
@@ -45,6 +50,7 @@ class ModelArguments {
   std::string weights_;
   std::string names_;
   Dialect dialect_ = Dialect::automatic;
+  std::optional<Size> size_;
   RunOptions run_;
   int gpu_ = -1;
   std::optional<darknet::Section> data_;

@@ -40,10 +40,14 @@ std::string suggest_sizes(const Cfg& cfg, const Shape& input, const Conventions&
     const Shape below{1, input.c, down(input.h), down(input.w)};
     const Shape above{1, input.c, round_up(input.h, multiple), round_up(input.w, multiple)};
     if (!works_at(cfg, below, conventions) || !works_at(cfg, above, conventions)) continue;
-    return fmt::format(
-        "; the cause is width={} and height={} at line {}: use multiples of {}, such as {}x{}{}",
-        input.w, input.h, cfg.net.where("width").line, multiple, below.w, below.h,
-        below == above ? "" : fmt::format(" or {}x{}", above.w, above.h));
+    const Shape stated = input_shape(cfg);
+    const std::string cause = stated.w == input.w && stated.h == input.h
+                                  ? fmt::format("width={} and height={} at line {}", input.w,
+                                                input.h, cfg.net.where("width").line)
+                                  : fmt::format("the input size {}x{}", input.w, input.h);
+    return fmt::format("; the cause is {}: use multiples of {}, such as {}x{}{}", cause, multiple,
+                       below.w, below.h,
+                       below == above ? "" : fmt::format(" or {}x{}", above.w, above.h));
   }
   return "; check which layers it names, and their strides";
 }

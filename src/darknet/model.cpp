@@ -1,5 +1,7 @@
 #include "darknet/model.h"
 
+#include <algorithm>
+
 namespace gloam::darknet {
 namespace {
 
@@ -33,11 +35,26 @@ void fit_conventions(Model& model, const WeightsFile& weights) {
 Network Model::network_for(const Shape& input, const Regime& regime) const {
   Warnings repeated;
   Network other = lower(cfg, input, conventions, repeated, regime);
-  if (other.parameter_count != network.parameter_count) {
-    fail_at(cfg.net.where(), "this network's weights fit only an input of {}, not {}",
-            to_string(network.input_shape()), to_string(input));
+  const auto changed = std::ranges::mismatch(network.parameters, other.parameters, {},
+                                             &ParameterArray::shape, &ParameterArray::shape);
+  if (changed.in1 != network.parameters.end()) {
+    const int index = changed.in1->layer;
+    fail_at(network.layers[index].where,
+            "the weights of layer {} [{}] fit only a network input of {}, not {}", index,
+            network.layers[index].type, to_string(network.input_shape()), to_string(input));
   }
   return other;
+}
+
+Shape Model::input_of_size(int width, int height) const {
+  if (!cfg.net.flag("width")) {
+    cfg.net.reject("inputs", "makes the input a vector, which has no width and height to change");
+  }
+  if (std::min(width, height) < 1 || std::max(width, height) > limits::cfg_integer) {
+    fail("the input size is {}x{}, but each side must be from 1 to {}", width, height,
+         limits::cfg_integer);
+  }
+  return Shape::checked(1, network.input_shape().c, height, width);
 }
 
 Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {
@@ -54,6 +71,7 @@ Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnin
   if (!weights.fits(model.network) && dialect == Dialect::automatic)
     fit_conventions(model, weights);
   model.parameters = weights.read(model.network, warnings);
+  model.seen = weights.seen(model.network);
   return model;
 }
 

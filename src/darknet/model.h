@@ -10,12 +10,16 @@ namespace gloam::darknet {
 struct Model {
   Cfg cfg;
   Conventions conventions;
-  /// For one input of the cfg's size.
+  /// For one input, at first of the cfg's size.
   Network network;
   Buffer parameters;
+  /// The samples that the parameters were trained on.
+  std::uint64_t seen = 0;
 
   /// The network for another input. Throws Error if that would need other parameters.
   Network network_for(const Shape& input, const Regime& regime = {}) const;
+  /// One input of another width and height. Throws Error if the network does not take images.
+  Shape input_of_size(int width, int height) const;
 };
 
 /// A model whose parameters are left empty, for a caller that needs only shapes.

@@ -154,6 +154,14 @@ std::int64_t WeightsFile::header_bytes(const Network& network) const {
                                                                    : weights_header_bytes;
 }
 
+std::uint64_t WeightsFile::seen(const Network& network) const {
+  constexpr std::size_t version_bytes = 12;
+  const std::string_view header = as_text(bytes_).substr(0, header_bytes(network));
+  std::uint64_t count = 0;
+  std::memcpy(&count, &header[version_bytes], header.size() - version_bytes);
+  return count;
+}
+
 bool WeightsFile::fits(const Network& network) const {
   return size_ == header_bytes(network) + network.parameter_count * float_bytes;
 }

@@ -29,6 +29,9 @@ class WeightsFile {
   /// Whether the file is so old that its [connected] matrices are stored the other way round.
   bool is_transposed() const { return major_ > 1000 || minor_ > 1000; }
 
+  /// The samples that it was trained on. The network tells how long an unusual header is.
+  std::uint64_t seen(const Network& network) const;
+
   /// Whether the file holds exactly this network's parameters.
   bool fits(const Network& network) const;
 

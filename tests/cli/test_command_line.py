@@ -63,7 +63,7 @@ def test_flags_have_any_spelling_and_place(gloam, line):
         ("detect m.cfg m.weights list.txt", 2, "on stdin: < list.txt"),
         ("detect m.cfg m.weights -out a.ppm", 2, "would write JSON to a.ppm"),
         ("detect m.cfg m.weights a.ppm -out m.weights", 2, "would write JSON to m.weights"),
-        ("bench m.cfg --train", 2, "cannot train"),
+        ("info m.cfg --size 32by32", 2, "not a width and height"),
     ],
 )
 @pytest.mark.usefixtures("model")

@@ -1,0 +1,49 @@
+#include "darknet/initialize.h"
+
+#include <algorithm>
+#include <random>
+
+namespace gloam::darknet {
+namespace {
+
+// The standard fixes this generator's bits, but neither its distributions nor log and cos. So both
+// draws are made in integers, and scaled by a power of two.
+using Bits = std::mt19937_64;
+
+float draw_uniform(Bits& bits) {
+  constexpr int half = 1 << 23;
+  return (static_cast<float>(static_cast<int>(bits() >> 40) - half) + 0.5F) / half;
+}
+
+/// The sum of twelve uniform numbers has variance 1, and is very nearly normal.
+float draw_normal(Bits& bits) {
+  int sum = 0;
+  for (int word = 0; word < 3; ++word) {
+    const std::uint64_t four = bits();
+    for (const int shift : {0, 16, 32, 48}) sum += static_cast<int>(four >> shift & 0xFFFF);
+  }
+  return static_cast<float>(sum - 6 * 0xFFFF) / 0x10000;
+}
+
+}  // namespace
+
+Buffer initial_parameters(const Network& network, std::uint64_t seed) {
+  Buffer parameters(network.parameter_count);
+  Bits bits(seed);
+  for (const ParameterArray& array : network.parameters) {
+    const std::span<float> values = parameters.span().subspan(array.offset, array.shape.size());
+    const Start& start = array.start;
+    if (start.spread == 0) {
+      std::ranges::fill(values, start.mean);
+      continue;
+    }
+    for (float& value : values) {
+      const float draw = start.draw == Start::Draw::normal ? draw_normal(bits) : draw_uniform(bits);
+      // The product is exact in a double, so a fused multiply-add gives the same.
+      value = static_cast<float>(start.mean + double{start.spread} * draw);
+    }
+  }
+  return parameters;
+}
+
+}  // namespace gloam::darknet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "backends/backend.h"
+#include "runtime/runner.h"
+
+namespace gloam::train {
+
+/// Runs one stage of a plan. A profiler takes the steps one by one.
+using StageRunner = std::function<void(runtime::Runner& runner, int stage)>;
+
+/// What all the graphs of one training run are compiled for and run on.
+struct Executor {
+  std::shared_ptr<const backends::Backend> backend;
+  runtime::Shared shared;
+  StageRunner run = &runtime::Runner::run;
+
+  /// For a graph that has variables in the place of parameters.
+  std::unique_ptr<runtime::Runner> compile(const graph::Graph& graph) const {
+    return std::make_unique<runtime::Runner>(
+        runtime::make_plan(graph, {}, *backend, shared.pool->threads()), shared);
+  }
+};
+
+}  // namespace gloam::train

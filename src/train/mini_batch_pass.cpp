@@ -1,0 +1,70 @@
+#include "train/mini_batch_pass.h"
+
+#include "graph/noise.h"
+#include "train/training_graph.h"
+
+namespace gloam::train {
+namespace {
+
+constexpr int seed_input = 1;
+
+void scale_in_place(const View& delta, float scale, ThreadPool& pool) {
+  const Shape& shape = delta.shape;
+  pool.parallel_for(shape.n * shape.h, [&](int row, int) {
+    for (int x = 0; x < shape.w; ++x) {
+      for (float& value : std::span(delta.pixel(row / shape.h, row % shape.h, x), shape.c)) {
+        value *= scale;
+      }
+    }
+  });
+}
+
+}  // namespace
+
+MiniBatchPass::MiniBatchPass(const darknet::Model& model, const Shape& input,
+                             const darknet::Regime& regime, const VariableLayout& layout,
+                             const Executor& executor)
+    : executor_(executor),
+      network_(model.network_for(input, regime)),
+      losses_(make_losses(model.cfg, model.conventions, network_)),
+      reports_(losses_.size()) {
+  if (losses_.empty()) {
+    fail_at(network_.layers.back().where,
+            "no layer has a loss, so there is nothing to train; end the network with one that has, "
+            "such as [yolo], [softmax] or [cost]");
+  }
+  Taps taps;
+  for (const auto& loss : losses_) {
+    const Loss::Site& site = loss->site();
+    taps.observed.push_back(site.input);
+    // A frozen layer's loss is still reported, but its δ goes nowhere.
+    taps.seeded.push_back(network_.layers[site.layer].freezing.is_detached
+                              ? network_.graph.add(graph::Detach{}, {site.seeded}, site.layer)
+                              : site.seeded);
+  }
+  runner_ = executor.compile(training_graph(network_, layout, taps));
+}
+
+std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progress& progress,
+                                               float loss_scale) {
+  runner_->set_input(seed_input, graph::seed_values(progress.random_seed));
+  executor_.run(*runner_, forward_stage);
+  for (int index = 0; index < std::ssize(losses_); ++index) {
+    const Loss& loss = *losses_[index];
+    const View delta = runner_->input(first_delta_input + index);
+    reports_[index] =
+        loss.evaluate(runner_->output(index), truth, progress, delta, runner_->pool());
+    if (!reports_[index].is_finite) {
+      const darknet::Layer& layer = network_.layers[loss.site().layer];
+      fail_at(layer.where,
+              "layer {} [{}] has a NaN or infinite gradient after {} samples, so the weights were "
+              "not updated; if training has diverged, lower learning_rate or raise burn_in",
+              loss.site().layer, layer.type, progress.seen);
+    }
+    if (loss_scale != 1) scale_in_place(delta, loss_scale, runner_->pool());
+  }
+  executor_.run(*runner_, backward_stage);
+  return reports_;
+}
+
+}  // namespace gloam::train

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "darknet/model.h"
+#include "train/executor.h"
+#include "train/losses/loss.h"
+#include "train/variable_layout.h"
+
+namespace gloam::train {
+
+/// Forward, losses and backward, for one shape of mini-batch and one state of freezing.
+class MiniBatchPass {
+ public:
+  /// The executor must outlive it. Throws Error if the network cannot be trained so.
+  MiniBatchPass(const darknet::Model& model, const Shape& input, const darknet::Regime& regime,
+                const VariableLayout& layout, const Executor& executor);
+
+  const darknet::Network& network() const { return network_; }
+  std::span<const std::unique_ptr<const Loss>> losses() const { return losses_; }
+  runtime::Runner& runner() { return *runner_; }
+
+  /// Adds `loss_scale` times each parameter's δ to the bank of gradients, once the input is
+  /// written. Gives a report for each loss. If one's δ is not finite, it throws Error and adds
+  /// nothing.
+  std::span<const LossReport> run(const Truth& truth, const Progress& progress, float loss_scale);
+
+ private:
+  const Executor& executor_;
+  darknet::Network network_;
+  std::vector<std::unique_ptr<const Loss>> losses_;
+  std::vector<LossReport> reports_;
+  std::unique_ptr<runtime::Runner> runner_;
+};
+
+}  // namespace gloam::train

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "train/executor.h"
+#include "train/update_rule.h"
+
+namespace gloam::train {
+
+/// Runs an UpdateRule's graphs, each at its iterations.
+class Optimizer {
+ public:
+  /// The rule and the executor must outlive it.
+  Optimizer(const darknet::Section& net, const UpdateRule& rule, const Executor& executor,
+            std::span<const darknet::Freezing> layers);
+
+  /// From now on, leaves alone the layers that keep their weights.
+  void freeze(std::span<const darknet::Freezing> layers);
+
+  void update(std::int64_t iteration, double rate);
+
+ private:
+  void average(std::int64_t iteration);
+
+  const UpdateRule& rule_;
+  const Executor& executor_;
+  std::int64_t max_batches_;
+  std::int64_t updates_ = 0;
+  std::unique_ptr<runtime::Runner> update_;
+  std::unique_ptr<runtime::Runner> advance_average_;  ///< Null until averaging has started.
+};
+
+}  // namespace gloam::train

@@ -1,0 +1,108 @@
+#include "train/trainer.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "train/refusals.h"
+
+namespace gloam::train {
+namespace {
+
+/// Far beyond any training, and far below where counting would overflow.
+constexpr std::uint64_t most_seen = std::uint64_t{1} << 60;
+
+const Batching& checked_batching(const darknet::Model& model, const Batching& batching) {
+  if (batching.sequences < 1 || batching.time_steps < 1 || batching.subdivisions < 1) {
+    fail("the batch, time steps and subdivisions must each be at least 1");
+  }
+  Shape::checked(batching.mini_batch(), 1, 1, 1);
+  if (std::cmp_not_equal(model.parameters.size(), model.network.parameter_count)) {
+    throw std::logic_error("the model has no parameters to start from");
+  }
+  if (model.seen > most_seen) {
+    fail("the weights' header counts {} samples seen, which cannot be right", model.seen);
+  }
+  refuse_unsupported_training(model.cfg, batching);
+  return batching;
+}
+
+Executor make_executor(std::shared_ptr<const backends::Backend> backend, int threads,
+                       const UpdateRule& rule, std::span<const float> parameters) {
+  std::shared_ptr<backends::Memory> variables = backend->allocate(rule.variable_floats());
+  Buffer bank(rule.layout().bank_floats());
+  rule.layout().to_bank(parameters, bank.span());
+  variables->write(0, bank.span());
+  return {std::move(backend), {std::move(variables), std::make_shared<ThreadPool>(threads)}};
+}
+
+}  // namespace
+
+Trainer::Trainer(const darknet::Model& model, const Batching& batching,
+                 std::shared_ptr<const backends::Backend> backend, const TrainOptions& options)
+    : structure_{model.cfg, model.conventions, model.network},
+      batching_(checked_batching(model, batching)),
+      options_(options),
+      seen_(model.seen),
+      iterations_(static_cast<std::int64_t>(seen_) / batching.batch()),
+      schedule_(read_schedule(model.cfg.net, options.seed)),
+      rule_(model, batching.batch()),
+      executor_(make_executor(std::move(backend), options.threads, rule_, model.parameters.span())),
+      freezing_(next_freezing()),
+      optimizer_(model.cfg.net, rule_, executor_, freezing_),
+      pass_(make_pass(model.network.input_shape().w, model.network.input_shape().h)) {}
+
+std::vector<darknet::Freezing> Trainer::next_freezing() const {
+  return freezing_at(structure_.cfg, structure_.conventions.fork.dialect, iterations_ + 1);
+}
+
+std::unique_ptr<MiniBatchPass> Trainer::make_pass(int width, int height) const {
+  const Shape input =
+      Shape::checked(batching_.mini_batch(), structure_.network.input_shape().c, height, width);
+  const darknet::Regime regime{
+      .is_training = true, .time_steps = batching_.time_steps, .iteration = iterations_ + 1};
+  return std::make_unique<MiniBatchPass>(structure_, input, regime, rule_.layout(), executor_);
+}
+
+std::span<const LossReport> Trainer::accumulate(const Truth& truth) {
+  if (mini_batches_ == batching_.subdivisions) throw std::logic_error("an update is due");
+  const std::uint64_t seen = seen_ + batching_.mini_batch();
+  // The odd factor keeps runs with neighbouring seeds from sharing their draws.
+  const Progress progress{seen, options_.seed * 0x9E3779B97F4A7C15 + seen};
+  const std::span<const LossReport> reports = pass_->run(truth, progress, rule_.loss_scale());
+  for (const LossReport& report : reports) cost_ += report.cost / std::ssize(reports);
+  seen_ = seen;
+  ++mini_batches_;
+  return reports;
+}
+
+IterationReport Trainer::update() {
+  if (mini_batches_ != batching_.subdivisions) throw std::logic_error("no update is due");
+  mini_batches_ = 0;
+  ++iterations_;
+  const IterationReport report{.iteration = iterations_,
+                               .rate = options_.rate_factor * schedule_(iterations_),
+                               .loss = std::exchange(cost_, 0) / batching_.batch()};
+  optimizer_.update(report.iteration, report.rate);
+
+  if (std::vector<darknet::Freezing> freezing = next_freezing(); freezing != freezing_) {
+    resize(network().input_shape().w, network().input_shape().h);
+    optimizer_.freeze(freezing);
+    freezing_ = std::move(freezing);
+  }
+  return report;
+}
+
+void Trainer::resize(int width, int height) {
+  pass_ = make_pass(width, height);
+}
+
+Buffer Trainer::read_bank(int bank) const {
+  const VariableLayout& layout = rule_.layout();
+  Buffer stored(layout.bank_floats());
+  executor_.shared.variables->read(bank * layout.bank_floats(), stored.span());
+  Buffer in_file_order(structure_.network.parameter_count);
+  layout.to_file_order(stored.span(), in_file_order.span());
+  return in_file_order;
+}
+
+}  // namespace gloam::train

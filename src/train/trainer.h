@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "darknet/model.h"
+#include "train/batching.h"
+#include "train/mini_batch_pass.h"
+#include "train/optimizer.h"
+#include "train/schedule.h"
+
+namespace gloam::train {
+
+struct TrainOptions {
+  int threads = 1;
+  /// For dropout and all else that is random. A run with the same seed gives the same bits.
+  std::uint64_t seed = 0;
+  /// Multiplies the cfg's learning rate.
+  double rate_factor = 1;
+};
+
+struct IterationReport {
+  std::int64_t iteration = 0;
+  double rate = 0;
+  /// As Darknet prints it: the mean over the layers that have a loss, for one sample.
+  double loss = 0;
+};
+
+/// Trains its own copy of a model. An iteration is
+///
+///     for (each of the subdivisions) {
+///       trainer.set_input(images);
+///       trainer.accumulate(truth);
+///     }
+///     trainer.update();
+class Trainer {
+ public:
+  /// Starts from the model's parameters and `seen`, with no momentum. Throws Error for a training
+  /// option that is wrong or not supported, and if there is not the memory.
+  Trainer(const darknet::Model& model, const Batching& batching,
+          std::shared_ptr<const backends::Backend> backend, const TrainOptions& options = {});
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+
+  const Batching& batching() const { return batching_; }
+  /// As lowered for one mini-batch. `resize` and `update` may replace it and the losses.
+  const darknet::Network& network() const { return pass_->network(); }
+  std::span<const std::unique_ptr<const Loss>> losses() const { return pass_->losses(); }
+  ThreadPool& pool() const { return *executor_.shared.pool; }
+
+  std::uint64_t seen() const { return seen_; }
+  /// The iterations that are complete.
+  std::int64_t iterations() const { return iterations_; }
+
+  /// Where to write the next mini-batch, just before `accumulate`.
+  View input() { return pass_->runner().input(0); }
+  /// Writes it from values in NCHW order.
+  void set_input(std::span<const float> planar) { pass_->runner().set_input(0, planar); }
+
+  /// Runs the mini-batch forward and backward, and gives a report for each of `losses`. Throws
+  /// Error for a truth that is invalid or a δ that is not finite, and then has added no gradient.
+  std::span<const LossReport> accumulate(const Truth& truth);
+
+  /// Changes the weights, after as many mini-batches as there are subdivisions.
+  IterationReport update();
+
+  /// Takes images of another size from now on, with the same weights and momentum. If it throws
+  /// Error, the old size still works.
+  void resize(int width, int height);
+
+  /// Recurrent layers carry their state from one mini-batch to the next, but no gradient. These
+  /// make them forget all sequences, or one. So do `resize`, and an update after which layers thaw.
+  void reset_state() { pass_->runner().reset_state(); }
+  void reset_state(int sequence) { pass_->runner().reset_state(sequence); }
+
+  /// In the order of the weights file.
+  Buffer parameters() const { return read_bank(VariableLayout::values); }
+  /// The δ of the mini-batches since the last update, times `loss_scale`, plus SGD's momentum.
+  Buffer gradients() const { return read_bank(VariableLayout::gradients); }
+
+  void set_stage_runner(StageRunner run) { executor_.run = std::move(run); }
+
+ private:
+  std::vector<darknet::Freezing> next_freezing() const;
+  std::unique_ptr<MiniBatchPass> make_pass(int width, int height) const;
+  Buffer read_bank(int bank) const;
+
+  darknet::Model structure_;  ///< Without parameters.
+  Batching batching_;
+  TrainOptions options_;
+  std::uint64_t seen_;
+  std::int64_t iterations_;
+  Schedule schedule_;
+  UpdateRule rule_;
+  Executor executor_;
+  std::vector<darknet::Freezing> freezing_;
+  Optimizer optimizer_;
+  std::unique_ptr<MiniBatchPass> pass_;
+  /// Since the last update.
+  int mini_batches_ = 0;
+  double cost_ = 0;
+};
+
+}  // namespace gloam::train
