@@ -34,6 +34,8 @@ void Band::start(int sample, int first_row, std::span<const Object> objects) {
       for (int anchor = 0; anchor < std::ssize(head_.anchors); ++anchor) {
         const int first = anchor * head_.entries();
         slots_.push_back({{sample, {row, column, anchor}}, raw + first, delta + first});
+        // Most boxes need only this entry, and each has it in another cache line.
+        __builtin_prefetch(raw + first + head_.coords, 0, 2);
       }
     }
   }
