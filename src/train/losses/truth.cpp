@@ -41,7 +41,7 @@ std::string ObjectRules::fault_of(const Object& object) const {
                                     : "it has no box, which only a [region] with a tree allows";
   }
   const auto [x, y, width, height] = object.box;
-  if (needs_.boxes && !(std::isfinite(x + y + width + height) && width > 0 && height > 0)) {
+  if (needs_.boxes && (!std::isfinite(x + y + width + height) || width <= 0 || height <= 0)) {
     return fmt::format("its box is {} {} {} {}, but must be finite and have an area", x, y, width,
                        height);
   }

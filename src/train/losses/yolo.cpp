@@ -22,7 +22,7 @@ class YoloLoss final : public HeadLoss {
         is_gaussian_(head().kind == darknet::Head::Kind::gaussian_yolo) {}
 
   bool is_gradient() const override {
-    return !is_gaussian_ && !options_.iou_loss && !(options_.focal_loss && head().classes > 1);
+    return !is_gaussian_ && !options_.iou_loss && (!options_.focal_loss || head().classes == 1);
   }
 
  private:
