@@ -19,6 +19,7 @@ FOLDERS = (
     "media",
     "data",
     "train",
+    "debug",
     "export",
     "api",
     "cli",

@@ -4,8 +4,9 @@ find_package(nlohmann_json REQUIRED)
 add_executable(gloam
   bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp forward.cpp
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
-  profiler.cpp random_batch.cpp step.cpp)
-target_link_libraries(gloam PRIVATE gloam_api gloam_train CLI11::CLI11 nlohmann_json::nlohmann_json)
+  profiler.cpp random_batch.cpp step.cpp
+  compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)
+target_link_libraries(gloam PRIVATE gloam_api gloam_debug CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

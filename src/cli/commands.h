@@ -13,5 +13,9 @@ int info(CommandLine& line);
 int forward(CommandLine& line);
 int step(CommandLine& line);
 int bench(CommandLine& line);
+int gradcheck(CommandLine& line);
+int trace(CommandLine& line);
+int compare(CommandLine& line);
+int visualize(CommandLine& line);
 
 }  // namespace gloam::cli

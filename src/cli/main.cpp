@@ -40,6 +40,14 @@ constexpr Command commands[] = {
      step},
     {"bench", "Time a network, as a whole or layer by layer",
      "yolov4-tiny.cfg yolov4-tiny.weights --threads 2 --profile", bench},
+    {"trace", "Show what flows through each layer, and where a NaN begins",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --backward --truth dog.txt", trace},
+    {"gradcheck", "Check a network's gradients against finite differences",
+     "yolov4-tiny.cfg --layers 0,29", gradcheck},
+    {"compare", "Compare two back ends layer by layer, forward and backward",
+     "yolov4-tiny.cfg yolov4-tiny.weights --backend cpu --against reference", compare},
+    {"visualize", "Draw a layer's filters or feature maps, or what each head trains on",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --labels dog.txt", visualize},
 };
 
 using Arguments = std::vector<std::string>;

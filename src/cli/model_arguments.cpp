@@ -37,14 +37,18 @@ void declare_size(CommandLine& line, std::optional<Size>& size) {
   line.size("size", size, "The network's input, in place of the cfg's width and height");
 }
 
+void declare_backend(CommandLine& line, const std::string& flag, Backend& backend,
+                     const std::string& help) {
+  line.choice(
+      flag, {"cpu", "reference"},
+      [&backend](std::size_t index) { backend = index == 0 ? Backend::cpu : Backend::reference; },
+      help);
+}
+
 void declare_run_options(CommandLine& line, RunOptions& options) {
   line.count("threads", options.threads, "Threads to run on (default: one for each physical core)");
-  line.choice(
-      "backend", {"cpu", "reference"},
-      [&options](std::size_t index) {
-        options.backend = index == 0 ? Backend::cpu : Backend::reference;
-      },
-      "cpu is the default; reference is plain and slow");
+  declare_backend(line, "backend", options.backend,
+                  "cpu is the default; reference is plain and slow");
 }
 
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,

@@ -14,6 +14,8 @@ enum class Task { detection, classification };
 
 void declare_dialect(CommandLine& line, Dialect& dialect);
 void declare_size(CommandLine& line, std::optional<Size>& size);
+void declare_backend(CommandLine& line, const std::string& flag, Backend& backend,
+                     const std::string& help);
 void declare_run_options(CommandLine& line, RunOptions& options);
 
 /// For commands that work below the public interface. Without weights, the parameters are empty.
