@@ -68,7 +68,14 @@ std::vector<float> with_filters_first(std::span<const float> stored, const Shape
 }
 
 /// The revision is how a reader tells whose order the arrays have.
-std::int32_t revision_for(const Conventions& conventions) {
+std::int32_t revision_for(const Model& model) {
+  const Conventions& conventions = model.conventions;
+  const bool has_gates = std::ranges::any_of(model.cfg.layers, [](const Section& section) {
+    return section.name() == "gru" || section.name() == "lstm";
+  });
+  if (has_gates && !conventions.fork.is_explicit && conventions.gate_order != Dialect::automatic) {
+    return conventions.gate_order == Dialect::alexeyab ? 5 : 0;
+  }
   const bool is_alexeyab =
       conventions.fork.dialect == Dialect::alexeyab && !conventions.batchnorm_lacks_shift;
   return is_alexeyab ? 5 : 0;
@@ -79,7 +86,7 @@ std::int32_t revision_for(const Conventions& conventions) {
 void write_weights(const fs::path& path, const Model& model, std::span<const float> parameters,
                    std::uint64_t seen, Warnings& warnings) {
   WholeFile file(path);
-  file.write<std::int32_t>(std::array{0, 2, revision_for(model.conventions)});
+  file.write<std::int32_t>(std::array{0, 2, revision_for(model)});
   file.write<std::uint64_t>({&seen, 1});
   for (const ParameterArray& array : model.network.parameters) {
     const Section& section = model.cfg.layers[array.layer];
