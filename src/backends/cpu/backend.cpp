@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "backends/cpu/convolution.h"
+#include "backends/cpu/constants.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/reference/backend.h"
@@ -14,26 +14,30 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(std::optional<Algorithm> forced) : forced_(forced) {}
 
-  /// Ops that take no measurable time in real networks, such as a softmax, use the reference.
   std::unique_ptr<Kernel> compile(const graph::Op& op, const Signature& signature) const override {
-    std::unique_ptr<Kernel> kernel;
-    if (const bool first_is_computed = !signature.inputs[0].data; first_is_computed) {
-      kernel = std::visit([&](const auto& typed) { return own_kernel(typed, signature); }, op);
-    }
-    return kernel ? std::move(kernel) : reference_->compile(op, signature);
+    return std::visit([&](const auto& typed) { return compile_typed(typed, signature); }, op);
   }
 
   std::string name() const override { return fmt::format("cpu ({})", simd::current_target().name); }
 
  private:
+  /// No plan has a step for the ops that are left to the reference.
   template <class SomeOp>
-  std::unique_ptr<Kernel> own_kernel(const SomeOp& op, const Signature& signature) const {
-    if constexpr (std::is_same_v<SomeOp, graph::Convolution>) {
-      return make_convolution(op, signature, forced_);
+  std::unique_ptr<Kernel> compile_typed(const SomeOp& op, const Signature& signature) const {
+    std::optional<int> weights;
+    if constexpr (requires { SomeOp::weights; }) weights = SomeOp::weights;
+
+    if constexpr (requires { make_kernel(op, signature, forced_); }) {
+      return with_channels_last_constants(signature, weights, [&](const Signature& adapted) {
+        return make_kernel(op, adapted, forced_);
+      });
     } else if constexpr (requires { make_kernel(op, signature); }) {
-      return make_kernel(op, signature);
+      return with_channels_last_constants(signature, weights, [&](const Signature& adapted) {
+        std::unique_ptr<Kernel> kernel = make_kernel(op, adapted);
+        return kernel ? std::move(kernel) : reference_->compile(op, adapted);
+      });
     } else {
-      return nullptr;
+      return reference_->compile(op, signature);
     }
   }
 

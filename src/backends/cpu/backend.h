@@ -7,10 +7,10 @@
 
 namespace gloam::backends::cpu {
 
-enum class Algorithm { direct, depthwise, winograd2, winograd4 };
+enum class Algorithm { direct, depthwise, winograd2, winograd4, unpacked };
 
-/// SIMD kernels on threads. Each convolution gets the algorithm that a cost model expects to be
-/// fastest, or the `forced` one wherever that applies.
+/// SIMD kernels on threads. Each convolution and each of its gradients gets the algorithm that a
+/// cost model expects to be fastest, or the `forced` one wherever that applies.
 std::unique_ptr<Backend> make_backend(std::optional<Algorithm> forced = std::nullopt);
 
 }  // namespace gloam::backends::cpu

@@ -4,70 +4,75 @@
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/packing.h"
 #include "backends/cpu/simd/depthwise.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/cpu/work.h"
-#include "base/buffer.h"
 
 namespace gloam::backends::cpu {
 namespace {
 
 using graph::Convolution;
 
-class DepthwiseConvolution final : public Kernel {
+class DepthwiseConvolution final : public PackingKernel {
  public:
-  DepthwiseConvolution(const Convolution& op, const Signature& signature)
-      : window_(op.window),
-        epilogue_(op),
-        lanes_(simd::current_target().lanes_for(op.groups)),
-        weights_(std::size_t{1} * round_up(op.groups, lanes_) * (window_.area() + 1)) {
-    const ConstView& weights = signature.inputs[Convolution::weights];
-    std::ranges::fill(weights_.span(), 0.0F);
-    for (int c = 0; c < op.groups; ++c) {
-      const std::ptrdiff_t lane = c % lanes_;
-      float* const packed = weights_.data() + (c - lane) * (window_.area() + 1) + lane;
-      packed[0] = signature.inputs[Convolution::bias](0, c, 0, 0);
-      for_each_index({1, 1, window_.y.size, window_.x.size}, [&](int, int, int y, int x) {
-        packed[(1 + y * window_.x.size + x) * lanes_] = weights(c, 0, y, x);
+  explicit DepthwiseConvolution(const ConvolutionProblem& problem)
+      : PackingKernel(problem),
+        window_(problem.op.window),
+        epilogue_(problem.op),
+        channels_(problem.op.groups),
+        lanes_(simd::current_target().lanes_for(channels_)) {}
+
+  std::string name() const override {
+    return fmt::format("depthwise {}x{}", window_.x.size, window_.y.size);
+  }
+
+ private:
+  std::size_t packed_floats() const override {
+    return std::size_t{1} * round_up(channels_, lanes_) * (window_.area() + 1);
+  }
+
+  /// One for each vector of channels.
+  int pieces() const override { return divide_up(channels_, lanes_); }
+
+  void pack(const Filters& filters, int piece, float* packed, float*) const override {
+    const int first = piece * lanes_;
+    packed += first * (window_.area() + 1);
+    std::fill_n(packed, lanes_ * (window_.area() + 1), 0.0F);
+    for (int c = first; c < std::min(first + lanes_, channels_); ++c, ++packed) {
+      const ConstView weights = filters.of_group(c);
+      packed[0] = filters.bias[c];
+      for_each_index(weights.shape, [&](int, int, int y, int x) {
+        packed[(1 + y * window_.x.size + x) * lanes_] = weights(0, 0, y, x);
       });
     }
   }
 
-  void run(const Launch& launch) const override {
+  void convolve(const Launch& launch, std::span<const float> packed) const override {
     const Shape& out = launch.output.shape;
     for_each_row(launch, [&](int n, int y) {
-      const int pixel = (n * out.h + y) * out.w;
       simd::depthwise_row({.input = plane_of(launch.inputs[Convolution::x], n),
                            .window = window_,
                            .y = y,
                            .width = out.w,
                            .channels = out.c,
                            .lanes = lanes_,
-                           .weights = weights_.data(),
-                           .to = epilogue_.destination(launch, pixel, 0)});
-      epilogue_.finish(launch, pixel, 0, {out.w, out.c});
+                           .weights = packed.data(),
+                           .to = epilogue_.destination(launch, {n, y, 0, 0})});
+      epilogue_.finish(launch, {n, y, 0, 0}, {out.w, out.c});
     });
   }
 
-  std::string name() const override {
-    return fmt::format("depthwise {}x{}", window_.x.size, window_.y.size);
-  }
-
-  bool has_packed(int input) const override {
-    return input == Convolution::weights || input == Convolution::bias;
-  }
-
- private:
   graph::Window window_;
   Epilogue epilogue_;
+  int channels_;
   int lanes_;
-  Buffer weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_depthwise(const Convolution& op, const Signature& signature) {
-  return std::make_unique<DepthwiseConvolution>(op, signature);
+std::unique_ptr<Kernel> make_depthwise(const ConvolutionProblem& problem) {
+  return PackingKernel::make<DepthwiseConvolution>(problem);
 }
 
 }  // namespace gloam::backends::cpu

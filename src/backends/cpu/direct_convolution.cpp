@@ -1,6 +1,6 @@
 // Convolution as a matrix product, patches times weights, without ever forming the patches.
 //
-// A task takes a strip of one sample's output pixels and some panels of one group's filters. If
+// A task takes a strip of output pixels and some panels of one group's filters. If
 // the window reaches past the image, the task first copies the input rows that it needs into its
 // scratch, with the padding written out. Every patch then has the same shape, so that the inner
 // loop needs one pointer for each pixel and no test of bounds.
@@ -12,11 +12,12 @@
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/packing.h"
+#include "backends/cpu/padding.h"
 #include "backends/cpu/panels.h"
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/cpu/work.h"
-#include "base/buffer.h"
 #include "base/system.h"
 
 namespace gloam::backends::cpu {
@@ -24,45 +25,30 @@ namespace {
 
 using graph::Convolution;
 
-/// The input cells that `count` consecutive windows cover.
-std::ptrdiff_t covered(const graph::WindowAxis& axis, int count) {
-  return std::ptrdiff_t{count - 1} * axis.stride + axis.reach();
-}
-
 bool reaches_outside(const graph::WindowAxis& axis, int windows, int input) {
-  return axis.pad_before > 0 || covered(axis, windows) > input;
+  return axis.pad_before > 0 || covered(axis, windows) - axis.pad_before > input;
 }
 
-class DirectConvolution final : public Kernel {
+class DirectConvolution final : public PackingKernel {
  public:
-  DirectConvolution(const Convolution& op, const Signature& signature)
-      : window_(op.window),
-        epilogue_(op),
-        in_(signature.inputs[Convolution::x].shape),
-        out_(signature.output.shape),
-        groups_(op.groups),
+  explicit DirectConvolution(const ConvolutionProblem& problem)
+      : PackingKernel(problem),
+        window_(problem.op.window),
+        epilogue_(problem.op),
+        in_(problem.input.shape),
+        out_(problem.output.shape),
+        groups_(problem.op.groups),
         channels_(in_.c / groups_),
         filters_(out_.c / groups_),
         depth_(channels_ * window_.area()),
         lanes_(simd::current_target().lanes_for(filters_)),
         panels_(cut_into_panels(filters_, lanes_)),
         padded_(reaches_outside(window_.y, out_.h, in_.h) ||
-                reaches_outside(window_.x, out_.w, in_.w)) {
-    lay_out_patches(signature.inputs[Convolution::x]);
-    pack(signature.inputs[Convolution::weights]);
-    divide_work(signature.threads);
-  }
-
-  void run(const Launch& launch) const override {
-    launch.pool.parallel_for(out_.n * strips_ * groups_ * panel_sets_, [&](int task, int thread) {
-      const int strip = task % strips_;
-      const int panel_set = task / strips_ % panel_sets_;
-      const int group = task / (strips_ * panel_sets_) % groups_;
-      const int n = task / (strips_ * panel_sets_ * groups_);
-      run_task(launch, n, group, pixels_of(strip),
-               part_of(static_cast<int>(panels_.size()), panel_sets_, panel_set),
-               launch.scratch_of(thread));
-    });
+                reaches_outside(window_.x, out_.w, in_.w)),
+        writes_by_rows_(!is_evenly_spaced(problem.output)) {
+    lay_out_patches(problem.input);
+    stack_samples(problem.input);
+    divide_work(problem.threads);
   }
 
   std::string name() const override {
@@ -77,12 +63,11 @@ class DirectConvolution final : public Kernel {
     return rows * row_stride_;
   }
 
-  bool has_packed(int input) const override { return input == Convolution::weights; }
-
  private:
   void lay_out_patches(const Layout& input) {
     pixel_stride_ = padded_ ? channels_ : input.w_stride;
     row_stride_ = padded_ ? covered(window_.x, out_.w) * channels_ : input.h_stride;
+    row_step_ = window_.y.stride * row_stride_;
     // Where the taps of a row are adjacent they make one run, which suits inputs of 3 channels.
     const int taps_per_run = window_.x.dilation * pixel_stride_ == channels_ ? window_.x.size : 1;
     run_length_ = taps_per_run * channels_;
@@ -94,18 +79,28 @@ class DirectConvolution final : public Kernel {
     }
   }
 
+  /// Where the rows of patches go on evenly from one sample into the next, as for a 1×1 window or a
+  /// single patch, the batch is one tall image. Small images then fill the register tiles.
+  void stack_samples(const Layout& input) {
+    if (padded_ || writes_by_rows_) return;
+    if (out_.h == 1) row_step_ = input.n_stride;
+    if (out_.h * row_step_ != input.n_stride) return;
+    in_ = {1, in_.c, in_.n * in_.h, in_.w};
+    out_ = {1, out_.c, out_.n * out_.h, out_.w};
+  }
+
   std::ptrdiff_t weights_offset(int group, const Panel& panel) const {
     return (std::ptrdiff_t{group} * round_up(filters_, lanes_) + panel.first_filter) * depth_;
   }
 
-  void pack(const ConstView& weights) {
-    weights_ = Buffer(weights_offset(groups_, {}));
-    for (int group = 0; group < groups_; ++group) {
-      for (const Panel& panel : panels_) {
-        pack_panel(weights, {group * filters_ + panel.first_filter, panel.filters, panel.width},
-                   weights_.data() + weights_offset(group, panel));
-      }
-    }
+  std::size_t packed_floats() const override { return weights_offset(groups_, {}); }
+
+  int pieces() const override { return groups_ * static_cast<int>(panels_.size()); }
+
+  void pack(const Filters& filters, int piece, float* packed, float*) const override {
+    const int group = piece / static_cast<int>(panels_.size());
+    const Panel& panel = panels_[piece % panels_.size()];
+    pack_panel(filters.of_group(group), panel, packed + weights_offset(group, panel));
   }
 
   /// A task reads its strip once for each panel, and a pass of a panel once for each few pixels,
@@ -143,57 +138,52 @@ class DirectConvolution final : public Kernel {
     return {pixels.first / out_.w, (pixels.end - 1) / out_.w + 1};
   }
 
-  /// Copies the input that these output rows depend on, with its padding.
-  void copy_padded(const simd::Plane& image, Range rows, float* to) const {
-    const std::ptrdiff_t width = row_stride_ / channels_;
-    const std::ptrdiff_t left = std::min<std::ptrdiff_t>(window_.x.pad_before, width);
-    const std::ptrdiff_t inside = std::min<std::ptrdiff_t>(image.width, width - left);
-    const int top = window_.y.source(rows.first);
-    for (int y = top; y < top + covered(window_.y, rows.count()); ++y, to += row_stride_) {
-      if (y < 0 || y >= image.height) {
-        std::fill_n(to, row_stride_, 0.0F);
-        continue;
+  /// One sample's pixels for one group.
+  struct Strip {
+    int n;
+    int group;
+    Range pixels;
+    const float* first_row;  ///< The corner of the patch that starts the row of the first pixel.
+  };
+
+  void convolve(const Launch& launch, std::span<const float> packed) const override {
+    launch.pool.parallel_for(out_.n * strips_ * groups_ * panel_sets_, [&](int task, int thread) {
+      Strip strip{.n = task / (strips_ * panel_sets_ * groups_),
+                  .group = task / (strips_ * panel_sets_) % groups_,
+                  .pixels = pixels_of(task % strips_)};
+      strip.first_row = find_patches(launch, strip, launch.scratch_of(thread));
+      const Range panels =
+          part_of(static_cast<int>(panels_.size()), panel_sets_, task / strips_ % panel_sets_);
+      for (int index = panels.first; index < panels.end; ++index) {
+        const Panel& panel = panels_[index];
+        multiply_panel(launch, strip, panel, packed.subspan(weights_offset(strip.group, panel)));
       }
-      float* next = std::fill_n(to, left * channels_, 0.0F);
-      if (image.pixel_stride == channels_) {
-        next = std::copy_n(image.at(y, 0), inside * channels_, next);
-      } else {
-        for (int x = 0; x < inside; ++x) next = std::copy_n(image.at(y, x), channels_, next);
-      }
-      std::fill(next, to + row_stride_, 0.0F);
-    }
+    });
   }
 
-  void run_task(const Launch& launch, int n, int group, Range pixels, Range panels,
-                float* scratch) const {
-    const Range rows = rows_of(pixels);
-    simd::Plane image = plane_of(launch.inputs[Convolution::x], n);
-    image.data += group * channels_;
-    if (padded_) copy_padded(image, rows, scratch);
-
-    simd::Gemm product{
-        .pixels = pixels.count(),
-        .patches = {.row_start = padded_ ? scratch : image.at(window_.y.source(rows.first), 0),
-                    .first_column = pixels.first % out_.w,
-                    .columns = out_.w,
-                    .column_step = window_.x.stride * pixel_stride_,
-                    .row_step = window_.y.stride * row_stride_,
-                    .run_length = run_length_},
-        .lanes = lanes_};
-    for (int index = panels.first; index < panels.end; ++index) {
-      multiply_panel(launch, product, n * out_.h * out_.w + pixels.first, group, panels_[index]);
+  const float* find_patches(const Launch& launch, const Strip& strip, float* scratch) const {
+    const Range rows = rows_of(strip.pixels);
+    const simd::Plane image =
+        plane_of(launch.inputs[Convolution::x], strip.n, strip.group * channels_);
+    if (!padded_) {
+      return image.at(window_.y.source(0), window_.x.source(0)) + rows.first * row_step_;
     }
+    for (int row = 0; row < covered(window_.y, rows.count()); ++row) {
+      copy_padded_row(image, window_.y.source(rows.first) + row, window_.x, out_.w, channels_,
+                      scratch + row * row_stride_);
+    }
+    return scratch;
   }
 
   /// In several passes if the panel is too deep for the cache; the output holds the sums so far.
-  void multiply_panel(const Launch& launch, simd::Gemm& product, int pixel, int group,
-                      const Panel& panel) const {
-    const int filter = group * filters_ + panel.first_filter;
-    const simd::Destination to = epilogue_.destination(launch, pixel, filter);
-    std::span<const float> weights = weights_.span().subspan(weights_offset(group, panel));
-    product.channels = panel.filters;
-    product.initial = {launch.inputs[Convolution::bias].data + filter, 0};
-
+  void multiply_panel(const Launch& launch, const Strip& strip, const Panel& panel,
+                      std::span<const float> weights) const {
+    simd::Gemm product{.patches = {.columns = out_.w,
+                                   .column_step = window_.x.stride * pixel_stride_,
+                                   .row_step = row_step_,
+                                   .run_length = run_length_},
+                       .channels = panel.filters,
+                       .lanes = lanes_};
     for (std::span runs = run_offsets_; !runs.empty();) {
       const std::size_t count = std::min<std::size_t>(runs.size(), runs_per_pass_);
       const std::size_t floats = count * run_length_ * panel.width;
@@ -202,11 +192,29 @@ class DirectConvolution final : public Kernel {
       runs = runs.subspan(count);
       weights = weights.subspan(floats);
       if (prefetches_) product.upcoming = weights.first(std::min(floats, weights.size()));
-      product.to = runs.empty() ? to : simd::Destination{to.output};
-      simd::gemm(product);
-      product.initial = {to.output.data, to.output.stride};
+      run_pass(launch, strip, strip.group * filters_ + panel.first_filter, product);
     }
-    epilogue_.finish(launch, pixel, filter, {product.pixels, panel.filters});
+  }
+
+  void run_pass(const Launch& launch, const Strip& strip, int filter, simd::Gemm& product) const {
+    const bool is_first = &product.patches.run_offsets.front() == &run_offsets_.front();
+    const bool is_last = &product.patches.run_offsets.back() == &run_offsets_.back();
+    const simd::Pixels<const float> bias{launch.inputs[Convolution::bias].data + filter, 0};
+
+    product.patches.row_start = strip.first_row;
+    for (int pixel = strip.pixels.first; pixel < strip.pixels.end; pixel += product.pixels) {
+      const Cell first{strip.n, pixel / out_.w, pixel % out_.w, filter};
+      const simd::Destination to = epilogue_.destination(launch, first);
+      product.pixels = strip.pixels.end - pixel;
+      if (writes_by_rows_) product.pixels = std::min(product.pixels, out_.w - first.x);
+      product.patches.first_column = first.x;
+      product.initial = is_first ? bias : to.output;
+      product.to = is_last ? to : simd::Destination{to.output};
+      simd::gemm(product);
+      if (is_last) epilogue_.finish(launch, first, {product.pixels, product.channels});
+      product.patches.row_start += row_step_;
+      product.upcoming = {};
+    }
   }
 
   graph::Window window_;
@@ -219,11 +227,12 @@ class DirectConvolution final : public Kernel {
   int depth_;
   int lanes_;
   std::vector<Panel> panels_;
-  Buffer weights_;
 
   bool padded_;
+  bool writes_by_rows_;
   std::ptrdiff_t pixel_stride_ = 0;  ///< Of what the patches are read from: scratch or the input.
   std::ptrdiff_t row_stride_ = 0;
+  std::ptrdiff_t row_step_ = 0;  ///< From one row of patches to the next.
   std::vector<std::ptrdiff_t> run_offsets_;
   int run_length_ = 0;
 
@@ -235,8 +244,8 @@ class DirectConvolution final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_direct(const Convolution& op, const Signature& signature) {
-  return std::make_unique<DirectConvolution>(op, signature);
+std::unique_ptr<Kernel> make_direct(const ConvolutionProblem& problem) {
+  return PackingKernel::make<DirectConvolution>(problem);
 }
 
 }  // namespace gloam::backends::cpu

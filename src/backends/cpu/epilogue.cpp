@@ -19,13 +19,13 @@ std::optional<float> leaky_slope(Activation activation) {
 }
 
 template <class T>
-simd::Pixels<T> from(const TensorView<T>& tensor, int pixel, int channel) {
-  return {tensor.data + pixel * tensor.w_stride + channel, tensor.w_stride};
+simd::Pixels<T> from(const TensorView<T>& tensor, const Cell& first) {
+  return {&tensor(first.n, first.channel, first.y, first.x), tensor.w_stride};
 }
 
-simd::Pixels<const float> residual_from(const Launch& launch, int pixel, int channel) {
+simd::Pixels<const float> residual_from(const Launch& launch, const Cell& first) {
   if (launch.inputs.size() <= graph::Convolution::residual) return {};
-  return from(launch.inputs[graph::Convolution::residual], pixel, channel);
+  return from(launch.inputs[graph::Convolution::residual], first);
 }
 
 }  // namespace
@@ -40,22 +40,24 @@ Epilogue::Epilogue(const graph::Convolution& op)
   final_slope_ = *final_slope;
 }
 
-simd::Destination Epilogue::destination(const Launch& launch, int pixel, int channel) const {
-  const simd::Pixels<float> output = from(launch.output, pixel, channel);
+simd::Destination Epilogue::destination(const Launch& launch, const Cell& first) const {
+  const simd::Pixels<float> output = from(launch.output, first);
   if (!in_registers_) return {output};
-  return {output, residual_from(launch, pixel, channel), slope_, final_slope_};
+  return {output, residual_from(launch, first), slope_, final_slope_};
 }
 
-void Epilogue::finish(const Launch& launch, int pixel, int channel, simd::Extent extent) const {
-  if (in_registers_) return;
-  const simd::Pixels<float> output = from(launch.output, pixel, channel);
-  const simd::Pixels<const float> stored{output.data, output.stride};
-  if (activation_ != Activation::linear) simd::activate(activation_, stored, output, extent);
-  if (const auto residual = residual_from(launch, pixel, channel); residual.data) {
-    simd::combine(graph::Arithmetic::Kind::add, stored, residual, output, extent);
+void Epilogue::finish(const Launch& launch, const Cell& first, simd::Extent extent) const {
+  if (!in_registers_) apply(launch, first, extent);
+}
+
+void Epilogue::apply(const Launch& launch, const Cell& first, simd::Extent extent) const {
+  const simd::Pixels<float> output = from(launch.output, first);
+  if (activation_ != Activation::linear) simd::activate(activation_, output, output, extent);
+  if (const auto residual = residual_from(launch, first); residual.data) {
+    simd::combine(graph::Arithmetic::Kind::add, output, residual, output, extent);
   }
   if (final_activation_ != Activation::linear) {
-    simd::activate(final_activation_, stored, output, extent);
+    simd::activate(final_activation_, output, output, extent);
   }
 }
 

@@ -6,6 +6,14 @@
 
 namespace gloam::backends::cpu {
 
+/// A channel of a pixel. In an evenly spaced tensor, `y` and `x` may run on past their ends.
+struct Cell {
+  int n;
+  int y;
+  int x;
+  int channel;
+};
+
 /// What follows a convolution's sums: its activation, residual and final activation.
 ///
 /// Linear, relu and leaky are applied in registers. The others need more registers than a tile
@@ -14,11 +22,14 @@ class Epilogue {
  public:
   explicit Epilogue(const graph::Convolution& op);
 
-  /// For the outputs from this pixel, counted through the whole batch, and this channel on.
-  simd::Destination destination(const Launch& launch, int pixel, int channel) const;
+  /// For the outputs from this cell on.
+  simd::Destination destination(const Launch& launch, const Cell& first) const;
 
   /// Does whatever the inner loop left undone at that destination.
-  void finish(const Launch& launch, int pixel, int channel, simd::Extent extent) const;
+  void finish(const Launch& launch, const Cell& first, simd::Extent extent) const;
+
+  /// Does all of it, to sums that were stored as they are.
+  void apply(const Launch& launch, const Cell& first, simd::Extent extent) const;
 
  private:
   graph::Activation activation_;

@@ -1,12 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backends/backend.h"
+#include "backends/cpu/backend.h"
 
-/// The cpu back end's kernels for everything but convolution. Each function returns null for a
-/// signature that its kernel does not cover.
+/// The cpu back end's kernels. They take every input channels last, constant or not, except that a
+/// convolution's weights may have any layout.
 namespace gloam::backends::cpu {
+
+// convolution.cpp, transposed_convolution.cpp and filter_gradient.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::Convolution& op, const Signature& signature,
+                                    std::optional<Algorithm> forced);
+std::unique_ptr<Kernel> make_kernel(const graph::TransposedConvolution& op,
+                                    const Signature& signature, std::optional<Algorithm> forced);
+std::unique_ptr<Kernel> make_kernel(const graph::FilterGradient& op, const Signature& signature,
+                                    std::optional<Algorithm> forced);
 
 // elementwise.cpp
 std::unique_ptr<Kernel> make_kernel(const graph::Activate& op, const Signature& signature);

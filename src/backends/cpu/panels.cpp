@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backends/cpu/simd/gemm.h"
+#include "backends/cpu/simd/matrices.h"
+#include "backends/cpu/simd/pixelwise.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/cpu/work.h"
 
@@ -23,12 +25,28 @@ std::vector<Panel> cut_into_panels(int filters, int lanes) {
 
 void pack_panel(const ConstView& weights, const Panel& panel, float* packed) {
   const Shape& shape = weights.shape;
-  // In the order of the source, whose cache lines are then each fetched once.
-  for_each_index({1, shape.c, shape.h, shape.w}, [&](int, int c, int y, int x) {
-    const float* const from = &weights(panel.first_filter, c, y, x);
-    float* const to = packed + std::ptrdiff_t{(y * shape.w + x) * shape.c + c} * panel.width;
-    for (int f = 0; f < panel.filters; ++f) to[f] = from[f * weights.n_stride];
-    std::fill(to + panel.filters, to + panel.width, 0.0F);
+  const std::ptrdiff_t tap_floats = std::ptrdiff_t{shape.c} * panel.width;
+  if (panel.filters < panel.width) std::fill_n(packed, shape.h * shape.w * tap_floats, 0.0F);
+  const auto rows = [&](int y, int x) {
+    return simd::Pixels<float>{packed + (y * shape.w + x) * tap_floats, panel.width};
+  };
+
+  if (weights.n_stride != 1 && weights.c_stride != 1) {
+    // Planar. In the order of the source, whose cache lines are then each fetched once.
+    for_each_index({1, shape.c, shape.h, shape.w}, [&](int, int c, int y, int x) {
+      const float* const from = &weights(panel.first_filter, c, y, x);
+      float* const to = rows(y, x)[c];
+      for (int f = 0; f < panel.filters; ++f) to[f] = from[f * weights.n_stride];
+    });
+    return;
+  }
+  for_each_index({1, 1, shape.h, shape.w}, [&](int, int, int y, int x) {
+    const float* const from = weights.pixel(panel.first_filter, y, x);
+    if (weights.n_stride == 1) {
+      simd::copy({from, weights.c_stride}, rows(y, x), {shape.c, panel.filters});
+    } else {
+      simd::transpose({from, weights.n_stride}, rows(y, x), {panel.filters, shape.c});
+    }
   });
 }
 

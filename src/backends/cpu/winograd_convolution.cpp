@@ -13,6 +13,7 @@
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/packing.h"
 #include "backends/cpu/panels.h"
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/target.h"
@@ -26,13 +27,14 @@ namespace {
 
 using graph::Convolution;
 
-class WinogradConvolution final : public Kernel {
+class WinogradConvolution final : public PackingKernel {
  public:
-  WinogradConvolution(const Convolution& op, const Signature& signature, int m)
-      : window_(op.window),
-        epilogue_(op),
-        out_(signature.output.shape),
-        channels_(signature.inputs[Convolution::x].shape.c),
+  WinogradConvolution(const ConvolutionProblem& problem, int m)
+      : PackingKernel(problem),
+        window_(problem.op.window),
+        epilogue_(problem.op),
+        out_(problem.output.shape),
+        channels_(problem.input.shape.c),
         m_(m),
         positions_((m + 2) * (m + 2)),
         tile_rows_(divide_up(out_.h, m)),
@@ -40,36 +42,21 @@ class WinogradConvolution final : public Kernel {
         tiles_(out_.n * tile_rows_ * tile_columns_),
         lanes_(simd::current_target().lanes),
         panels_(cut_into_panels(out_.c, lanes_)) {
-    pack(signature.inputs[Convolution::weights]);
-    divide_work(signature.threads);
-  }
-
-  void run(const Launch& launch) const override {
-    launch.pool.parallel_for(blocks_ * panel_sets_, [&](int task, int thread) {
-      const Range tiles = tiles_of(task / panel_sets_);
-      const Range panels =
-          part_of(static_cast<int>(panels_.size()), panel_sets_, task % panel_sets_);
-      float* const inputs = launch.scratch_of(thread);
-      float* const products = inputs + positions_ * input_stride_;
-      transform_inputs(launch, tiles, inputs);
-      for (int index = panels.first; index < panels.end; ++index) {
-        multiply(inputs, tiles.count(), panels_[index], products);
-        transform_outputs(launch, tiles, panels_[index], products);
-      }
-    });
+    divide_work(problem.threads);
   }
 
   std::string name() const override { return fmt::format("winograd F({0}x{0})", m_); }
 
   std::size_t scratch_floats() const override {
-    return positions_ * (input_stride_ + product_stride_);
+    const std::ptrdiff_t taps = 9 * std::min(channels_, piece_channels) * panels_.back().width;
+    return std::max(positions_ * (input_stride_ + product_stride_), taps);
   }
-
-  bool has_packed(int input) const override { return input == Convolution::weights; }
 
  private:
   /// Register tiles come in even sizes.
   static constexpr int tile_unit = 2;
+  /// The channels of a panel that are packed together.
+  static constexpr int piece_channels = 64;
 
   struct Corner {
     int n;
@@ -81,16 +68,41 @@ class WinogradConvolution final : public Kernel {
     return std::ptrdiff_t{filter} * positions_ * channels_;
   }
 
+  std::size_t packed_floats() const override { return weights_offset(round_up(out_.c, lanes_)); }
+
+  int pieces() const override {
+    return static_cast<int>(panels_.size()) * divide_up(channels_, piece_channels);
+  }
+
   /// As [panel][position][channel][width], which is the order in which a task reads them.
-  void pack(const ConstView& weights) {
-    weights_ = Buffer(weights_offset(round_up(out_.c, lanes_)));
-    Buffer taps(std::size_t{9} * channels_ * panels_.back().width);
-    for (const Panel& panel : panels_) {
-      const int count = channels_ * panel.width;
-      pack_panel(weights, panel, taps.data());
-      simd::winograd_weights(m_, {taps.data(), count}, count,
-                             {weights_.data() + weights_offset(panel.first_filter), count});
-    }
+  void pack(const Filters& filters, int piece, float* packed, float* taps) const override {
+    const int per_panel = divide_up(channels_, piece_channels);
+    const Panel& panel = panels_[piece / per_panel];
+    const int first = piece % per_panel * piece_channels;
+    ConstView weights = filters.of_group(0);
+    weights.data += first * weights.c_stride;
+    weights.shape.c = std::min(channels_ - first, piece_channels);
+    pack_panel(weights, panel, taps);
+
+    const int count = weights.shape.c * panel.width;
+    simd::winograd_weights(m_, {taps, count}, count,
+                           {packed + weights_offset(panel.first_filter) + first * panel.width,
+                            channels_ * panel.width});
+  }
+
+  void convolve(const Launch& launch, std::span<const float> packed) const override {
+    launch.pool.parallel_for(blocks_ * panel_sets_, [&](int task, int thread) {
+      const Range tiles = tiles_of(task / panel_sets_);
+      const Range panels =
+          part_of(static_cast<int>(panels_.size()), panel_sets_, task % panel_sets_);
+      float* const inputs = launch.scratch_of(thread);
+      float* const products = inputs + positions_ * input_stride_;
+      transform_inputs(launch, tiles, inputs);
+      for (int index = panels.first; index < panels.end; ++index) {
+        multiply(inputs, tiles.count(), panels_[index], packed, products);
+        transform_outputs(launch, tiles, panels_[index], products);
+      }
+    });
   }
 
   void divide_work(int threads) {
@@ -98,7 +110,7 @@ class WinogradConvolution final : public Kernel {
     const int padded_channels = round_up(channels_, lanes_);
     const int widest = panels_.back().width;
     const std::int64_t floats_per_tile = std::int64_t{positions_} * (padded_channels + widest);
-    const auto weights = static_cast<std::int64_t>(weights_.size());
+    const auto weights = static_cast<std::int64_t>(packed_floats());
 
     // Every block reads all the weights. If they stay in the cache, small blocks leave them room;
     // otherwise a block must be large enough to pay for fetching them, even if it overflows.
@@ -141,10 +153,11 @@ class WinogradConvolution final : public Kernel {
     }
   }
 
-  void multiply(const float* inputs, int tiles, const Panel& panel, float* products) const {
+  void multiply(const float* inputs, int tiles, const Panel& panel, std::span<const float> packed,
+                float* products) const {
     static constexpr std::array<std::ptrdiff_t, 1> one_run{0};
     const std::size_t floats = std::size_t{1} * channels_ * panel.width;
-    std::span<const float> weights = weights_.span().subspan(weights_offset(panel.first_filter));
+    std::span<const float> weights = packed.subspan(weights_offset(panel.first_filter));
     simd::Gemm product{.pixels = tiles,
                        .patches = {.columns = tiles,
                                    .column_step = round_up(channels_, lanes_),
@@ -166,18 +179,17 @@ class WinogradConvolution final : public Kernel {
                          const float* products) const {
     for (int tile = tiles.first; tile < tiles.end; ++tile, products += panel.width) {
       const Corner corner = corner_of(tile);
-      const int pixel = (corner.n * out_.h + corner.y) * out_.w + corner.x;
+      Cell first{corner.n, corner.y, corner.x, panel.first_filter};
       const simd::OutputTile output{
           .rows = std::min(m_, out_.h - corner.y),
           .columns = std::min(m_, out_.w - corner.x),
           .image_width = out_.w,
           .channels = panel.filters,
           .bias = launch.inputs[Convolution::bias].data + panel.first_filter,
-          .to = epilogue_.destination(launch, pixel, panel.first_filter)};
+          .to = epilogue_.destination(launch, first)};
       simd::winograd_output(m_, {products, product_stride_}, output);
-      for (int row = 0; row < output.rows; ++row) {
-        epilogue_.finish(launch, pixel + row * out_.w, panel.first_filter,
-                         {output.columns, panel.filters});
+      for (int row = 0; row < output.rows; ++row, ++first.y) {
+        epilogue_.finish(launch, first, {output.columns, panel.filters});
       }
     }
   }
@@ -193,7 +205,6 @@ class WinogradConvolution final : public Kernel {
   int tiles_;
   int lanes_;
   std::vector<Panel> panels_;  ///< The last is the widest.
-  Buffer weights_;
 
   int blocks_ = 1;
   int panel_sets_ = 1;
@@ -204,8 +215,8 @@ class WinogradConvolution final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_winograd(const Convolution& op, const Signature& signature, int m) {
-  return std::make_unique<WinogradConvolution>(op, signature, m);
+std::unique_ptr<Kernel> make_winograd(const ConvolutionProblem& problem, int m) {
+  return PackingKernel::make<WinogradConvolution>(problem, m);
 }
 
 }  // namespace gloam::backends::cpu

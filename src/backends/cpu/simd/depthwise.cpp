@@ -84,15 +84,64 @@ HWY_INLINE int tiles(D d, const DepthwiseRow& row, graph::Taps taps_y) {
   return x;
 }
 
+/// `Count` neighbouring taps from (`ty`, `first_tx`) on, which share each load of the gradient.
+template <int Count, class D>
+HWY_NOINLINE void tap_gradients(D d, const DepthwiseGradientRow& row, int ty, int first_tx) {
+  const graph::WindowAxis axis = row.window.x;
+  const Pixels<const float> input{row.input.at(row.window.y.source(row.y, ty), 0),
+                                  row.input.pixel_stride};
+  const Pixels<const float> dy = row.dy;
+  const Pixels<float> totals{row.sums[ty * axis.size + first_tx], row.sums.stride};
+  const int width = row.input.width;
+
+  for_each_vector(d, row.extent.channels, [&](auto part, int channel) GLOAM_LAMBDA {
+    hn::Vec<D> sums[Count];
+    GLOAM_UNROLL for (auto& sum : sums) sum = hn::Zero(d);
+    for (int x = 0, left = axis.source(0, first_tx); x < row.extent.pixels;
+         ++x, left += axis.stride) {
+      const auto gradient = part.load(dy[x] + channel);
+      const auto add = [&](int i) GLOAM_LAMBDA {
+        sums[i] = hn::MulAdd(gradient, part.load(input[left + i] + channel), sums[i]);
+      };
+      if (HWY_LIKELY(left >= 0 && left + Count <= width)) {
+        GLOAM_UNROLL for (int i = 0; i < Count; ++i) add(i);
+      } else {
+        GLOAM_UNROLL for (int i = 0; i < Count; ++i) {
+          if (left + i >= 0 && left + i < width) add(i);
+        }
+      }
+    }
+    GLOAM_UNROLL for (int i = 0; i < Count; ++i) {
+      hn::StoreU(hn::Add(hn::LoadU(d, totals[i] + channel), sums[i]), d, totals[i] + channel);
+    }
+  });
+}
+
 }  // namespace
 
 void run_depthwise_row(const DepthwiseRow& row) {
   const graph::Taps taps_y = row.window.y.taps_inside(row.y, row.input.height);
   with_lanes(row.lanes, [&](auto d) GLOAM_LAMBDA {
-    // At most one of these fits the window.
-    int x = tiles<3, 1>(d, row, taps_y) + tiles<3, 2>(d, row, taps_y) +
+    // At most one of these fits the window. The first two are phases of a strided one's gradient.
+    int x = tiles<1, 1>(d, row, taps_y) + tiles<2, 1>(d, row, taps_y) +
+            tiles<3, 1>(d, row, taps_y) + tiles<3, 2>(d, row, taps_y) +
             tiles<5, 1>(d, row, taps_y) + tiles<5, 2>(d, row, taps_y);
     for (; x < row.width; ++x) single_pixel(d, row, taps_y, x);
+  });
+}
+
+void run_depthwise_gradient_row(const DepthwiseGradientRow& row) {
+  const graph::Taps taps_y = row.window.y.taps_inside(row.y, row.input.height);
+  const graph::WindowAxis& axis = row.window.x;
+  with_lanes(row.lanes, [&](auto d) GLOAM_LAMBDA {
+    for (int ty = taps_y.first; ty < taps_y.end; ++ty) {
+      int tx = 0;
+      if (axis.dilation == 1) {
+        for (; tx + 5 <= axis.size; tx += 5) tap_gradients<5>(d, row, ty, tx);
+        for (; tx + 3 <= axis.size; tx += 3) tap_gradients<3>(d, row, ty, tx);
+      }
+      for (; tx < axis.size; ++tx) tap_gradients<1>(d, row, ty, tx);
+    }
   });
 }
 
@@ -103,9 +152,14 @@ HWY_AFTER_NAMESPACE();
 namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_depthwise_row);
+HWY_EXPORT(run_depthwise_gradient_row);
 
 void depthwise_row(const DepthwiseRow& row) {
   HWY_DYNAMIC_DISPATCH(run_depthwise_row)(row);
+}
+
+void depthwise_gradient_row(const DepthwiseGradientRow& row) {
+  HWY_DYNAMIC_DISPATCH(run_depthwise_gradient_row)(row);
 }
 
 }  // namespace gloam::backends::cpu::simd

@@ -20,4 +20,18 @@ struct DepthwiseRow {
 
 void depthwise_row(const DepthwiseRow& row);
 
+/// What one output row adds to the gradient of such filters.
+struct DepthwiseGradientRow {
+  Plane input;
+  graph::Window window;
+  int y = 0;
+  Pixels<const float> dy;
+  Extent extent;
+  int lanes = 0;
+  /// For each tap, the channels rounded up to whole vectors.
+  Pixels<float> sums;
+};
+
+void depthwise_gradient_row(const DepthwiseGradientRow& row);
+
 }  // namespace gloam::backends::cpu::simd

@@ -21,6 +21,10 @@ constexpr int tile_pixels(int vectors) {
   return (vector_registers - vectors - 1) / vectors >= 8 ? 8 : 6;
 }
 
+/// How the inner loop moves through its operands. Each way is compiled on its own, because the
+/// general registers do not suffice for all at once.
+enum class Walk { adjacent, prefetching, strided };
+
 /// How far the tiles have come through the pixels, and through the weights to prefetch.
 struct Cursor {
   const float* row_start;
@@ -31,7 +35,7 @@ struct Cursor {
 };
 
 /// Computes the next `count` pixels, which are at most `Rows`.
-template <int Rows, int Vectors, bool Prefetch, class D>
+template <int Rows, int Vectors, Walk How, class D>
 HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
   constexpr int lanes = lanes_of<D>;
   const Patches& patches = product.patches;
@@ -68,24 +72,28 @@ HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
   const float* weights = product.weights;
   const char* ahead = cursor.ahead;
   const std::ptrdiff_t ahead_step = cursor.ahead_step;
+  const std::ptrdiff_t run_step = How == Walk::strided ? patches.run_step : 1;
+  const std::ptrdiff_t weights_step =
+      How == Walk::strided ? product.weights_stride : Vectors * lanes;
   for (const std::ptrdiff_t offset : patches.run_offsets) {
-    const std::ptrdiff_t end = offset + patches.run_length;
+    const std::ptrdiff_t end = offset + patches.run_length * run_step;
     std::ptrdiff_t k = offset;
     do {
-      if constexpr (Prefetch) {
+      if constexpr (How == Walk::prefetching) {
         __builtin_prefetch(ahead, 0, 2);
         ahead += ahead_step;
       }
       hn::Vec<D> row[Vectors];
       GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = hn::LoadU(d, weights + v * lanes);
-      weights += Vectors * lanes;
+      weights += weights_step;
       GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
         const auto input = hn::Set(d, rows[r][k]);
         GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) {
           sums[r][v] = hn::MulAdd(input, row[v], sums[r][v]);
         }
       }
-    } while (++k != end);
+      k += run_step;
+    } while (k != end);
   }
   cursor.ahead = ahead;
 
@@ -101,11 +109,11 @@ HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
   cursor.pixel += count;
 }
 
-template <int Vectors, bool Prefetch, class D>
+template <int Vectors, Walk How, class D>
 HWY_NOINLINE void panel(D d, const Gemm& product) {
   constexpr int rows = tile_pixels(Vectors);
   Cursor cursor{product.patches.row_start, product.patches.first_column, 0};
-  if constexpr (Prefetch) {
+  if constexpr (How == Walk::prefetching) {
     // Spread evenly over all the steps, so that memory is busy for as long as the arithmetic is.
     const std::int64_t steps = divide_up(product.pixels, rows) *
                                std::ssize(product.patches.run_offsets) * product.patches.run_length;
@@ -114,15 +122,24 @@ HWY_NOINLINE void panel(D d, const Gemm& product) {
   }
 
   while (product.pixels - cursor.pixel >= rows) {
-    tile<rows, Vectors, Prefetch>(d, product, cursor, rows);
+    tile<rows, Vectors, How>(d, product, cursor, rows);
   }
   for (int left = 0; (left = product.pixels - cursor.pixel) > 0;) {
     if (left > 2) {
-      tile<4, Vectors, Prefetch>(d, product, cursor, std::min(left, 4));
+      tile<4, Vectors, How>(d, product, cursor, std::min(left, 4));
     } else {
-      tile<2, Vectors, false>(d, product, cursor, left);
+      tile<2, Vectors, How == Walk::prefetching ? Walk::adjacent : How>(d, product, cursor, left);
     }
   }
+}
+
+template <int Vectors, class D>
+HWY_INLINE void panel(D d, const Gemm& product) {
+  if (product.weights_stride != 0) return panel<Vectors, Walk::strided>(d, product);
+  if constexpr (Vectors > 1) {
+    if (!product.upcoming.empty()) return panel<Vectors, Walk::prefetching>(d, product);
+  }
+  panel<Vectors, Walk::adjacent>(d, product);
 }
 
 template <int Vectors>
@@ -131,9 +148,8 @@ void full_width_panel(const Gemm& product) {
     if (product.channels <= (Vectors - 1) * lanes_of<Full>) {
       return full_width_panel<Vectors - 1>(product);
     }
-    if (!product.upcoming.empty()) return panel<Vectors, true>(Full{}, product);
   }
-  panel<Vectors, false>(Full{}, product);
+  panel<Vectors>(Full{}, product);
 }
 
 }  // namespace
@@ -142,7 +158,7 @@ void run_gemm(const Gemm& product) {
   if (product.channels > product.lanes) {
     return full_width_panel<gemm_max_vectors(vector_registers)>(product);
   }
-  with_lanes(product.lanes, [&](auto d) GLOAM_LAMBDA { panel<1, false>(d, product); });
+  with_lanes(product.lanes, [&](auto d) GLOAM_LAMBDA { panel<1>(d, product); });
 }
 
 }  // namespace gloam::backends::cpu::simd::HWY_NAMESPACE

@@ -16,7 +16,8 @@ constexpr int gemm_max_vectors(int registers) {
 }
 
 /// The left side of a product: one row for each output pixel, gathered from an image where it lies.
-/// A pixel's row is `run_length` floats at each of `run_offsets` from the corner of its patch.
+/// A pixel's row is `run_length` floats, `run_step` apart, at each of `run_offsets` from the corner
+/// of its patch.
 struct Patches {
   const float* row_start = nullptr;  ///< The corner of the patch in column 0 of the first row.
   int first_column = 0;
@@ -25,6 +26,7 @@ struct Patches {
   std::ptrdiff_t row_step = 0;
   std::span<const std::ptrdiff_t> run_offsets;
   int run_length = 0;
+  std::ptrdiff_t run_step = 1;
 };
 
 /// to[pixel][channel] = initial[pixel][channel] + Σ patch[pixel][k] · weights[k][channel]
@@ -33,6 +35,8 @@ struct Gemm {
   Patches patches;
   /// [k][width], where the width is `channels` rounded up to whole vectors of `lanes`.
   const float* weights = nullptr;
+  /// From one k to the next, if that is not the width. It must be given if `run_step` is not 1.
+  std::ptrdiff_t weights_stride = 0;
   int channels = 0;
   int lanes = 0;
   /// A bias (with stride 0), or the sums over earlier runs. Zero if absent.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 namespace gloam::backends::cpu::simd {
 
@@ -11,7 +12,22 @@ struct Pixels {
   std::ptrdiff_t stride = 0;
 
   T* operator[](std::ptrdiff_t pixel) const { return data + pixel * stride; }
+
+  // NOLINTNEXTLINE(google-explicit-constructor): adds const, as a pointer does.
+  operator Pixels<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, stride};
+  }
 };
+
+struct Extent {
+  int pixels = 0;
+  int channels = 0;
+};
+
+/// What several loops can pass over in turn while it stays in the first-level cache.
+constexpr int block_floats = 2048;
 
 /// One image, channels last.
 struct Plane {

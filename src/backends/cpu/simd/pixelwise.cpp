@@ -86,6 +86,10 @@ void activate(graph::Activation activation, Pixels<const float> x, Pixels<float>
   HWY_DYNAMIC_DISPATCH(run_activate)(activation, x, y, extent);
 }
 
+void copy(Pixels<const float> x, Pixels<float> y, Extent extent) {
+  activate(graph::Activation::linear, x, y, extent);
+}
+
 void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
              Pixels<float> y, Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_combine)(kind, a, b, y, extent);

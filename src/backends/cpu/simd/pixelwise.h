@@ -6,10 +6,7 @@
 /// Loops that treat every channel alike. An output may be the same memory as an input.
 namespace gloam::backends::cpu::simd {
 
-struct Extent {
-  int pixels = 0;
-  int channels = 0;
-};
+void copy(Pixels<const float> x, Pixels<float> y, Extent extent);
 
 void activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y, Extent extent);
 

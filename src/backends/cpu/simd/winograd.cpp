@@ -84,6 +84,30 @@ struct OutputTransform {
   }
 };
 
+/// The transposes of the last two.
+struct GradientTransform {
+  static HWY_INLINE void apply(const V (&e)[4], V (&out)[6]) {
+    const V even1 = e[0] + e[2];
+    const V odd1 = e[1] + e[3];
+    const V even2 = fused(4, e[2], e[0]);
+    const V odd2 = fused(4, e[3], e[1]);
+    out[0] = e[0];
+    out[1] = even1 + odd1;
+    out[2] = even1 - odd1;
+    out[3] = fused(2, odd2, even2);
+    out[4] = fused(-2, odd2, even2);
+    out[5] = e[3];
+  }
+
+  static HWY_INLINE void apply(const V (&p)[6], V (&out)[3]) {
+    const V sum1 = times(-1.0F / 6, p[1] + p[2]);
+    const V sum2 = p[3] + p[4];
+    out[0] = fused(0.25F, p[0], fused(1.0F / 24, sum2, sum1));
+    out[1] = fused(1.0F / 12, p[3] - p[4], times(1.0F / 6, p[2] - p[1]));
+    out[2] = fused(1.0F / 6, sum2, sum1) + p[5];
+  }
+};
+
 /// Transforms the columns of `load(row, column)`, and then the rows into `store(row, column, v)`.
 template <class Transform, int In, int Out, class Load, class Store>
 HWY_INLINE void transform(const Load& load, const Store& store) {
@@ -102,12 +126,12 @@ HWY_INLINE void transform(const Load& load, const Store& store) {
   }
 }
 
-template <int Side, bool Edge>
+template <class Transform, int In, int Side, bool Edge>
 HWY_NOINLINE void input(const Plane image, int top, int left, int channels,
                         const Pixels<float> positions) {
   for (int channel = 0; channel < channels; channel += lanes_of<Full>) {
     const Part<Full> part(channels - channel);
-    transform<InputTransform, Side, Side>(
+    transform<Transform, In, Side>(
         [&](int row, int column) GLOAM_LAMBDA {
           const int y = top + row;
           const int x = left + column;
@@ -121,13 +145,13 @@ HWY_NOINLINE void input(const Plane image, int top, int left, int channels,
   }
 }
 
-template <int Side>
+template <class Transform, int In, int Side>
 HWY_INLINE void input(const Plane& image, int top, int left, int channels,
                       Pixels<float> positions) {
-  if (top < 0 || left < 0 || top + Side > image.height || left + Side > image.width) {
-    input<Side, true>(image, top, left, channels, positions);
+  if (top < 0 || left < 0 || top + In > image.height || left + In > image.width) {
+    input<Transform, In, Side, true>(image, top, left, channels, positions);
   } else {
-    input<Side, false>(image, top, left, channels, positions);
+    input<Transform, In, Side, false>(image, top, left, channels, positions);
   }
 }
 
@@ -146,15 +170,14 @@ HWY_NOINLINE void output(const Pixels<const float> positions, const OutputTile t
   }
 }
 
-template <int Side>
-HWY_NOINLINE void weights(const Pixels<const float> taps, int count,
-                          const Pixels<float> positions) {
+template <class Transform, int In, int Out>
+HWY_NOINLINE void weights(const Pixels<const float> from, int count, const Pixels<float> to) {
   for (int i = 0; i < count; i += lanes_of<Full>) {
-    transform<WeightTransform, 3, Side>(
+    transform<Transform, In, Out>(
         [&](int row, int column)
-            GLOAM_LAMBDA { return hn::LoadU(Full{}, taps[row * 3 + column] + i); },
+            GLOAM_LAMBDA { return hn::LoadU(Full{}, from[row * In + column] + i); },
         [&](int row, int column, V value)
-            GLOAM_LAMBDA { hn::StoreU(value, Full{}, positions[row * Side + column] + i); });
+            GLOAM_LAMBDA { hn::StoreU(value, Full{}, to[row * Out + column] + i); });
   }
 }
 
@@ -162,8 +185,8 @@ HWY_NOINLINE void weights(const Pixels<const float> taps, int count,
 
 void run_input(int m, const Plane& image, int top, int left, int channels,
                Pixels<float> positions) {
-  m == 2 ? input<4>(image, top, left, channels, positions)
-         : input<6>(image, top, left, channels, positions);
+  m == 2 ? input<InputTransform, 4, 4>(image, top, left, channels, positions)
+         : input<InputTransform, 6, 6>(image, top, left, channels, positions);
 }
 
 void run_output(int m, Pixels<const float> positions, const OutputTile& tile) {
@@ -171,7 +194,17 @@ void run_output(int m, Pixels<const float> positions, const OutputTile& tile) {
 }
 
 void run_weights(int m, Pixels<const float> taps, int count, Pixels<float> positions) {
-  m == 2 ? weights<4>(taps, count, positions) : weights<6>(taps, count, positions);
+  m == 2 ? weights<WeightTransform, 3, 4>(taps, count, positions)
+         : weights<WeightTransform, 3, 6>(taps, count, positions);
+}
+
+void run_output_gradient(const Plane& gradient, int top, int left, int channels,
+                         Pixels<float> positions) {
+  input<GradientTransform, 4, 6>(gradient, top, left, channels, positions);
+}
+
+void run_weights_gradient(Pixels<const float> positions, int count, Pixels<float> taps) {
+  weights<GradientTransform, 6, 3>(positions, count, taps);
 }
 
 }  // namespace gloam::backends::cpu::simd::HWY_NAMESPACE
@@ -183,6 +216,8 @@ namespace gloam::backends::cpu::simd {
 HWY_EXPORT(run_input);
 HWY_EXPORT(run_output);
 HWY_EXPORT(run_weights);
+HWY_EXPORT(run_output_gradient);
+HWY_EXPORT(run_weights_gradient);
 
 void winograd_input(int m, const Plane& image, int top, int left, int channels,
                     Pixels<float> positions) {
@@ -195,6 +230,15 @@ void winograd_output(int m, Pixels<const float> positions, const OutputTile& til
 
 void winograd_weights(int m, Pixels<const float> taps, int count, Pixels<float> positions) {
   HWY_DYNAMIC_DISPATCH(run_weights)(m, taps, count, positions);
+}
+
+void winograd_output_gradient(const Plane& gradient, int top, int left, int channels,
+                              Pixels<float> positions) {
+  HWY_DYNAMIC_DISPATCH(run_output_gradient)(gradient, top, left, channels, positions);
+}
+
+void winograd_weights_gradient(Pixels<const float> positions, int count, Pixels<float> taps) {
+  HWY_DYNAMIC_DISPATCH(run_weights_gradient)(positions, count, taps);
 }
 
 }  // namespace gloam::backends::cpu::simd

@@ -29,4 +29,14 @@ void winograd_output(int m, Pixels<const float> positions, const OutputTile& til
 /// G g Gᵀ for `count` filters g side by side, a multiple of the lanes, given at nine `taps`.
 void winograd_weights(int m, Pixels<const float> taps, int count, Pixels<float> positions);
 
+// The gradient of the filters is Gᵀ (Σ A e Aᵀ ⊙ Bᵀ d B) G, with the sum over the tiles e of the
+// output's gradient. These two are for m = 4.
+
+/// A e Aᵀ, with the conventions of `winograd_input`.
+void winograd_output_gradient(const Plane& gradient, int top, int left, int channels,
+                              Pixels<float> positions);
+
+/// Gᵀ p G, with the conventions of `winograd_weights`.
+void winograd_weights_gradient(Pixels<const float> positions, int count, Pixels<float> taps);
+
 }  // namespace gloam::backends::cpu::simd
