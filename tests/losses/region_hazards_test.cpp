@@ -279,8 +279,9 @@ TEST(REGION_20, DeltaIsTheGradientOfSquaresAndACrossEntropy) {
         sum += 2 * (2 - truth.width * truth.height) *
                pull(truth.x * 3 - at.column, truth.y * 2 - at.row, std::log(truth.width / width),
                     std::log(truth.height / height));
-        for (int e = 4; e < coords; ++e)
+        for (int e = 4; e < coords; ++e) {
           sum += 0.7 * square(object.mask[e - 4] - sigmoid(x(e))) / 2;
+        }
         sum += 5 * square(box.best_iou - sigmoid(x(coords))) / 2;
         sum += 3 * (log_sum_exp(first + (coords + 1) * input.c_stride, 3, input.c_stride) -
                     x(coords + 1 + object.class_id));

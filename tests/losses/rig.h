@@ -26,7 +26,7 @@ class Rig {
 
   void randomize(Random& random, float low = -1, float high = 1);
   /// Sets the first entries of one box, or the first channels of a pixel.
-  void set(const vision::Place& place, const std::vector<float>& entries, int sample = 0);
+  void set(const vision::Place& place, const std::vector<float>& values, int sample = 0);
   /// All of one box's δ, or one pixel's if the network has no head with anchors.
   std::vector<float> delta_at(const vision::Place& place = {}, int sample = 0) const;
 
