@@ -51,6 +51,11 @@ void run_once(const Kernel& kernel, std::vector<ConstView> inputs, const View& o
 
 }  // namespace
 
+Shape without_axes(const Shape& shape, int axes) {
+  return {axes & 1 ? 1 : shape.n, axes & 2 ? 1 : shape.c, axes & 4 ? 1 : shape.h,
+          axes & 8 ? 1 : shape.w};
+}
+
 std::string name_of_target(const testing::TestParamInfo<simd::Target>& target) {
   std::string name(target.param.name);
   std::erase(name, '-');

@@ -25,6 +25,11 @@ struct Operand {
   std::vector<float> values;
 };
 
+constexpr int activation_count = static_cast<int>(graph::Activation::hard_mish) + 1;
+
+/// With the extent 1 along each of n, c, h and w whose bit is set.
+Shape without_axes(const Shape& shape, int axes);
+
 std::string name_of_target(const testing::TestParamInfo<simd::Target>& target);
 
 /// Holds a cpu kernel against the reference in double precision, on each SIMD target of the

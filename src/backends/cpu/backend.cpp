@@ -21,7 +21,7 @@ class CpuBackend final : public Backend {
   std::string name() const override { return fmt::format("cpu ({})", simd::current_target().name); }
 
  private:
-  /// No plan has a step for the ops that are left to the reference.
+  /// An op is left to the reference if it has no kernel, as those that only make constants do not.
   template <class SomeOp>
   std::unique_ptr<Kernel> compile_typed(const SomeOp& op, const Signature& signature) const {
     std::optional<int> weights;
@@ -32,10 +32,8 @@ class CpuBackend final : public Backend {
         return make_kernel(op, adapted, forced_);
       });
     } else if constexpr (requires { make_kernel(op, signature); }) {
-      return with_channels_last_constants(signature, weights, [&](const Signature& adapted) {
-        std::unique_ptr<Kernel> kernel = make_kernel(op, adapted);
-        return kernel ? std::move(kernel) : reference_->compile(op, adapted);
-      });
+      return with_channels_last_constants(
+          signature, weights, [&](const Signature& adapted) { return make_kernel(op, adapted); });
     } else {
       return reference_->compile(op, signature);
     }

@@ -20,12 +20,37 @@ std::unique_ptr<Kernel> make_kernel(const graph::FilterGradient& op, const Signa
 
 // elementwise.cpp
 std::unique_ptr<Kernel> make_kernel(const graph::Activate& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::ActivateGradient& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Arithmetic& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Affine& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Power& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Accumulate& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Dropout& op, const Signature& signature);
+
+// batch_norm.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::BatchNorm& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::BatchNormSums& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::BatchNormGradient& op, const Signature& signature);
+
+// sums.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::Sum& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Moments& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::Binarize& op, const Signature& signature);
+
+// shares.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::Softmax& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::SoftmaxGradient& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::NormalizeChannels& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::NormalizeChannelsGradient& op,
+                                    const Signature& signature);
 
 // pooling.cpp
 std::unique_ptr<Kernel> make_kernel(const graph::Pool& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::ArgMax& op, const Signature& signature);
+std::unique_ptr<Kernel> make_kernel(const graph::PoolGradient& op, const Signature& signature);
 
 // movement.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::RandomCrop& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Slice& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Pad& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Upsample& op, const Signature& signature);

@@ -4,63 +4,48 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/work.h"
+#include "backends/cpu/plain_kernel.h"
+#include "backends/cpu/simd/pixelwise.h"
 
 namespace gloam::backends::cpu {
 namespace {
 
-/// Output pixel (y, x) is a copy of the lattice's pixel (y, x) / repeat.
-class ResampleKernel final : public Kernel {
- public:
-  ResampleKernel(const graph::Lattice& lattice, int repeat) : lattice_(lattice), repeat_(repeat) {}
+/// The pixels of a lattice that stand for row `y` of sample `n`.
+template <class T>
+simd::Pixels<T> lattice_row(const TensorView<T>& tensor, const graph::Lattice& lattice, int n,
+                            int y) {
+  return {&tensor(lattice.first_sample + n, lattice.first_channel,
+                  lattice.first_row + y * lattice.step, lattice.first_column),
+          lattice.step * tensor.w_stride};
+}
 
-  void run(const Launch& launch) const override {
-    const View& out = launch.output;
-    for_each_row(launch, [&](int n, int y) {
-      const auto from = row_of(launch.inputs[0], lattice_.first_sample + n,
-                               lattice_.first_row + y * lattice_.step / repeat_);
-      for (int x = 0; x < out.shape.w; ++x) {
-        std::copy_n(
-            from[lattice_.first_column + x * lattice_.step / repeat_] + lattice_.first_channel,
-            out.shape.c, out.pixel(n, y, x));
-      }
-    });
-  }
+void copy_row(simd::Pixels<const float> from, const View& to, int n, int y) {
+  simd::copy(from, row_of(to, n, y), {to.shape.w, to.shape.c});
+}
 
-  std::string name() const override { return repeat_ > 1 ? "upsample" : "copy"; }
+void pad_row(const graph::Pad& op, const Launch& launch, int n, int y) {
+  const ConstView& in = launch.inputs[0];
+  const graph::Lattice& lattice = op.lattice;
+  fill(row_of(launch.output, n, y), {op.shape.w, op.shape.c}, op.fill);
+  const int inner_n = n - lattice.first_sample;
+  const int below = y - lattice.first_row;
+  const int inner_y = below / lattice.step;
+  if (inner_n < 0 || inner_n >= in.shape.n) return;
+  if (below < 0 || below % lattice.step != 0 || inner_y >= in.shape.h) return;
+  simd::copy(row_of(in, inner_n, inner_y), lattice_row(launch.output, lattice, inner_n, inner_y),
+             {in.shape.w, in.shape.c});
+}
 
- private:
-  graph::Lattice lattice_;
-  int repeat_;
-};
-
-class PadKernel final : public Kernel {
- public:
-  explicit PadKernel(const graph::Pad& op) : op_(op) {}
-
-  void run(const Launch& launch) const override {
-    const ConstView& in = launch.inputs[0];
-    const View& out = launch.output;
-    const int step = op_.lattice.step;
-    for_each_row(launch, [&](int n, int y) {
-      const auto to = row_of(out, n, y);
-      for (int x = 0; x < out.shape.w; ++x) std::fill_n(to[x], out.shape.c, op_.fill);
-      const int inner_y = y - op_.lattice.first_row;
-      const int inner_n = n - op_.lattice.first_sample;
-      if (inner_n < 0 || inner_n >= in.shape.n) return;
-      if (inner_y < 0 || inner_y % step != 0 || inner_y / step >= in.shape.h) return;
-      for (int x = 0; x < in.shape.w; ++x) {
-        std::copy_n(in.pixel(inner_n, inner_y / step, x), in.shape.c,
-                    to[op_.lattice.first_column + x * step] + op_.lattice.first_channel);
-      }
-    });
-  }
-
-  std::string name() const override { return "pad"; }
-
- private:
-  graph::Pad op_;
-};
+void crop_row(const graph::RandomCrop& op, const Launch& launch, int n, int y) {
+  const ConstView& in = launch.inputs[graph::RandomCrop::x];
+  const float* const seed = launch.inputs[graph::RandomCrop::seed].data;
+  const graph::Noise noise(seed[0], seed[1], op.salt);
+  const graph::Lattice place{.first_row = noise.draw_up_to(0, in.shape.h - op.shape.h),
+                             .first_column = noise.draw_up_to(1, in.shape.w - op.shape.w)};
+  simd::Pixels<const float> from = lattice_row(in, place, n, y);
+  if (op.flips && noise.draw(2) < 0.5F) from = {from[op.shape.w - 1], -from.stride};
+  copy_row(from, launch.output, n, y);
+}
 
 /// Looks up each element's source in a table, which spares a run all the divisions.
 class PermuteKernel final : public Kernel {
@@ -96,15 +81,30 @@ class PermuteKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const graph::Slice& op, const Signature&) {
-  return std::make_unique<ResampleKernel>(op.lattice, 1);
+  return row_kernel("copy", [op](const Launch& launch, int n, int y) {
+    copy_row(lattice_row(launch.inputs[0], op.lattice, n, y), launch.output, n, y);
+  });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::Upsample& op, const Signature&) {
-  return std::make_unique<ResampleKernel>(graph::Lattice{}, op.factor);
+  return row_kernel(graph::Upsample::name, [op](const Launch& launch, int n, int y) {
+    const ConstView& in = launch.inputs[0];
+    for (int x = 0; x < op.factor; ++x) {
+      simd::copy(row_of(in, n, y / op.factor),
+                 {launch.output.pixel(n, y, x), op.factor * launch.output.w_stride},
+                 {in.shape.w, in.shape.c});
+    }
+  });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::Pad& op, const Signature&) {
-  return std::make_unique<PadKernel>(op);
+  return row_kernel(graph::Pad::name,
+                    [op](const Launch& launch, int n, int y) { pad_row(op, launch, n, y); });
+}
+
+std::unique_ptr<Kernel> make_kernel(const graph::RandomCrop& op, const Signature&) {
+  return row_kernel(graph::RandomCrop::name,
+                    [op](const Launch& launch, int n, int y) { crop_row(op, launch, n, y); });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::Permute& op, const Signature& signature) {

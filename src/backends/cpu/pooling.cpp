@@ -1,37 +1,71 @@
 #include <fmt/core.h>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/simd/pixelwise.h"
-#include "backends/cpu/work.h"
+#include "backends/cpu/plain_kernel.h"
+#include "backends/cpu/simd/pools.h"
 
 namespace gloam::backends::cpu {
 namespace {
 
-class PoolKernel final : public Kernel {
- public:
-  explicit PoolKernel(const graph::Pool& op) : op_(op) {}
+using graph::Pool;
 
-  void run(const Launch& launch) const override {
-    const View& out = launch.output;
-    for_each_row(launch, [&](int n, int y) {
-      simd::pool_row(op_, plane_of(launch.inputs[0], n), y, row_of(out, n, y),
-                     {out.shape.w, out.shape.c});
-    });
+std::string pool_name(const Pool& pool) {
+  return fmt::format("{} pool {}x{}", pool.kind == Pool::Kind::max ? "max" : "mean",
+                     pool.window.x.size, pool.window.y.size);
+}
+
+/// Each row of the gradient belongs to one thread, which gathers from the windows over it.
+void gather_row(const Pool& pool, const Launch& launch, int n, int y) {
+  const ConstView& dy = launch.inputs[graph::PoolGradient::dy];
+  const Shape& shape = launch.output.shape;
+  const graph::WindowAxis& down = pool.window.y;
+  simd::PoolGradientRow row{.axis = pool.window.x,
+                            .extent = {dy.shape.w, shape.c},
+                            .dx = row_of(launch.output, n, y),
+                            .width = shape.w};
+  fill(row.dx, {shape.w, shape.c}, 0);
+  for (int tap = 0; tap < down.size; ++tap) {
+    const int distance = y - down.source(0, tap);
+    const int window = distance / down.stride;
+    if (distance < 0 || distance % down.stride != 0 || window >= dy.shape.h) continue;
+    row.dy = row_of(dy, n, window);
+    if (pool.kind == Pool::Kind::max) {
+      row.arg_max = row_of(launch.inputs[graph::PoolGradient::arg_max], n, window);
+    }
+    row.first_tap = tap * pool.window.x.size;
+    row.rows = down.taps_inside(window, shape.h).count();
+    simd::add_pool_gradient(row);
   }
-
-  std::string name() const override {
-    return fmt::format("{} pool {}x{}", op_.kind == graph::Pool::Kind::max ? "max" : "mean",
-                       op_.window.x.size, op_.window.y.size);
-  }
-
- private:
-  graph::Pool op_;
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const graph::Pool& op, const Signature&) {
-  return std::make_unique<PoolKernel>(op);
+std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature&) {
+  return row_kernel(pool_name(op), [op](const Launch& launch, int n, int y) {
+    const View& out = launch.output;
+    simd::pool_row(op, plane_of(launch.inputs[0], n), y, row_of(out, n, y),
+                   {out.shape.w, out.shape.c});
+  });
+}
+
+std::unique_ptr<Kernel> make_kernel(const graph::ArgMax& op, const Signature& signature) {
+  const Shape& in = signature.inputs[0].shape;
+  const Needs needs{.scratch = std::size_t{2} * in.w * in.c};
+  return plain_kernel(graph::ArgMax::name, needs, [op](const Launch& launch) {
+    const Shape& out = launch.output.shape;
+    for_each_item(launch.pool, out.n * out.h, out.size(), [&](int row, int thread) {
+      const int n = row / out.h;
+      const int y = row % out.h;
+      simd::arg_max_row(op.window, plane_of(launch.inputs[0], n), y, row_of(launch.output, n, y),
+                        {out.w, out.c}, launch.scratch_of(thread));
+    });
+  });
+}
+
+std::unique_ptr<Kernel> make_kernel(const graph::PoolGradient& op, const Signature&) {
+  return row_kernel(pool_name(op.pool) + " gradient", [op](const Launch& launch, int n, int y) {
+    gather_row(op.pool, launch, n, y);
+  });
 }
 
 }  // namespace gloam::backends::cpu

@@ -14,12 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
 
-using Vector = hn::Vec<Full>;
-
-HWY_INLINE Vector all(float value) {
-  return hn::Set(Full{}, value);
-}
-
 /// With `x` as the second operand, a NaN passes through.
 HWY_INLINE Vector clamp(Vector x, float low, float high) {
   return hn::Min(all(high), hn::Max(all(low), x));

@@ -1,5 +1,7 @@
 #include "backends/cpu/simd/pixelwise.h"
 
+#include <cmath>
+
 #include "backends/cpu/simd/enabled_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -7,50 +9,12 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/activation-inl.h"
+#include "backends/cpu/simd/map-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
-namespace {
 
-/// y = function(inputs...) for each element.
-template <class Function, class... Inputs>
-HWY_NOINLINE void map(const Function& function, Extent extent, Pixels<float> y, Inputs... inputs) {
-  // Pixels with no gaps between them are one long pixel, which fills every vector.
-  if (y.stride == extent.channels && ((inputs.stride == extent.channels) && ...)) {
-    extent = {1, extent.pixels * extent.channels};
-  }
-  for (int pixel = 0; pixel < extent.pixels; ++pixel) {
-    for_each_vector(Full{}, extent.channels, [&](auto part, int channel) GLOAM_LAMBDA {
-      part.store(function(part.load(inputs[pixel] + channel)...), y[pixel] + channel);
-    });
-  }
-}
-
-template <bool Max>
-HWY_NOINLINE void pool(const graph::Window window, const Plane input, int y, Pixels<float> output,
-                       Extent extent) {
-  const graph::Taps rows = window.y.taps_inside(y, input.height);
-  const std::ptrdiff_t column_step = window.x.dilation * input.pixel_stride;
-  const std::ptrdiff_t row_step = window.y.dilation * input.width * input.pixel_stride;
-  for (int x = 0; x < extent.pixels; ++x) {
-    const graph::Taps columns = window.x.taps_inside(x, input.width);
-    const float* const corner =
-        input.at(window.y.source(y, rows.first), window.x.source(x, columns.first));
-    for_each_vector(Full{}, extent.channels, [&](auto part, int channel) GLOAM_LAMBDA {
-      Vector result = Max ? part.load(corner + channel) : all(0);
-      for (int row = 0; row < rows.count(); ++row) {
-        for (int column = 0; column < columns.count(); ++column) {
-          const Vector cell = part.load(corner + row * row_step + column * column_step + channel);
-          result = Max ? hn::Max(cell, result) : result + cell;
-        }
-      }
-      if (!Max) result = result / all(static_cast<float>(rows.count() * columns.count()));
-      part.store(result, output[x] + channel);
-    });
-  }
-}
-
-}  // namespace
+using V = Vector;
 
 void run_activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y,
                   Extent extent) {
@@ -60,16 +24,59 @@ void run_activate(graph::Activation activation, Pixels<const float> x, Pixels<fl
 void run_combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
                  Pixels<float> y, Extent extent) {
   if (kind == graph::Arithmetic::Kind::add) {
-    map([](Vector left, Vector right) GLOAM_LAMBDA { return left + right; }, extent, y, a, b);
+    map([](V left, V right) GLOAM_LAMBDA { return left + right; }, extent, y, a, b);
   } else {
-    map([](Vector left, Vector right) GLOAM_LAMBDA { return left * right; }, extent, y, a, b);
+    map([](V left, V right) GLOAM_LAMBDA { return left * right; }, extent, y, a, b);
   }
 }
 
-void run_pool_row(const graph::Pool& op, const Plane& input, int y, Pixels<float> output,
-                  Extent extent) {
-  op.kind == graph::Pool::Kind::max ? pool<true>(op.window, input, y, output, extent)
-                                    : pool<false>(op.window, input, y, output, extent);
+void run_affine(float scale, float offset, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  map([=](V v) GLOAM_LAMBDA { return hn::MulAdd(all(scale), v, all(offset)); }, extent, y, x);
+}
+
+void run_blend(float a_scale, Pixels<const float> a, float b_scale, Pixels<const float> b,
+               Pixels<float> y, Extent extent) {
+  const auto formula = [=](V left, V right) GLOAM_LAMBDA {
+    return hn::MulAdd(all(a_scale), left, all(b_scale) * right);
+  };
+  map(formula, extent, y, a, b);
+}
+
+void run_power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  if (exponent == 2) return map([](V v) GLOAM_LAMBDA { return v * v; }, extent, y, x);
+  if (exponent == 1) return copy(x, y, extent);
+  if (exponent == -1) return map([](V v) GLOAM_LAMBDA { return all(1) / v; }, extent, y, x);
+  if (exponent == 0.5F) return map([](V v) GLOAM_LAMBDA { return hn::Sqrt(v); }, extent, y, x);
+  if (exponent == -0.5F)
+    return map([](V v) GLOAM_LAMBDA { return all(1) / hn::Sqrt(v); }, extent, y, x);
+  for (int pixel = 0; pixel < extent.pixels; ++pixel) {
+    for (int c = 0; c < extent.channels; ++c) y[pixel][c] = std::pow(x[pixel][c], exponent);
+  }
+}
+
+void run_exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y,
+                     Extent extent) {
+  map([=](V v) GLOAM_LAMBDA { return bounded_exp(all(rate) * (v - all(centre))); }, extent, y, x);
+}
+
+void run_normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  using Repeated = Pixels<const float>;
+  const auto formula = [](V v, V gain, V centre, V shift)
+                           GLOAM_LAMBDA { return hn::MulAdd(gain, v - centre, shift); };
+  map(formula, extent, y, x, Repeated{norm.gain}, Repeated{norm.centre}, Repeated{norm.shift});
+}
+
+void run_drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
+                  Pixels<const float> x, Pixels<float> y, Extent extent) {
+  // The compiler vectorises this where the target multiplies 64-bit lanes.
+  HWY_ALIGN float draws[block_floats];
+  for (int i = 0; i < extent.pixels * extent.channels; ++i) draws[i] = noise.draw(first_draw + i);
+
+  const float gain = 1 / (1 - probability);
+  const auto formula = [=](V v, V draw) GLOAM_LAMBDA {
+    return hn::IfThenZeroElse(draw < all(probability), all(gain) * v);
+  };
+  map(formula, extent, y, x, Pixels<const float>{draws, extent.channels});
 }
 
 }  // namespace gloam::backends::cpu::simd::HWY_NAMESPACE
@@ -80,14 +87,19 @@ namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_activate);
 HWY_EXPORT(run_combine);
-HWY_EXPORT(run_pool_row);
-
-void activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(run_activate)(activation, x, y, extent);
-}
+HWY_EXPORT(run_affine);
+HWY_EXPORT(run_blend);
+HWY_EXPORT(run_power);
+HWY_EXPORT(run_exponential);
+HWY_EXPORT(run_normalize);
+HWY_EXPORT(run_drop_out);
 
 void copy(Pixels<const float> x, Pixels<float> y, Extent extent) {
   activate(graph::Activation::linear, x, y, extent);
+}
+
+void activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_activate)(activation, x, y, extent);
 }
 
 void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
@@ -95,9 +107,30 @@ void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const f
   HWY_DYNAMIC_DISPATCH(run_combine)(kind, a, b, y, extent);
 }
 
-void pool_row(const graph::Pool& pool, const Plane& input, int y, Pixels<float> output,
-              Extent extent) {
-  HWY_DYNAMIC_DISPATCH(run_pool_row)(pool, input, y, output, extent);
+void affine(float scale, float offset, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_affine)(scale, offset, x, y, extent);
+}
+
+void blend(float a_scale, Pixels<const float> a, float b_scale, Pixels<const float> b,
+           Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_blend)(a_scale, a, b_scale, b, y, extent);
+}
+
+void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_power)(exponent, x, y, extent);
+}
+
+void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_exponential)(rate, centre, x, y, extent);
+}
+
+void normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_normalize)(norm, x, y, extent);
+}
+
+void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
+              Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_drop_out)(probability, noise, first_draw, x, y, extent);
 }
 
 }  // namespace gloam::backends::cpu::simd

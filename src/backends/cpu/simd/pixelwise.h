@@ -1,9 +1,12 @@
 #pragma once
 
-#include "backends/cpu/simd/pixels.h"
-#include "graph/ops.h"
+#include <cstdint>
 
-/// Loops that treat every channel alike. An output may be the same memory as an input.
+#include "backends/cpu/simd/pixels.h"
+#include "graph/forward_ops.h"
+#include "graph/noise.h"
+
+/// Loops that treat each element on its own. An output may be the same memory as an input.
 namespace gloam::backends::cpu::simd {
 
 void copy(Pixels<const float> x, Pixels<float> y, Extent extent);
@@ -13,8 +16,30 @@ void activate(graph::Activation activation, Pixels<const float> x, Pixels<float>
 void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
              Pixels<float> y, Extent extent);
 
-/// Row `y` of a pool's output.
-void pool_row(const graph::Pool& pool, const Plane& input, int y, Pixels<float> output,
-              Extent extent);
+/// y = scale · x + offset
+void affine(float scale, float offset, Pixels<const float> x, Pixels<float> y, Extent extent);
+
+/// y = a_scale · a + b_scale · b
+void blend(float a_scale, Pixels<const float> a, float b_scale, Pixels<const float> b,
+           Pixels<float> y, Extent extent);
+
+/// With vectors for the exponents 2, ±1 and ±½, and otherwise one element at a time.
+void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent);
+
+/// y = exp(rate · (x − centre))
+void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent);
+
+/// y = gain · (x − centre) + shift, with each channel's own coefficients.
+struct Norm {
+  const float* gain;
+  const float* centre;
+  const float* shift;
+};
+
+void normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent);
+
+/// For at most `block_floats` elements, which take the draws from `first_draw` on.
+void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
+              Pixels<const float> x, Pixels<float> y, Extent extent);
 
 }  // namespace gloam::backends::cpu::simd

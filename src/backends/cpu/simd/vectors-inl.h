@@ -23,6 +23,11 @@ namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Full = hn::ScalableTag<float>;
+using Vector = hn::Vec<Full>;
+
+HWY_INLINE Vector all(float value) {
+  return hn::Set(Full{}, value);
+}
 
 template <class D>
 constexpr int lanes_of = static_cast<int>(hn::MaxLanes(D{}));
