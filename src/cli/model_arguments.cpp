@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "darknet/data_file.h"
-#include "darknet/initialize.h"
 #include "darknet/names.h"
 
 namespace gloam::cli {
@@ -72,11 +71,17 @@ darknet::Model load_darknet_model(const std::string& cfg, const std::string& wei
 
 darknet::Model load_model_to_train(const std::string& cfg, const std::string& weights,
                                    Dialect dialect, std::optional<Size> size, std::uint64_t seed) {
-  darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
   if (weights.empty()) {
-    model.parameters = initial_parameters(
-        model.network_for(model.network.input_shape(), {.is_training = true}), seed);
+    darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
+    model.parameters = parameters_to_train(model, seed);
+    return model;
   }
+  Warnings warnings(print_warning);
+  darknet::Cfg parsed = darknet::read_cfg(portable_path(cfg), warnings);
+  darknet::Model model = load_to_train(
+      std::move(parsed), darknet::WeightsFile(portable_path(weights)), dialect, seed, warnings);
+  warnings.summarize();
+  if (size) model.network = model.network_for(model.input_of_size(size->width, size->height));
   return model;
 }
 

@@ -65,11 +65,6 @@ void LayerBuilder::add_layer() {
   Value output = section_type(section().name()).lower(*this);
   if (freezing_[index()].is_detached) output = add(graph::Detach{}, {output});
   const std::int64_t parameters = network_.parameter_count - parameters_before;
-  for (const std::string_view key : {"dontload", "dontloadscales", "numload"}) {
-    if (parameters > 0 && section().flag(key)) {
-      section().reject(key, "leaves part of the layer untrained, so it cannot be run; remove it");
-    }
-  }
   network_.layers.push_back({section().name(), section().where(), std::exchange(summary_, {}),
                              before, output, parameters, freezing_[index()]});
   outputs_.push_back(output);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "darknet/initialize.h"
+
 namespace gloam::darknet {
 namespace {
 
@@ -28,6 +30,46 @@ void fit_conventions(Model& model, const WeightsFile& weights) {
       return;
     }
   }
+}
+
+/// The structure that the file is most likely meant for.
+Model lower_for(Cfg cfg, const WeightsFile& weights, Dialect dialect, Warnings& warnings) {
+  Conventions conventions{
+      .fork = choose_dialect(dialect, cfg, weights.revision()),
+      .connected_is_transposed = weights.is_transposed(),
+      .gate_order = weights.revision() == 5 ? Dialect::alexeyab : Dialect::pjreddie};
+  Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
+  if (!weights.fits(model.network) && dialect == Dialect::automatic) {
+    fit_conventions(model, weights);
+  }
+  model.seen = weights.seen(model.network);
+  return model;
+}
+
+/// Calls `visit(section, key)` for each key which says that the file lacks some of a layer.
+template <class Visit>
+void for_each_omission(const Model& model, Visit visit) {
+  for (std::size_t layer = 0; layer < model.cfg.layers.size(); ++layer) {
+    if (model.network.layers[layer].parameters == 0) continue;
+    for (const std::string_view key : {"dontload", "dontloadscales", "numload"}) {
+      if (model.cfg.layers[layer].flag(key)) visit(model.cfg.layers[layer], key);
+    }
+  }
+}
+
+/// How many of the array's values the cfg expects in the file. They are its first.
+std::int64_t stored_floats(const Section& section, const ParameterArray& array) {
+  using Role = ParameterArray::Role;
+  const bool has_filters = section.name() == "convolutional" || section.name() == "deconvolutional";
+  const bool is_norm = array.role != Role::bias && array.role != Role::weights;
+  if (section.flag("dontload")) return 0;
+  if (section.flag("dontloadscales") && is_norm && (has_filters || section.name() == "connected")) {
+    return 0;
+  }
+  if (!has_filters || !section.flag("numload")) return array.shape.size();
+  if (array.is_transposed) section.reject("numload", "cannot be used with flipped=1");
+  const int filters = section.integer("filters", 1);
+  return array.shape.size() / filters * section.integer("numload", 0, {1, filters});
 }
 
 }  // namespace
@@ -63,15 +105,41 @@ Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {
 }
 
 Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings) {
-  Conventions conventions{
-      .fork = choose_dialect(dialect, cfg, weights.revision()),
-      .connected_is_transposed = weights.is_transposed(),
-      .gate_order = weights.revision() == 5 ? Dialect::alexeyab : Dialect::pjreddie};
-  Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
-  if (!weights.fits(model.network) && dialect == Dialect::automatic)
-    fit_conventions(model, weights);
+  Model model = lower_for(std::move(cfg), weights, dialect, warnings);
+  if (!weights.fits(model.network)) {
+    for_each_omission(model, [](const Section& section, std::string_view key) {
+      section.reject(key,
+                     "leaves part of the layer untrained, so it cannot be run; train it first, "
+                     "and use the weights that training saves");
+    });
+  }
   model.parameters = weights.read(model.network, warnings);
-  model.seen = weights.seen(model.network);
+  return model;
+}
+
+Buffer parameters_to_train(const Model& model, std::uint64_t seed) {
+  const Regime first_iteration{.is_training = true, .iteration = 1};
+  return initial_parameters(model.network_for(model.network.input_shape(), first_iteration), seed);
+}
+
+Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t seed,
+                    Warnings& warnings) {
+  Model model = lower_for(std::move(cfg), weights, dialect, warnings);
+  if (weights.fits(model.network)) {
+    // Such is a checkpoint of this very cfg, which Darknet would read out of step.
+    for_each_omission(model, [&](const Section& section, std::string_view key) {
+      warnings.add(section.where(key), "{} does not apply, since the file has every array", key);
+    });
+    model.parameters = weights.read(model.network, warnings);
+    return model;
+  }
+  std::vector<std::int64_t> stored;
+  stored.reserve(model.network.parameters.size());
+  for (const ParameterArray& array : model.network.parameters) {
+    stored.push_back(stored_floats(model.cfg.layers[array.layer], array));
+  }
+  model.parameters = parameters_to_train(model, seed);
+  weights.read_part(model.network, stored, model.parameters.span(), warnings);
   return model;
 }
 

@@ -25,6 +25,15 @@ struct Model {
 /// A model whose parameters are left empty, for a caller that needs only shapes.
 Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings);
 
+/// For inference, which needs every array.
 Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings);
+
+/// What training starts from where it has no weights.
+Buffer parameters_to_train(const Model& model, std::uint64_t seed);
+
+/// For training, which also takes a file that ends early, or lacks what `dontload`,
+/// `dontloadscales` and `numload` say. The rest starts from the seed.
+Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t seed,
+                    Warnings& warnings);
 
 }  // namespace gloam::darknet

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -41,21 +42,37 @@ std::string name_layer(const Network& network, int index) {
   return fmt::format("layer {} ([{}] at {})", index, layer.type, to_string(layer.where));
 }
 
-/// Why a file may have `surplus` more floats than the network, if one simple change explains it.
-std::string explain_surplus(const Network& network, std::int64_t surplus) {
+/// The classes for which the network would have `surplus` more floats, if there are such.
+std::optional<std::int64_t> classes_with_surplus(const Network& network, std::int64_t surplus) {
   std::int64_t per_class = 0;
   for (const Head& head : network.heads) per_class += head.parameters_per_class;
-  if (per_class > 0 && surplus % per_class == 0 && network.classes() + surplus / per_class > 0) {
-    return fmt::format(
-        "it would fit classes={} instead of {}, so use the cfg that it was trained with",
-        network.classes() + surplus / per_class, network.classes());
-  }
+  if (per_class == 0 || surplus % per_class != 0) return std::nullopt;
+  const std::int64_t classes = network.classes() + surplus / per_class;
+  return classes > 0 ? std::optional(classes) : std::nullopt;
+}
+
+/// Likewise the input's channels.
+std::optional<int> channels_with_surplus(const Network& network, std::int64_t surplus) {
   const auto first = std::ranges::find(network.parameters, Role::weights, &ParameterArray::role);
-  if (first == network.parameters.end() || first->layer != 0) return {};
+  if (first == network.parameters.end() || first->layer != 0) return std::nullopt;
   for (const int channels : {1, 3, 4}) {
     if (surplus == first->shape.size() / first->shape.c * (channels - first->shape.c)) {
-      return fmt::format("it would fit channels={} instead of {}", channels, first->shape.c);
+      return channels;
     }
+  }
+  return std::nullopt;
+}
+
+/// Why a file may have `surplus` more floats than the network, if one simple change explains it.
+std::string explain_surplus(const Network& network, std::int64_t surplus) {
+  if (const auto classes = classes_with_surplus(network, surplus)) {
+    return fmt::format(
+        "it would fit classes={} instead of {}, so use the cfg that it was trained with", *classes,
+        network.classes());
+  }
+  if (const auto channels = channels_with_surplus(network, surplus)) {
+    return fmt::format("it would fit channels={} instead of {}", *channels,
+                       network.input_shape().c);
   }
   return {};
 }
@@ -180,21 +197,84 @@ void WeightsFile::fail_wrong_size(const Network& network) const {
           fix.empty() ? "use the cfg that it was trained with" : fix);
 }
 
-Buffer WeightsFile::read(const Network& network, Warnings& warnings) {
-  if (!fits(network)) fail_wrong_size(network);
-  const std::int64_t count = network.parameter_count * float_bytes;
-  require_memory(count, "loading " + name_);
-  Buffer values(network.parameter_count);
-  const std::span to(reinterpret_cast<char*>(values.data()), count);
+Buffer WeightsFile::read_values(const Network& network, std::int64_t count) {
+  require_memory(count * float_bytes, "loading " + name_);
+  Buffer values(count);
+  const std::span to(reinterpret_cast<char*>(values.data()), count * float_bytes);
+  if (count == 0) return values;
 
-  const std::string_view known = as_text(bytes_).substr(header_bytes(network), count);
+  const std::string_view known = as_text(bytes_).substr(header_bytes(network), to.size());
   std::ranges::copy(known, to.begin());
   if (const auto rest = to.subspan(known.size()); file_ && file_->read(rest) != rest.size()) {
     fail_at({name_}, "the file became shorter while it was read; try again once it is written");
   }
+  return values;
+}
+
+Buffer WeightsFile::read(const Network& network, Warnings& warnings) {
+  if (!fits(network)) fail_wrong_size(network);
+  Buffer values = read_values(network, network.parameter_count);
   check_values(network, values.span(), name_);
   warn_of_unwritten_end(network, values.span(), name_, warnings);
   return values;
+}
+
+int WeightsFile::usable_layers(const Network& network, std::span<const std::int64_t> stored,
+                               Warnings& warnings) const {
+  const std::int64_t bytes = size_ - header_bytes(network);
+  if (bytes < 0) fail_wrong_size(network);
+  const std::int64_t floats = bytes / float_bytes;
+  // Where each layer starts in the file, and then where the last one ends.
+  std::vector<std::int64_t> starts(network.layers.size() + 1);
+  for (std::size_t i = 0; i < stored.size(); ++i)
+    starts[network.parameters[i].layer + 1] += stored[i];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  const int whole = static_cast<int>(std::ranges::upper_bound(starts, floats) - starts.begin()) - 1;
+  const bool has_all = whole == std::ssize(network.layers);
+
+  if (bytes == starts[whole] * float_bytes) {
+    if (has_all) return whole;
+    warnings.add({name_}, "loaded the first {} layers; those from {} on start afresh", whole,
+                 name_layer(network, whole));
+    return whole;
+  }
+  for (const std::int64_t start : std::span(starts).subspan(1)) {
+    const auto channels = channels_with_surplus(network, floats - start);
+    if (!channels || bytes % float_bytes != 0) continue;
+    fail_at({name_}, "these weights are for channels={}, not {}; set that, or train without them",
+            *channels, network.input_shape().c);
+  }
+  // Darknet would read on out of step, and take weights for variances.
+  if (const auto classes = classes_with_surplus(network, floats - starts.back())) {
+    int first = network.heads.front().layer;
+    while (first > 0 && network.layers[first].parameters == 0) --first;
+    first = std::min(first, whole);
+    warnings.add({name_},
+                 "these weights are for classes={}, not {}, so the layers from {} on cannot be "
+                 "trusted, and start afresh",
+                 *classes, network.classes(), name_layer(network, first));
+    return first;
+  }
+  warnings.add({name_},
+               "{}; if it is from another cfg, no layer can be trusted from the first that differs",
+               has_all ? fmt::format("its last {} bytes belong to no layer, and are ignored",
+                                     bytes - starts.back() * float_bytes)
+                       : fmt::format("it ends inside {}, which starts afresh with all after it",
+                                     name_layer(network, whole)));
+  return whole;
+}
+
+void WeightsFile::read_part(const Network& network, std::span<const std::int64_t> stored,
+                            std::span<float> parameters, Warnings& warnings) {
+  const auto end = std::ranges::lower_bound(
+      network.parameters, usable_layers(network, stored, warnings), {}, &ParameterArray::layer);
+  stored = stored.first(end - network.parameters.begin());
+  const Buffer values = read_values(network, std::reduce(stored.begin(), stored.end()));
+  const float* next = values.data();
+  for (std::size_t i = 0; i < stored.size(); next += stored[i++]) {
+    std::copy_n(next, stored[i], &parameters[network.parameters[i].offset]);
+  }
+  check_values(network, parameters, name_);
 }
 
 }  // namespace gloam::darknet

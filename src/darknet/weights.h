@@ -38,9 +38,19 @@ class WeightsFile {
   /// Throws an Error, with the likely cause, unless the file fits and all its values are usable.
   Buffer read(const Network& network, Warnings& warnings);
 
+  /// For training: overwrites `parameters` with the layers that the file has, and says which those
+  /// are. `stored` tells how many of each array's values a whole file would have.
+  void read_part(const Network& network, std::span<const std::int64_t> stored,
+                 std::span<float> parameters, Warnings& warnings);
+
  private:
   void parse_header();
   std::int64_t header_bytes(const Network& network) const;
+  /// The first values after the header.
+  Buffer read_values(const Network& network, std::int64_t count);
+  /// How many layers to take from a file that may not have them all.
+  int usable_layers(const Network& network, std::span<const std::int64_t> stored,
+                    Warnings& warnings) const;
   [[noreturn]] void fail_wrong_size(const Network& network) const;
 
   std::string name_;

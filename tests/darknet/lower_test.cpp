@@ -45,7 +45,6 @@ TEST(Lowering, ErrorsNameTheLineAndTheFix) {
       {"[conv] filters=8 groups=4",
        "t.cfg:7: groups=4 must divide both the 6 input channels and the 8 filters"},
       {"[conv] coordconv=1", "coordconv=1 takes up 3 filters"},
-      {"[conv] dontload=1", "t.cfg:6: dontload=1 leaves part of the layer untrained"},
       {"[conv] filters=6 [conv] filters=5 share_index=0",
        "t.cfg:9: share_index=0 names the layer at line 5"},
       {"[maxpool] size=1 padding=2", "wholly outside the input"},

@@ -150,8 +150,10 @@ TEST(Weights, ServeAnotherInputOnlyIfItNeedsTheSameArrays) {
   const std::string cfg = "[net] width=2 height=2 channels=1 [connected] output=1";
   const Model model = load(cfg, weights_file(counting_parameters(cfg)));
   EXPECT_EQ(model.network_for({3, 1, 2, 2}).input_shape().n, 3);
-  EXPECT_THAT(test::error_of([&] { model.network_for({1, 1, 4, 4}); }),
-              HasSubstr("fit only an input of"));
+  EXPECT_THAT(
+      test::error_of([&] { model.network_for({1, 1, 4, 4}); }),
+      HasSubstr("t.cfg:5: the weights of layer 0 [connected] fit only a network input of 2x2x1"));
+  EXPECT_THROW(model.network_for({1, 1, 1, 4}), Error);
 }
 
 TEST(Weights, TheSizeTellsWhetherBatchnormHasAShift) {
