@@ -67,10 +67,12 @@ void settle_uses(Graph& graph, PendingGradient& pending, int layer) {
 }  // namespace
 
 void differentiate(Graph& graph, std::span<const Seed> seeds, std::span<const Value> wanted,
-                   const GradientSink& sink) {
+                   const GradientSink& sink, std::span<const Value> clamped) {
   const int forward_size = graph.size();
   std::vector<bool> is_wanted(forward_size);
   for (const Value value : wanted) is_wanted[value] = true;
+  std::vector<bool> is_clamped(forward_size);
+  for (const Value value : clamped) is_clamped[value] = true;
 
   std::vector<PendingGradient> pending(forward_size);
   for (Value value = 0; value < forward_size; ++value) {
@@ -87,8 +89,9 @@ void differentiate(Graph& graph, std::span<const Seed> seeds, std::span<const Va
     const int layer = graph[value].layer;
     settle_pieces(graph, pending[value], graph[value].shape, layer);
     settle_uses(graph, pending[value], layer);
-    const std::optional<Value> gradient = pending[value].sum;
+    std::optional<Value> gradient = pending[value].sum;
     if (!gradient) continue;
+    if (is_clamped[value]) gradient = graph.add(Activate{Activation::hardtan}, {*gradient}, layer);
     if (is_wanted[value]) sink(value, *gradient);
     if (passes_gradient(graph[value])) apply_gradient_rule(graph, value, *gradient, pending);
   }

@@ -1,5 +1,8 @@
 #include "train/mini_batch_pass.h"
 
+#include <stdexcept>
+#include <utility>
+
 #include "graph/noise.h"
 #include "train/training_graph.h"
 
@@ -17,6 +20,24 @@ void scale_in_place(const View& delta, float scale, ThreadPool& pool) {
       }
     }
   });
+}
+
+/// What each convolution gives after its batch norm and activation, within recurrent layers too.
+std::vector<graph::Value> convolution_outputs(const darknet::Network& network) {
+  std::vector<graph::Value> outputs;
+  for (graph::Value value = 0; value < network.graph.size(); ++value) {
+    const graph::Node& node = network.graph[value];
+    if (node.as<graph::Convolution>()) {
+      const std::string& type = network.layers[node.layer].type;
+      if (type == "convolutional" || type == "crnn" || type == "conv_lstm")
+        outputs.push_back(value);
+    } else if ((node.as<graph::BatchNorm>() || node.as<graph::Activate>()) && !outputs.empty() &&
+               outputs.back() == node.inputs[0] &&
+               network.graph[outputs.back()].layer == node.layer) {
+      outputs.back() = value;
+    }
+  }
+  return outputs;
 }
 
 }  // namespace
@@ -42,11 +63,23 @@ MiniBatchPass::MiniBatchPass(const darknet::Model& model, const Shape& input,
                               ? network_.graph.add(graph::Detach{}, {site.seeded}, site.layer)
                               : site.seeded);
   }
+  if (model.cfg.net.flag("try_fix_nan")) taps.clamped = convolution_outputs(network_);
   runner_ = executor.compile(training_graph(network_, layout, taps));
+}
+
+View MiniBatchPass::input() {
+  has_input_ = true;
+  return runner_->input(0);
+}
+
+void MiniBatchPass::set_input(std::span<const float> planar) {
+  runner_->set_input(0, planar);
+  has_input_ = true;
 }
 
 std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progress& progress,
                                                float loss_scale) {
+  if (!std::exchange(has_input_, false)) throw std::logic_error("the mini-batch has no input");
   runner_->set_input(seed_input, graph::seed_values(progress.random_seed));
   executor_.run(*runner_, forward_stage);
   for (int index = 0; index < std::ssize(losses_); ++index) {

@@ -22,9 +22,12 @@ class MiniBatchPass {
   std::span<const std::unique_ptr<const Loss>> losses() const { return losses_; }
   runtime::Runner& runner() { return *runner_; }
 
-  /// Adds `loss_scale` times each parameter's δ to the bank of gradients, once the input is
-  /// written. Gives a report for each loss. If one's δ is not finite, it throws Error and adds
-  /// nothing.
+  /// Each run needs one of these before it, because it uses the input's memory for other things.
+  View input();
+  void set_input(std::span<const float> planar);
+
+  /// Adds `loss_scale` times each parameter's δ to the bank of gradients. Gives a report for each
+  /// loss. If one's δ is not finite, it throws Error and adds nothing.
   std::span<const LossReport> run(const Truth& truth, const Progress& progress, float loss_scale);
 
  private:
@@ -33,6 +36,7 @@ class MiniBatchPass {
   std::vector<std::unique_ptr<const Loss>> losses_;
   std::vector<LossReport> reports_;
   std::unique_ptr<runtime::Runner> runner_;
+  bool has_input_ = false;
 };
 
 }  // namespace gloam::train

@@ -55,9 +55,9 @@ class Trainer {
   std::int64_t iterations() const { return iterations_; }
 
   /// Where to write the next mini-batch, just before `accumulate`.
-  View input() { return pass_->runner().input(0); }
+  View input() { return pass_->input(); }
   /// Writes it from values in NCHW order.
-  void set_input(std::span<const float> planar) { pass_->runner().set_input(0, planar); }
+  void set_input(std::span<const float> planar) { pass_->set_input(planar); }
 
   /// Runs the mini-batch forward and backward, and gives a report for each of `losses`. Throws
   /// Error for a truth that is invalid or a δ that is not finite, and then has added no gradient.

@@ -36,11 +36,14 @@ graph::Graph training_graph(const darknet::Network& network, const VariableLayou
   std::vector<Value> tapped = taps.observed;
   tapped.insert(tapped.end(), taps.seeded.begin(), taps.seeded.end());
   tapped.insert(tapped.end(), taps.probed.begin(), taps.probed.end());
+  tapped.insert(tapped.end(), taps.clamped.begin(), taps.clamped.end());
   graph.set_outputs(tapped);
   graph = fuse_batch_norms(prune(bind_parameters(graph, layout)));
   tapped.assign(graph.outputs().begin(), graph.outputs().end());
   const auto seeded = std::span(tapped).subspan(taps.observed.size(), taps.seeded.size());
-  const auto probed = std::span(tapped).last(taps.probed.size());
+  const auto probed =
+      std::span(tapped).subspan(taps.observed.size() + seeded.size(), taps.probed.size());
+  const auto clamped = std::span(tapped).last(taps.clamped.size());
 
   std::vector<Value> wanted(probed.begin(), probed.end());
   for (Value value = 0; value < graph.size(); ++value) {
@@ -53,14 +56,15 @@ graph::Graph training_graph(const darknet::Network& network, const VariableLayou
   }
 
   std::map<Value, Value> gradients;
-  differentiate(graph, seeds, wanted, [&](Value value, Value gradient) {
+  const auto collect = [&](Value value, Value gradient) {
     gradients[value] = gradient;
     const auto* const variable = graph[value].as<graph::Variable>();
     if (!variable) return;
     const int layer = graph[value].layer;
     const graph::Variable total{variable->shape, variable->offset + layout.bank_floats()};
     graph.add(graph::Accumulate{}, {graph.add(total, {}, layer), gradient}, layer);
-  });
+  };
+  differentiate(graph, seeds, wanted, collect, clamped);
 
   std::vector<Value> outputs(tapped.begin(), tapped.begin() + std::ssize(taps.observed));
   for (const Value value : probed) {

@@ -16,6 +16,8 @@ struct Taps {
   std::vector<graph::Value> seeded;
   /// Whose δ is read after the backward stage. It is zero where none arrives.
   std::vector<graph::Value> probed;
+  /// Whose δ is limited to ±1 on its way back.
+  std::vector<graph::Value> clamped;
 };
 
 constexpr int forward_stage = 0, backward_stage = 1;
