@@ -50,6 +50,32 @@ std::vector<std::tuple<int, float, Box>> essence(const std::vector<Detection>& d
   return result;
 }
 
+TEST(Model, AnotherInputSizeEqualsACfgOfThatSize) {
+  const std::vector<float> parameters = parameters_for(random_detector);
+  std::string wider(random_detector);
+  wider.replace(wider.find("width=32"), 8, "width=48");
+  // The resized model outlives the one whose weights it shares.
+  const Model resized = model_of(random_detector, parameters).with_input_size(48, 24);
+  EXPECT_EQ(resized.input_width(), 48);
+  EXPECT_EQ(resized.class_names().size(), 3U);
+  EXPECT_EQ(essence(Detector(resized).detect(noise(50, 40))),
+            essence(Detector(model_of(wider, parameters)).detect(noise(50, 40))));
+}
+
+TEST(Model, AnInputSizeThatCannotWorkSaysWhy) {
+  const auto error_at = [](std::string_view words, int width, int height) {
+    return error_of([&] { model_of(words, parameters_for(words)).with_input_size(width, height); });
+  };
+  EXPECT_THAT(error_at(random_detector, 0, 8), HasSubstr("the input size is 0x8"));
+  EXPECT_THAT(error_at("[net] inputs=3 [connected]", 2, 2), HasSubstr("makes the input a vector"));
+  EXPECT_THAT(error_at("[net] width=2 height=3 channels=1 [connected]", 3, 2),
+              HasSubstr("the weights of layer 0 [connected] fit only a network input of 2x3x1"));
+  EXPECT_THAT(error_at("[net] width=4 height=4 channels=1 [conv] [max] stride=2 [upsample] "
+                       "[route] layers=0,2 [conv]",
+                       5, 4),
+              HasSubstr("the cause is the input size 5x4: use multiples of 2, such as 4x4 or 6x4"));
+}
+
 /// Whatever the image, it finds a box of half its input's width and a quarter of its height in the
 /// middle, with scores of 0.5 and 0.75.
 Model constant_detector(const std::string& net_options = "",
