@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "base/system.h"
@@ -59,6 +60,17 @@ Json measure(const Trial& trial, const darknet::Network& network, bool is_traini
   return report;
 }
 
+bool are_outputs_finite(runtime::Runner& runner) {
+  bool are_finite = true;
+  for (int index = 0; index < std::ssize(runner.plan().outputs); ++index) {
+    const ConstView output = runner.output(index);
+    for_each_index(output.shape, [&](int n, int c, int y, int x) {
+      are_finite = are_finite && std::isfinite(output(n, c, y, x));
+    });
+  }
+  return are_finite;
+}
+
 /// From an NCHW input to the inputs of the heads.
 Json measure_inference(const Trial& trial, const darknet::Model& model) {
   const Shape one = model.network.input_shape();
@@ -67,10 +79,13 @@ Json measure_inference(const Trial& trial, const darknet::Model& model) {
   runtime::Runner runner(
       runtime::make_plan(network.graph, model.parameters.span(), *trial.backend, trial.threads));
   const Buffer input = random_images(network.input_shape());
-  return measure(trial, network, false, [&](const train::StageRunner& run_stage) {
+  Json report = measure(trial, network, false, [&](const train::StageRunner& run_stage) {
     runner.set_input(0, input.span());
     run_stage(runner, 0);
   });
+  report["is_finite"] = are_outputs_finite(runner);
+  if (!report["is_finite"]) print_warning("the network's output is NaN or infinite");
+  return report;
 }
 
 /// From an NCHW input and its labels to the new weights, in one mini-batch.

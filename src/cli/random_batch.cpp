@@ -8,6 +8,17 @@ namespace {
 constexpr int boxes_per_image = 7;
 constexpr graph::Noise fixed_noise(0, 0, 0);
 
+/// How many values of a mask each object needs.
+int mask_size(const darknet::Network& network) {
+  for (const darknet::Layer& layer : network.layers) {
+    const Shape& shape = network.graph[layer.input].shape;
+    if (layer.type == "iseg") return shape.h * shape.w;
+  }
+  return network.heads.empty() || network.heads.back().kind != darknet::Head::Kind::region
+             ? 0
+             : network.heads.back().coords - 4;
+}
+
 }  // namespace
 
 Buffer random_images(const Shape& shape) {
@@ -38,7 +49,8 @@ RandomTruth::RandomTruth(const train::Trainer& trainer) {
       // Class 0 is valid for every head and every map. Which class it is costs no time.
       objects.push_back({.box = {between(0.2F, 0.8F), between(0.2F, 0.8F), between(0.03F, 0.4F),
                                  between(0.03F, 0.4F)},
-                         .identity = box});
+                         .identity = box,
+                         .mask = std::vector<float>(mask_size(network), 1)});
     }
   }
 }
