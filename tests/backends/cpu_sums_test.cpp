@@ -40,6 +40,7 @@ TEST_P(CpuKernel, MomentsOfAnyShape) {
 }
 
 TEST_P(CpuKernel, AVarianceKeepsItsDigitsBesideAHugeMeanOrAnOutlier) {
+  keep_dense();
   const Shape shape{3, 3, 70, 90};
   for (const float first_cell : {1e5F, 0.0F}) {
     Operand x{.shape = shape,
@@ -69,6 +70,18 @@ TEST_P(CpuKernel, BatchNormWithEveryActivationInBothDirections) {
 TEST_P(CpuKernel, BatchNormInSeveralSlabsAndBlocks) {
   const BatchNorm norm{1e-5F, true, Activation::mish};
   for (const Shape& shape : summed_shapes) {
+    check(norm, norm_operands(shape, 5), "batch norm", 2e-6);
+    check(BatchNormSums{norm}, norm_operands(shape, 6), "batch norm sums", 5e-6);
+    check(BatchNormGradient{norm}, norm_operands(shape, 7), "batch norm gradient", 2e-6);
+  }
+}
+
+TEST_P(CpuKernel, BatchNormOfNarrowPixelsWithoutGaps) {
+  keep_dense();
+  const BatchNorm norm{1e-5F, true, Activation::swish};
+  for (const Shape& shape :
+       {Shape{2, 1, 8, 8}, Shape{2, 4, 80, 64}, Shape{3, 24, 4, 6}, Shape{2, 67, 6, 5}}) {
+    check(Moments{}, {{shape, false, 2, 1}}, "moments", 2e-6);
     check(norm, norm_operands(shape, 5), "batch norm", 2e-6);
     check(BatchNormSums{norm}, norm_operands(shape, 6), "batch norm sums", 5e-6);
     check(BatchNormGradient{norm}, norm_operands(shape, 7), "batch norm gradient", 2e-6);

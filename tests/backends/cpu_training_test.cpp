@@ -2,6 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
 #include "graph/noise.h"
@@ -10,15 +15,39 @@
 #include "train/training_graph.h"
 #include "train/update_rule.h"
 
+namespace {
+
+std::atomic<int> allocations = 0;
+
+}  // namespace
+
+// AddressSanitizer has its own, and checks that they are used in pairs.
+#ifndef __SANITIZE_ADDRESS__
+void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* const memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+
+void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t) noexcept {
+  std::free(memory);
+}
+#endif
+
 namespace gloam::backends::cpu {
 namespace {
 
 struct Stepped {
   std::vector<std::string> kernels;
   std::vector<float> gradients;
+  int allocations = 0;
 };
 
-/// Runs one mini-batch with a random δ at the last layer, and plans the update after it.
+/// Runs one mini-batch with a random δ at the last layer, and the update after it.
 Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, int threads) {
   const darknet::Model model = test::lower_words(cfg);
   Shape input = model.network.input_shape();
@@ -40,17 +69,26 @@ Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, 
       stepped.kernels.push_back(step.kernel->name());
     return runner;
   };
+  const auto run = [&](runtime::Runner& runner, int stage) {
+    const int before = allocations;
+    runner.run(stage);
+    stepped.allocations += allocations - before;
+  };
+
   const graph::Value last = network.layers.back().output;
   runtime::Runner runner = compile(training_graph(network, layout, {.seeded = {last}}));
   runner.set_input(0, test::random_values(random, input.size()));
   runner.set_input(1, graph::seed_values(5));
-  runner.run(train::forward_stage);
+  run(runner, train::forward_stage);
   runner.set_input(train::first_delta_input,
                    test::random_values(random, network.graph[last].shape.size()));
-  runner.run(train::backward_stage);
+  run(runner, train::backward_stage);
   shared.variables->read(layout.bank_floats(), stepped.gradients);
 
-  compile(rule.update_graph(std::vector<darknet::Freezing>(network.layers.size())));
+  runtime::Runner update =
+      compile(rule.update_graph(std::vector<darknet::Freezing>(network.layers.size())));
+  for (const int index : {0, 1}) update.set_input(index, std::array{0.01F});
+  run(update, 0);
   return stepped;
 }
 
@@ -58,6 +96,7 @@ void check_training(std::string_view cfg, int time_steps) {
   const Stepped alone = take_step(cfg, time_steps, *make_backend(), 1);
   EXPECT_THAT(alone.kernels, testing::Contains(testing::StartsWith("filter gradient")));
   EXPECT_THAT(alone.kernels, testing::Each(testing::Not(testing::StartsWith("reference"))));
+  EXPECT_EQ(alone.allocations, 0);
   EXPECT_EQ(take_step(cfg, time_steps, *make_backend(), 3).gradients, alone.gradients);
 
   const auto exact = [](const std::vector<float>& values) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "backends/cpu/fold.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/plain_kernel.h"
 #include "backends/cpu/simd/gradients.h"
@@ -16,104 +17,115 @@ namespace {
 
 using graph::BatchNorm;
 
-/// A batch norm's coefficients in one run, for an op whose first inputs are the norm's.
+/// A batch norm's coefficients in one run, for an op whose first inputs are the norm's. All of
+/// them, and the blocks, are for folded pixels.
 class Normalizer {
  public:
-  static std::size_t floats_for(const Signature& signature) {
-    return std::size_t{2} * signature.inputs[BatchNorm::x].shape.c;
-  }
+  static std::size_t floats_for(const Fold& fold) { return std::size_t{4} * fold.channels(); }
 
-  Normalizer(const BatchNorm& norm, const Launch& launch, float* memory)
+  Normalizer(const BatchNorm& norm, const Fold& fold, const Launch& launch, float* memory)
       : activation_(norm.activation),
-        inputs_(launch.inputs),
-        inverse_deviation_(memory),
-        gain_(memory + inputs_[BatchNorm::x].shape.c) {
-    const simd::Extent channels{1, inputs_[BatchNorm::x].shape.c};
-    simd::affine(1, norm.epsilon, {inputs_[BatchNorm::variance].data}, {gain_}, channels);
-    simd::power(-0.5F, {gain_}, {inverse_deviation_}, channels);
-    simd::combine(graph::Arithmetic::Kind::multiply, {inputs_[BatchNorm::scale].data},
-                  {inverse_deviation_}, {gain_}, channels);
+        x_(fold.of(launch.inputs[BatchNorm::x])),
+        rows_{memory, fold.channels()} {
+    if (launch.inputs.size() > graph::BatchNormSums::dy)
+      dy_ = fold.of(launch.inputs[graph::BatchNormSums::dy]);
+    const int count = fold.narrow().c;
+    int row = 0;
+    for (const int input :
+         {BatchNorm::variance, BatchNorm::scale, BatchNorm::mean, BatchNorm::shift}) {
+      simd::copy({launch.inputs[input].data, 0}, {rows_[row++], count}, {fold.factor(), count});
+    }
+    const simd::Extent all{1, fold.channels()};
+    simd::affine(1, norm.epsilon, rows_, rows_, all);
+    simd::power(-0.5F, rows_, rows_, all);
+    simd::combine(graph::Arithmetic::Kind::multiply, rows_, {gain()}, {rows_[1]}, all);
   }
 
-  const float* inverse_deviation() const { return inverse_deviation_; }
-  const float* gain() const { return gain_; }
-  const float* mean() const { return inputs_[BatchNorm::mean].data; }
-  simd::Pixels<const float> x(const Block& block) const { return block.of(inputs_[BatchNorm::x]); }
+  const float* inverse_deviation() const { return rows_[0]; }
+  const float* gain() const { return rows_[1]; }
+  const float* mean() const { return rows_[2]; }
+  const float* shift() const { return rows_[3]; }
+  simd::Pixels<const float> x(const Block& block) const { return block.of(x_); }
 
   /// All but the activation.
   void normalize(const Block& block, simd::Pixels<float> to) const {
     const int c = block.channel;
-    simd::normalize({gain_ + c, mean() + c, inputs_[BatchNorm::shift].data + c}, x(block), to,
-                    block.extent);
+    simd::normalize({gain() + c, mean() + c, shift() + c}, x(block), to, block.extent);
   }
 
   /// Calls `use(g)` with the gradient before the activation.
   template <class Use>
   void with_gradient(const Block& block, const Use& use) const {
-    const simd::Pixels<const float> dy = block.of(inputs_[graph::BatchNormSums::dy]);
-    if (activation_ == graph::Activation::linear) return use(dy);
+    if (activation_ == graph::Activation::linear) return use(block.of(dy_));
     alignas(64) std::array<float, simd::block_floats> values;
     const simd::Pixels<float> g{values.data(), block.extent.channels};
     normalize(block, g);
-    simd::activation_gradient(activation_, dy, g, g, block.extent);
+    simd::activation_gradient(activation_, block.of(dy_), g, g, block.extent);
     use(g);
   }
 
  private:
   graph::Activation activation_;
-  std::span<const ConstView> inputs_;
-  float* inverse_deviation_;
-  float* gain_;
+  ConstView x_;
+  ConstView dy_;
+  simd::Pixels<float> rows_;
 };
 
-void run_batch_norm(const BatchNorm& norm, const Launch& launch) {
-  const Normalizer normalizer(norm, launch, launch.workspace);
-  for_each_block(launch.pool, launch.output.shape, [&](const Block& block) {
-    const simd::Pixels<float> y = block.of(launch.output);
+void run_batch_norm(const BatchNorm& norm, const Fold& fold, const Launch& launch) {
+  const Normalizer normalizer(norm, fold, launch, launch.workspace);
+  const View output = fold.of(launch.output);
+  for_each_block(launch.pool, output.shape, [&](const Block& block) {
+    const simd::Pixels<float> y = block.of(output);
     normalizer.normalize(block, y);
-    if (norm.activation != graph::Activation::linear)
+    if (norm.activation != graph::Activation::linear) {
       simd::activate(norm.activation, y, y, block.extent);
+    }
   });
 }
 
-void run_norm_sums(const BatchNorm& norm, const Slabs& slabs, const Launch& launch) {
-  const Normalizer normalizer(norm, launch, launch.workspace + slabs.workspace_floats());
+void run_norm_sums(const BatchNorm& norm, const Fold& fold, const Slabs& slabs,
+                   const Launch& launch) {
+  const Normalizer normalizer(norm, fold, launch, launch.workspace + slabs.workspace_floats());
   slabs.add_up(launch, [&](const Block& block, int, simd::Pixels<float> totals) {
     normalizer.with_gradient(block, [&](simd::Pixels<const float> g) {
       simd::add_norm_sums(g, normalizer.x(block), normalizer.mean() + block.channel, block.extent,
                           totals[0], totals[1]);
     });
   });
-  const int channels = launch.inputs[BatchNorm::x].shape.c;
+  const int channels = fold.narrow().c;
   for (int c = 0; c < channels; ++c) {
-    launch.output.data[c] =
-        static_cast<float>(slabs.sum(launch, 0, 0, c) * normalizer.inverse_deviation()[c]);
-    launch.output.data[channels + c] = static_cast<float>(slabs.sum(launch, 0, 1, c));
+    const auto total = [&](int kind) { return slabs.sum(launch, 0, kind, c, channels); };
+    launch.output.data[c] = static_cast<float>(total(0) * normalizer.inverse_deviation()[c]);
+    launch.output.data[channels + c] = static_cast<float>(total(1));
   }
 }
 
-void run_norm_gradient(const BatchNorm& norm, const Launch& launch) {
-  const Shape& shape = launch.output.shape;
-  const simd::Pixels<float> memory{launch.workspace, shape.c};
+void run_norm_gradient(const BatchNorm& norm, const Fold& fold, const Launch& launch) {
+  const simd::Pixels<float> memory{launch.workspace, fold.channels()};
   float* const tilt = memory[0];
   float* const offset = memory[1];
-  const Normalizer normalizer(norm, launch, memory[2]);
+  const Normalizer normalizer(norm, fold, launch, memory[2]);
   if (norm.uses_own_moments) {
+    const Shape& shape = fold.narrow();
     const float* const sums = launch.inputs[graph::BatchNormGradient::sums].data;
     for (int c = 0; c < shape.c; ++c) {
       const float share = -normalizer.gain()[c] / static_cast<float>(shape.pixels());
       tilt[c] = share * sums[c] * normalizer.inverse_deviation()[c];
       offset[c] = share * sums[shape.c + c];
     }
+    for (float* const row : {tilt, offset}) {
+      simd::copy({row, 0}, {row + shape.c, shape.c}, {fold.factor() - 1, shape.c});
+    }
   } else {
-    fill(memory, {2, shape.c}, 0);
+    fill(memory, {2, fold.channels()}, 0);
   }
 
-  for_each_block(launch.pool, shape, [&](const Block& block) {
+  const View output = fold.of(launch.output);
+  for_each_block(launch.pool, output.shape, [&](const Block& block) {
     const int c = block.channel;
     normalizer.with_gradient(block, [&](simd::Pixels<const float> g) {
       simd::norm_gradient({normalizer.gain() + c, normalizer.mean() + c, tilt + c, offset + c}, g,
-                          normalizer.x(block), block.of(launch.output), block.extent);
+                          normalizer.x(block), block.of(output), block.extent);
     });
   });
 }
@@ -121,23 +133,27 @@ void run_norm_gradient(const BatchNorm& norm, const Launch& launch) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const BatchNorm& op, const Signature& signature) {
-  return plain_kernel(BatchNorm::name, {.workspace = Normalizer::floats_for(signature)},
-                      [op](const Launch& launch) { run_batch_norm(op, launch); });
+  const Fold fold{signature.inputs[BatchNorm::x], signature.output};
+  return plain_kernel(BatchNorm::name, {.workspace = Normalizer::floats_for(fold)},
+                      [=](const Launch& launch) { run_batch_norm(op, fold, launch); });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::BatchNormSums& op, const Signature& signature) {
-  const Slabs slabs(signature.inputs[BatchNorm::x].shape, 1, 2);
-  return plain_kernel(graph::BatchNormSums::name,
-                      {.workspace = slabs.workspace_floats() + Normalizer::floats_for(signature)},
-                      [op, slabs](const Launch& launch) { run_norm_sums(op.norm, slabs, launch); });
+  using Op = graph::BatchNormSums;
+  const Fold fold{signature.inputs[BatchNorm::x], signature.inputs[Op::dy]};
+  const Slabs slabs(fold.wide(), 1, 2);
+  return plain_kernel(Op::name,
+                      {.workspace = slabs.workspace_floats() + Normalizer::floats_for(fold)},
+                      [=](const Launch& launch) { run_norm_sums(op.norm, fold, slabs, launch); });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::BatchNormGradient& op,
                                     const Signature& signature) {
-  const std::size_t coefficients = std::size_t{2} * signature.output.shape.c;
-  return plain_kernel(graph::BatchNormGradient::name,
-                      {.workspace = coefficients + Normalizer::floats_for(signature)},
-                      [op](const Launch& launch) { run_norm_gradient(op.norm, launch); });
+  using Op = graph::BatchNormGradient;
+  const Fold fold{signature.inputs[BatchNorm::x], signature.inputs[Op::dy], signature.output};
+  const std::size_t coefficients = std::size_t{2} * fold.channels();
+  return plain_kernel(Op::name, {.workspace = coefficients + Normalizer::floats_for(fold)},
+                      [=](const Launch& launch) { run_norm_gradient(op.norm, fold, launch); });
 }
 
 }  // namespace gloam::backends::cpu

@@ -61,11 +61,12 @@ class Slabs {
     });
   }
 
-  /// One total of one run, once they are all added up.
-  double sum(const Launch& launch, int run, int kind, int channel) const {
+  /// Once they are all added up: one kind of total of a run, over every `period`th channel.
+  double sum(const Launch& launch, int run, int kind, int first_channel, int period) const {
     double total = 0;
     for (int slab = run * count_; slab < (run + 1) * count_; ++slab) {
-      total += totals_of(launch, slab)[kind][channel];
+      const float* const totals = totals_of(launch, slab)[kind];
+      for (int c = first_channel; c < shape_.c; c += period) total += totals[c];
     }
     return total;
   }

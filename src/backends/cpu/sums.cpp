@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/fold.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/plain_kernel.h"
 #include "backends/cpu/simd/sums.h"
@@ -20,11 +21,7 @@ std::unique_ptr<Kernel> sum_of_images(const Shape& in, const Shape& out) {
           simd::add_sums(block.of(launch.inputs[0]), block.extent, totals.data);
         });
         for_each_index(out, [&](int n, int c, int, int) {
-          double total = 0;
-          for (int channel = c; channel < in.c; channel += out.c) {
-            total += slabs.sum(launch, n, 0, channel);
-          }
-          launch.output(n, c, 0, 0) = static_cast<float>(total);
+          launch.output(n, c, 0, 0) = static_cast<float>(slabs.sum(launch, n, 0, c, out.c));
         });
       });
 }
@@ -44,40 +41,47 @@ void sum_row(const Launch& launch, int n, int y) {
   });
 }
 
-void take_moments(const Slabs& slabs, const Launch& launch) {
-  constexpr int means = 0;
-  constexpr int squares = 1;
-  const ConstView& x = launch.inputs[0];
-  const float* const pivot = x.data;
-  slabs.add_up(launch, [&](const Block& block, int seen, simd::Pixels<float> totals) {
-    simd::add_moments(block.of(x), pivot + block.channel, block.extent, seen, totals[means],
-                      totals[squares]);
-  });
+constexpr int slab_means = 0, slab_squares = 1;
 
-  // The slabs' own means deviate too. In double, and from the pivot, plain sums are exact enough.
-  const std::int64_t totals = std::int64_t{slabs.count()} * x.shape.c;
-  constexpr int line = cache_line_floats;
-  for_each_item(launch.pool, divide_up(x.shape.c, line), totals, [&](int item, int) {
-    const int first = item * line;
-    const int channels = std::min(line, x.shape.c - first);
-    double sums[line] = {};
-    double powers[line] = {};
-    for (int slab = 0; slab < slabs.count(); ++slab) {
-      const double weight = slabs.pixels_of(slab).count();
-      const simd::Pixels<const float> own = slabs.totals_of(launch, slab);
-      for (int i = 0; i < channels; ++i) {
-        const double mean = own[means][first + i];
+/// Merges the slabs' moments for up to a cache line of channels. Their means deviate too, but in
+/// double, and measured from the first pixel, plain sums of their powers are exact enough.
+void merge_moments(const Fold& fold, const Slabs& slabs, const Launch& launch, Range channels) {
+  const Shape& shape = fold.narrow();
+  const float* const pivots = launch.inputs[0].data + channels.first;
+  double sums[cache_line_floats] = {};
+  double powers[cache_line_floats] = {};
+  for (int slab = 0; slab < slabs.count(); ++slab) {
+    const double weight = slabs.pixels_of(slab).count();
+    simd::Pixels<const float> totals = slabs.totals_of(launch, slab);
+    totals.data += channels.first;
+    for (int start = 0; start < fold.channels(); start += shape.c) {
+      for (int i = 0; i < channels.count(); ++i) {
+        const double mean = double{pivots[start + i]} - pivots[i] + totals[slab_means][start + i];
         sums[i] += weight * mean;
-        powers[i] += own[squares][first + i] + weight * mean * mean;
+        powers[i] += totals[slab_squares][start + i] + weight * mean * mean;
       }
     }
-    for (int i = 0; i < channels; ++i) {
-      const double mean = sums[i] / x.shape.pixels();
-      const double variance = std::max(powers[i] / x.shape.pixels() - mean * mean, 0.0);
-      launch.output.data[first + i] = static_cast<float>(pivot[first + i] + mean);
-      launch.output.data[x.shape.c + first + i] = static_cast<float>(variance);
-    }
+  }
+  float* const means = launch.output.data + channels.first;
+  for (int i = 0; i < channels.count(); ++i) {
+    const double mean = sums[i] / shape.pixels();
+    means[i] = static_cast<float>(pivots[i] + mean);
+    means[shape.c + i] =
+        static_cast<float>(std::max(powers[i] / shape.pixels() - mean * mean, 0.0));
+  }
+}
+
+void take_moments(const Fold& fold, const Slabs& slabs, const Launch& launch) {
+  const ConstView x = fold.of(launch.inputs[0]);
+  slabs.add_up(launch, [&](const Block& block, int seen, simd::Pixels<float> totals) {
+    simd::add_moments(block.of(x), x.data + block.channel, block.extent, seen, totals[slab_means],
+                      totals[slab_squares]);
   });
+  const int channels = fold.narrow().c;
+  const int parts = divide_up<int>(channels, cache_line_floats);
+  for_each_item(
+      launch.pool, parts, std::int64_t{slabs.count()} * fold.channels(),
+      [&](int part, int) { merge_moments(fold, slabs, launch, part_of(channels, parts, part)); });
 }
 
 void binarize_filter(const Launch& launch, int filter) {
@@ -99,9 +103,10 @@ std::unique_ptr<Kernel> make_kernel(const graph::Sum& op, const Signature& signa
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::Moments&, const Signature& signature) {
-  const Slabs slabs(signature.inputs[0].shape, 1, 2);
+  const Fold fold{signature.inputs[0]};
+  const Slabs slabs(fold.wide(), 1, 2);
   return plain_kernel(graph::Moments::name, {.workspace = slabs.workspace_floats()},
-                      [slabs](const Launch& launch) { take_moments(slabs, launch); });
+                      [=](const Launch& launch) { take_moments(fold, slabs, launch); });
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::Binarize&, const Signature&) {
