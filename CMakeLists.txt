@@ -4,11 +4,13 @@ project(gloam VERSION 0.1.0 LANGUAGES CXX
 
 option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
+option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)
 option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Cuda.cmake)
 
 find_package(fmt REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)

@@ -13,7 +13,13 @@ enum class Backend {
   automatic,  ///< The fastest that this machine has.
   cpu,        ///< SIMD kernels on threads.
   reference,  ///< Plain and slow, for checking results.
+  cuda,       ///< An NVIDIA GPU. It is an error if there is none.
+  cuda_host,  ///< For tests: the GPU's plan and kernels, run slowly on the CPU.
 };
+
+/// The type in which a GPU holds activations and multiplies. Sums, and the weights while they are
+/// trained, are always fp32. The CPU has only fp32.
+enum class Precision { fp32, fp16, bf16 };
 
 /// How an image of another shape is made to fit the network.
 enum class Fit {
@@ -28,6 +34,9 @@ struct RunOptions {
   /// 0 asks for one on each physical core that the process may use. The caller's thread is one.
   int threads = 0;
   Backend backend = Backend::automatic;
+  Precision precision = Precision::fp32;
+  /// Which GPU, as `gloam devices` numbers them.
+  int gpu = 0;
 };
 
 }  // namespace gloam

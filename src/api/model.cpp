@@ -97,11 +97,12 @@ ModelData::ModelData(const ModelData& other, const Shape& input)
 std::shared_ptr<const runtime::Plan> ModelData::plan(const RunOptions& options) const {
   const int threads = runtime::thread_count(options.threads);
   const std::scoped_lock lock(mutex_);
-  std::weak_ptr<const runtime::Plan>& cached = plans_[{options.backend, threads}];
+  std::weak_ptr<const runtime::Plan>& cached =
+      plans_[{options.backend, options.precision, options.gpu, threads}];
   std::shared_ptr<const runtime::Plan> plan = cached.lock();
   if (!plan) {
     cached = plan = runtime::make_plan(darknet.network.graph, parameters->span(),
-                                       *runtime::make_backend(options.backend), threads);
+                                       *runtime::make_backend(options), threads);
   }
   return plan;
 }

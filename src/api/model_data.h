@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "darknet/model.h"
@@ -33,7 +33,8 @@ struct ModelData {
 
  private:
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<Backend, int>, std::weak_ptr<const runtime::Plan>> plans_;
+  mutable std::map<std::tuple<Backend, Precision, int, int>, std::weak_ptr<const runtime::Plan>>
+      plans_;
 };
 
 }  // namespace gloam::detail

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "backends/memory.h"
+#include "backends/device.h"
 #include "base/tensor_view.h"
 #include "base/thread_pool.h"
 #include "graph/graph.h"
@@ -18,6 +18,8 @@ struct Signature {
   std::span<const ConstView> inputs;
   Layout output;
   int threads = 1;
+  /// The bytes, up to 16, that will divide the address of each computed tensor.
+  int alignment = 4;
 };
 
 /// What a kernel works on in one run. The layouts are those of its Signature.
@@ -28,6 +30,8 @@ struct Launch {
   float* scratch = nullptr;
   std::size_t scratch_stride = 0;
   float* workspace = nullptr;
+  /// On a device, whose addresses all these then are.
+  Queue* queue = nullptr;
 
   float* scratch_of(int thread) const { return scratch + thread * scratch_stride; }
 };
@@ -63,9 +67,12 @@ class Backend {
                                           const Signature& signature) const = 0;
 
   /// Zeroed memory that this back end's kernels can reach. Throws Error if there is not enough.
-  virtual std::shared_ptr<Memory> allocate(std::size_t floats) const {
-    return allocate_on_host(floats);
+  std::shared_ptr<Memory> allocate(std::size_t floats) const {
+    return device() ? device()->make_queue()->allocate(floats) : allocate_on_host(floats);
   }
+
+  /// Null if the kernels run on the host.
+  virtual std::shared_ptr<const Device> device() const { return nullptr; }
 
   /// Such as "cpu (AVX2)".
   virtual std::string name() const = 0;

@@ -6,6 +6,8 @@
 
 namespace gloam::backends {
 
+class Queue;
+
 /// Floats that a back end's kernels can reach, and the host perhaps only through copies.
 class Memory {
  public:
@@ -16,6 +18,9 @@ class Memory {
 
   virtual void write(std::size_t offset, std::span<const float> values) = 0;
   virtual void read(std::size_t offset, std::span<float> values) const = 0;
+
+  /// On a device, the queue in which all work on this memory takes its turn.
+  virtual std::shared_ptr<Queue> queue() const { return nullptr; }
 };
 
 /// Zeroed. Throws Error if there is not enough.

@@ -2,7 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(gloam
-  bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp forward.cpp
+  bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp devices.cpp forward.cpp
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
   profiler.cpp random_batch.cpp step.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)

@@ -82,6 +82,7 @@ Json measure_inference(const Trial& trial, const darknet::Model& model) {
   Json report = measure(trial, network, false, [&](const train::StageRunner& run_stage) {
     runner.set_input(0, input.span());
     run_stage(runner, 0);
+    runner.wait();
   });
   report["is_finite"] = are_outputs_finite(runner);
   if (!report["is_finite"]) print_warning("the network's output is NaN or infinite");
@@ -145,7 +146,7 @@ int bench(CommandLine& line) {
   if (batch < 0) batch = trains ? usual_training_batch : 1;
   if (trial.runs < 1 || batch < 1) throw UsageError("--runs and --batch must be at least 1");
   trial.batch = batch;
-  trial.backend = runtime::make_backend(options.backend);
+  trial.backend = runtime::make_backend(options);
   trial.threads = runtime::thread_count(options.threads);
 
   darknet::Model model = trains ? load_model_to_train(cfg, weights, dialect, size, 0)

@@ -27,8 +27,8 @@ bool is_flag(const std::string& argument) {
 /// Flags, of Darknet and of gloam, whose value must not be taken for an image by a command that
 /// does not know them.
 constexpr auto flags_with_text_values = std::to_array<std::string_view>(
-    {"chart", "gpus", "http_post_host", "input", "json_file_output", "layers", "log", "names",
-     "out", "out_filename", "output", "prefix", "size", "truth"});
+    {"chart", "precision", "gpus", "http_post_host", "input", "json_file_output", "layers", "log",
+     "names", "out", "out_filename", "output", "prefix", "size", "truth"});
 
 std::string refuse_empty(const std::string& argument) {
   return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
@@ -91,18 +91,22 @@ void CommandLine::fraction(const std::string& names, float& value, const std::st
 }
 
 void CommandLine::count(const std::string& names, int& value, const std::string& help, int least) {
-  const auto assign = [&value, least,
+  count(names, [&value](int number) { value = number; }, help, least);
+  if (value > 0) parser_->get_options().back()->default_str(std::to_string(value));
+}
+
+void CommandLine::count(const std::string& names, const std::function<void(int)>& take,
+                        const std::string& help, int least) {
+  const auto assign = [take, least,
                        name = dashed(split(names, ',').front())](const std::string& text) {
     const double number = parse_number(text).value_or(least - 1);
     if (number < least || number > 1e9 || number != std::floor(number)) {
       throw CLI::ValidationError(name,
                                  fmt::format("'{}' is not a count, such as 2", excerpt(text)));
     }
-    value = static_cast<int>(number);
+    take(static_cast<int>(number));
   };
-  parser_->add_option_function<std::string>(dashed(names), assign, help)
-      ->type_name("N")
-      ->default_str(value > 0 ? std::to_string(value) : "");
+  parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name("N");
 }
 
 void CommandLine::size(const std::string& names, std::optional<Size>& value,
@@ -140,6 +144,11 @@ void CommandLine::choice(const std::string& names, const std::vector<std::string
   parser_->add_option_function<std::string>(dashed(names), assign, help)
       ->type_name("")
       ->check(CLI::IsMember(choices));
+}
+
+void CommandLine::flag(const std::string& names, const std::function<void()>& take,
+                       const std::string& help) {
+  parser_->add_flag_callback(dashed(names), take, help);
 }
 
 void CommandLine::ignored(const std::string& names, const std::string& help) {

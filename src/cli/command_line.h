@@ -41,10 +41,13 @@ class CommandLine {
 
   /// `names` has the flag's name without dashes, and any aliases after commas.
   void flag(const std::string& names, bool& value, const std::string& help);
+  void flag(const std::string& names, const std::function<void()>& take, const std::string& help);
   void path(const std::string& names, std::string& value, const std::string& help);
   void fraction(const std::string& names, float& value, const std::string& help);
   void count(const std::string& names, int& value, const std::string& help, int least = 0);
   void size(const std::string& names, std::optional<Size>& value, const std::string& help);
+  void count(const std::string& names, const std::function<void(int)>& take,
+             const std::string& help, int least = 0);
   void list(const std::string& names, std::vector<int>& values, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);

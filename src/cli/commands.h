@@ -17,5 +17,6 @@ int gradcheck(CommandLine& line);
 int trace(CommandLine& line);
 int compare(CommandLine& line);
 int visualize(CommandLine& line);
+int devices(CommandLine& line);
 
 }  // namespace gloam::cli

@@ -69,7 +69,7 @@ int compare(CommandLine& line) {
   line.parse();
   arguments.load();
 
-  const auto tested = runtime::make_backend(options.backend);
+  const auto tested = runtime::make_backend(options);
   const auto trusted = runtime::make_backend(against);
   const int threads = runtime::thread_count(options.threads);
   fmt::print("{} against {}, on {}.\n\n", tested->name(), trusted->name(), arguments.describe());

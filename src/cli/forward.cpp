@@ -114,7 +114,7 @@ int forward(CommandLine& line) {
   network.graph.set_outputs(outputs);
 
   runtime::Runner runner(runtime::make_plan(network.graph, model.parameters.span(),
-                                            *runtime::make_backend(options.backend),
+                                            *runtime::make_backend(options),
                                             runtime::thread_count(options.threads)));
   const int saved = static_cast<int>(layers.size());
   const std::vector<NpyArray> results = run_frames(runner, input, frames, saved);

@@ -48,6 +48,7 @@ constexpr Command commands[] = {
      "yolov4-tiny.cfg yolov4-tiny.weights --backend cpu --against reference", compare},
     {"visualize", "Draw a layer's filters or feature maps, or what each head trains on",
      "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --labels dog.txt", visualize},
+    {"devices", "List what gloam can run on, or say why there is no GPU", "", devices},
 };
 
 using Arguments = std::vector<std::string>;

@@ -36,18 +36,32 @@ void declare_size(CommandLine& line, std::optional<Size>& size) {
   line.size("size", size, "The network's input, in place of the cfg's width and height");
 }
 
-void declare_backend(CommandLine& line, const std::string& flag, Backend& backend,
+void declare_backend(CommandLine& line, const std::string& name, Backend& backend,
                      const std::string& help) {
+  static constexpr Backend backends[] = {Backend::cpu, Backend::reference, Backend::cuda,
+                                         Backend::cuda_host};
   line.choice(
-      flag, {"cpu", "reference"},
-      [&backend](std::size_t index) { backend = index == 0 ? Backend::cpu : Backend::reference; },
-      help);
+      name, {"cpu", "reference", "cuda", "cuda-host"},
+      [&backend](std::size_t index) { backend = backends[index]; }, help);
 }
 
 void declare_run_options(CommandLine& line, RunOptions& options) {
   line.count("threads", options.threads, "Threads to run on (default: one for each physical core)");
+  // Flags take effect in the order of their declarations, so --backend has the last word.
+  line.count(
+      "i",
+      [&options](int gpu) {
+        options.backend = gpu < 0 ? Backend::cpu : Backend::cuda;
+        options.gpu = std::max(gpu, 0);
+      },
+      "Run on this GPU, as `gloam devices` numbers them", -1);
+  line.flag("nogpu", [&options] { options.backend = Backend::cpu; }, "Run on the CPU");
   declare_backend(line, "backend", options.backend,
-                  "cpu is the default; reference is plain and slow");
+                  "cpu is the default; reference is plain and slow; cuda-host is for tests");
+  line.choice(
+      "precision", {"fp32", "fp16", "bf16"},
+      [&options](std::size_t index) { options.precision = static_cast<Precision>(index); },
+      "Of activations on a GPU (default: fp32)");
 }
 
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
@@ -98,8 +112,6 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
   declare_dialect(line, dialect_);
   declare_size(line, size_);
   declare_run_options(line, run_);
-  line.count("i", gpu_, "Darknet's choice of GPU; gloam warns and uses the CPU", -1);
-  line.ignored("nogpu", "Accepted for Darknet's sake");
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
 }
 
@@ -133,7 +145,6 @@ std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
 
 Model ModelArguments::load() {
   check_order();
-  if (gpu_ >= 0) print_warning("-i chooses a GPU, but this gloam runs only on the CPU");
   Warnings warnings(print_warning);
   if (!data_path_.empty()) data_ = darknet::read_data_file(portable_path(data_path_), warnings);
   const std::filesystem::path names = find_names(warnings);

@@ -14,7 +14,7 @@ enum class Task { detection, classification };
 
 void declare_dialect(CommandLine& line, Dialect& dialect);
 void declare_size(CommandLine& line, std::optional<Size>& size);
-void declare_backend(CommandLine& line, const std::string& flag, Backend& backend,
+void declare_backend(CommandLine& line, const std::string& name, Backend& backend,
                      const std::string& help);
 void declare_run_options(CommandLine& line, RunOptions& options);
 
@@ -54,7 +54,6 @@ class ModelArguments {
   Dialect dialect_ = Dialect::automatic;
   std::optional<Size> size_;
   RunOptions run_;
-  int gpu_ = -1;
   std::optional<darknet::Section> data_;
 };
 

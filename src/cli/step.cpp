@@ -149,7 +149,7 @@ int step(CommandLine& line) {
   const train::Batching batching = train::read_batching(model.cfg.net, warnings);
   const BatchArray input(input_path, model.cfg.net, batching);
   const BatchArray truth(truth_path, model.cfg.net, batching);
-  train::Trainer trainer(model, batching, runtime::make_backend(options.backend),
+  train::Trainer trainer(model, batching, runtime::make_backend(options),
                          {runtime::thread_count(options.threads), static_cast<unsigned>(seed)});
   const std::vector<MiniBatch> batches = read_mini_batches(trainer, input, truth);
 

@@ -108,7 +108,7 @@ int trace(CommandLine& line) {
   const TruthFile file =
       truth_path.empty() ? TruthFile{} : read_truth(truth_path, arguments, specimen);
   const train::Truth truth{file.objects, file.targets};
-  const auto backend = runtime::make_backend(options.backend);
+  const auto backend = runtime::make_backend(options);
   const debug::Bench bench{*backend, runtime::thread_count(options.threads)};
   const debug::Trace trace =
       backward ? debug::trace_training(specimen, bench, truth_path.empty() ? nullptr : &truth)

@@ -123,7 +123,7 @@ int visualize(CommandLine& line) {
   }
 
   const debug::Specimen specimen = arguments.make(false);
-  const auto backend = runtime::make_backend(options.backend);
+  const auto backend = runtime::make_backend(options);
   const debug::Bench bench{*backend, runtime::thread_count(options.threads)};
   if (filters < 0) fmt::print("Inference on {}.\n", arguments.describe());
   const Image picture = filters >= 0 ? filters_picture(specimen, filters, bench)

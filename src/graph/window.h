@@ -11,7 +11,7 @@ struct Taps {
   int first;
   int end;
 
-  int count() const { return end - first; }
+  constexpr int count() const { return end - first; }
 };
 
 /// How a convolution's or a pool's window slides along one axis.
@@ -23,12 +23,14 @@ struct WindowAxis {
   int pad_after = 0;  ///< Negative if the last windows are left out.
 
   /// The number of input cells from the first tap to the last.
-  int reach() const { return (size - 1) * dilation + 1; }
+  constexpr int reach() const { return (size - 1) * dilation + 1; }
 
   /// The input coordinate under a tap of window `index`. It may lie outside the input.
-  int source(int index, int tap = 0) const { return index * stride - pad_before + tap * dilation; }
+  constexpr int source(int index, int tap = 0) const {
+    return index * stride - pad_before + tap * dilation;
+  }
 
-  Taps taps_inside(int index, int input) const {
+  constexpr Taps taps_inside(int index, int input) const {
     const int start = source(index);
     if (dilation == 1) return {std::max(-start, 0), std::min(input - start, size)};
     return {divide_up(std::max(-start, 0), dilation),
@@ -45,7 +47,7 @@ struct Window {
   WindowAxis y;
   WindowAxis x;
 
-  int area() const { return y.size * x.size; }
+  constexpr int area() const { return y.size * x.size; }
 
   friend bool operator==(const Window&, const Window&) = default;
 };

@@ -1,3 +1,3 @@
 gloam_library(runtime
   SOURCES plan.cpp runner.cpp settings.cpp
-  USES gloam_cpu gloam_reference)
+  USES gloam_cpu gloam_cuda gloam_reference)

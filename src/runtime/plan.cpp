@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/reference/evaluate.h"
 #include "base/system.h"
@@ -45,15 +46,24 @@ class Planner {
           const backends::Backend& backend, int threads)
       : graph_(graph), parameters_(parameters), backend_(backend), memory_(plan_memory(graph)) {
     plan_.threads = threads;
+    plan_.device = backend.device();
     plan_.arena_floats = memory_.arena_floats;
   }
 
   Plan build() && {
-    require_memory((memory_.arena_floats + std::ssize(parameters_)) * std::int64_t{sizeof(float)},
-                   "running the network");
-    for (Value value = 0; value < graph_.size(); ++value) schedule(value);
-    for (const Value input : graph_.inputs()) plan_.inputs.push_back(place_of(input));
-    for (const Value output : graph_.outputs()) plan_.outputs.push_back(place_of(output));
+    if (!plan_.device) {
+      require_memory((memory_.arena_floats + std::ssize(parameters_)) * std::int64_t{sizeof(float)},
+                     "running the network");
+    }
+    std::vector<int> stages;
+    for (Value value = 0; value < graph_.size(); ++value) {
+      schedule(value);
+      stages.push_back(stage_);
+    }
+    const auto terminal = [&](Value value) { return Terminal{place_of(value), stages[value]}; };
+    std::ranges::transform(graph_.inputs(), std::back_inserter(plan_.inputs), terminal);
+    std::ranges::transform(graph_.outputs(), std::back_inserter(plan_.outputs), terminal);
+    plan_.stages = stage_ + 1;
     return std::move(plan_);
   }
 
@@ -93,13 +103,18 @@ class Planner {
                 Value origin) {
     std::vector<Evaluated> operands;
     std::vector<ConstView> views;
+    std::int64_t alignment = std::gcd(16, output.offset * bytes_of(output.layout.type));
     for (const Value input : inputs) {
+      if (!graph_[input].is_constant) {
+        alignment = std::gcd(alignment, place_of(input).offset * bytes_of(graph_[input].type));
+      }
       operands.push_back(graph_[input].is_constant ? evaluate_constant(graph_, input, parameters_)
                                                    : Evaluated{{place_of(input).layout}});
       views.push_back(operands.back().view);
     }
 
-    Step step{.kernel = backend_.compile(op, {views, output.layout, plan_.threads}),
+    Step step{.kernel = backend_.compile(
+                  op, {views, output.layout, plan_.threads, static_cast<int>(alignment)}),
               .output = output,
               .layer = graph_[origin].layer,
               .stage = stage_,

@@ -31,18 +31,25 @@ struct Step {
   double flops = 0;
 };
 
+/// A tensor that the caller writes before a stage, or reads after it.
+struct Terminal : graph::Placement {
+  int stage = 0;
+};
+
 /// A graph made ready to run at its one set of shapes: kernels chosen, weights packed, and every
 /// tensor placed in an arena. It is immutable and self-contained, so runners on many threads can
 /// share it. Another batch or input size is another plan.
 struct Plan {
   std::vector<Step> steps;
-  std::vector<graph::Placement> inputs;
-  std::vector<graph::Placement> outputs;
+  std::vector<Terminal> inputs;
+  std::vector<Terminal> outputs;
   std::vector<graph::Placement> states;
   std::int64_t arena_floats = 0;
   std::size_t workspace_floats = 0;
   std::size_t scratch_floats = 0;  ///< For each thread.
   int threads = 1;
+  int stages = 1;
+  std::shared_ptr<const backends::Device> device;  ///< Null on the host.
 };
 
 /// Optimises the graph and compiles it. Throws Error if there is not the memory to run it.

@@ -8,10 +8,8 @@
 namespace gloam::runtime {
 namespace {
 
-Buffer allocate_arena(std::size_t floats) {
-  require_memory(static_cast<std::int64_t>(floats * sizeof(float)), "running the network");
-  return Buffer(floats);
-}
+/// cuBLAS wants its workspace on a multiple of 256 bytes.
+constexpr std::size_t workspace_multiple = 64;
 
 /// With a fixed number of channels, the compiler turns this into vector shuffles.
 template <int Channels>
@@ -28,10 +26,19 @@ Runner::Runner(std::shared_ptr<const Plan> plan, Shared shared)
     : plan_(std::move(plan)),
       shared_(std::move(shared)),
       scratch_stride_(round_up(plan_->scratch_floats, cache_line_floats)),
-      arena_(allocate_arena(plan_->arena_floats + plan_->threads * scratch_stride_ +
-                            plan_->workspace_floats)) {
+      tensors_start_(round_up(plan_->workspace_floats, workspace_multiple)) {
+  const std::size_t floats =
+      tensors_start_ + plan_->arena_floats + plan_->threads * scratch_stride_;
+  if (plan_->device) {
+    connect_device(floats);
+  } else {
+    require_memory(static_cast<std::int64_t>(floats * sizeof(float)), "running the network");
+    host_arena_ = Buffer(floats);
+    arena_ = host_arena_.data();
+  }
   if (!shared_.pool) shared_.pool = std::make_shared<ThreadPool>(plan_->threads);
   reset_state();
+
   for (const Step& step : plan_->steps) {
     std::vector<ConstView>& views = step_inputs_.emplace_back();
     for (const Operand& operand : step.inputs) {
@@ -44,9 +51,38 @@ Runner::Runner(std::shared_ptr<const Plan> plan, Shared shared)
   }
 }
 
+void Runner::connect_device(std::size_t floats) {
+  Link& link = link_.emplace();
+  // Runners that share variables share a queue, so that their work stays in order.
+  if (shared_.variables) link.queue = shared_.variables->queue();
+  if (!link.queue) link.queue = plan_->device->make_queue();
+  link.arena = link.queue->allocate(floats);
+  arena_ = link.arena->data();
+  const auto port = [&](const Terminal& tensor) {
+    return link.queue->make_port(tensor.layout.shape.size());
+  };
+  std::ranges::transform(plan_->inputs, std::back_inserter(link.inputs), port);
+  std::ranges::transform(plan_->outputs, std::back_inserter(link.outputs), port);
+  for (int stage = 0; stage < plan_->stages; ++stage) {
+    link.stages.push_back(link.queue->record([this, stage] { launch_stage(stage); }));
+  }
+}
+
 View Runner::view(const graph::Placement& place) {
+  auto* const start = reinterpret_cast<std::byte*>(place.is_variable ? shared_.variables->data()
+                                                                     : arena_ + tensors_start_);
   return {place.layout,
-          (place.is_variable ? shared_.variables->data() : arena_.data()) + place.offset};
+          reinterpret_cast<float*>(start + place.offset * bytes_of(place.layout.type))};
+}
+
+View Runner::input(int index) {
+  const Terminal& tensor = plan_->inputs[index];
+  return link_ ? View{tensor.layout, link_->inputs[index]->host()} : view(tensor);
+}
+
+ConstView Runner::output(int index) {
+  const Terminal& tensor = plan_->outputs[index];
+  return link_ ? View{tensor.layout, link_->outputs[index]->host()} : view(tensor);
 }
 
 void Runner::set_input(int index, std::span<const float> planar) {
@@ -67,21 +103,58 @@ void Runner::set_input(int index, std::span<const float> planar) {
 }
 
 void Runner::run(int stage) {
-  for (int index = 0; index < std::ssize(plan_->steps); ++index) {
-    if (plan_->steps[index].stage == stage) run_step(index);
-  }
+  if (!link_ || stage >= plan_->stages) return launch_stage(stage);
+  send_inputs(stage);
+  link_->stages[stage]();
+  receive_outputs(stage);
 }
 
 void Runner::run_step(int index) {
+  const std::vector<Step>& steps = plan_->steps;
+  const int stage = steps[index].stage;
+  if (index == 0 || steps[index - 1].stage != stage) send_inputs(stage);
+  launch_step(index);
+  if (index + 1 == std::ssize(steps) || steps[index + 1].stage != stage) receive_outputs(stage);
+  wait();
+}
+
+void Runner::wait() {
+  if (link_) link_->queue->wait();
+}
+
+void Runner::send_inputs(int stage) {
+  for (std::size_t i = 0; link_ && i < plan_->inputs.size(); ++i) {
+    if (plan_->inputs[i].stage == stage) link_->inputs[i]->send(view(plan_->inputs[i]).data);
+  }
+}
+
+void Runner::receive_outputs(int stage) {
+  for (std::size_t i = 0; link_ && i < plan_->outputs.size(); ++i) {
+    if (plan_->outputs[i].stage == stage) link_->outputs[i]->receive(view(plan_->outputs[i]).data);
+  }
+}
+
+void Runner::launch_stage(int stage) {
+  for (int index = 0; index < std::ssize(plan_->steps); ++index) {
+    if (plan_->steps[index].stage == stage) launch_step(index);
+  }
+}
+
+void Runner::launch_step(int index) {
   const Step& step = plan_->steps[index];
-  float* const scratch = arena_.data() + plan_->arena_floats;
-  step.kernel->run({step_inputs_[index], view(step.output), pool(), scratch, scratch_stride_,
-                    scratch + plan_->threads * scratch_stride_});
+  step.kernel->run({step_inputs_[index], view(step.output), pool(),
+                    arena_ + tensors_start_ + plan_->arena_floats, scratch_stride_, arena_,
+                    link_ ? link_->queue.get() : nullptr});
+}
+
+void Runner::zero(float* values, std::size_t count) {
+  if (link_) return link_->queue->zero(values, count);
+  std::fill_n(values, count, 0.0F);
 }
 
 void Runner::reset_state() {
   for (const graph::Placement& state : plan_->states) {
-    std::fill_n(view(state).data, state.layout.shape.size(), 0.0F);
+    zero(view(state).data, state.layout.shape.size());
   }
 }
 
@@ -89,7 +162,7 @@ void Runner::reset_state(int sequence) {
   for (const graph::Placement& state : plan_->states) {
     const Shape& shape = state.layout.shape;
     if (sequence < 0 || sequence >= shape.n) throw std::out_of_range("there is no such sequence");
-    std::fill_n(view(state).pixel(sequence, 0, 0), shape.sample_size(), 0.0F);
+    zero(view(state).data + sequence * state.layout.n_stride, shape.sample_size());
   }
 }
 

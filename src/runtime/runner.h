@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,16 +21,21 @@ struct Shared {
 };
 
 /// The memory and threads with which one caller runs a plan. Running allocates nothing.
+///
+/// On a device `run` returns at once, and `input` and `output` wait for their tensor's copy. So ask
+/// for a view each time, and do not keep it from one run to the next.
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const Plan> plan, Shared shared = {});
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
 
   const Plan& plan() const { return *plan_; }
   ThreadPool& pool() { return *shared_.pool; }
 
   /// Where to write an input. A run uses its memory for other things, so write it just before
   /// its stage.
-  View input(int index) { return view(plan_->inputs[index]); }
+  View input(int index);
   /// Writes an input from values in NCHW order.
   void set_input(int index, std::span<const float> planar);
 
@@ -37,21 +43,41 @@ class Runner {
   void run(int stage = 0);
   /// Runs one step, for a caller that times or inspects each. They must be taken in order.
   void run_step(int index);
+  /// Until a device has done all that was run.
+  void wait();
 
   /// Valid from the end of its stage until an input of the first stage is written.
-  ConstView output(int index) { return view(plan_->outputs[index]); }
+  ConstView output(int index);
 
   /// Makes the recurrent layers forget all sequences, or one.
   void reset_state();
   void reset_state(int sequence);
 
  private:
+  /// How a plan on a device is fed and read.
+  struct Link {
+    std::shared_ptr<backends::Queue> queue;
+    std::shared_ptr<backends::Memory> arena;
+    std::vector<std::unique_ptr<backends::Port>> inputs;
+    std::vector<std::unique_ptr<backends::Port>> outputs;
+    std::vector<backends::Queue::Replay> stages;
+  };
+
+  void connect_device(std::size_t floats);
   View view(const graph::Placement& place);
+  void send_inputs(int stage);
+  void launch_stage(int stage);
+  void launch_step(int index);
+  void receive_outputs(int stage);
+  void zero(float* values, std::size_t count);
 
   std::shared_ptr<const Plan> plan_;
   Shared shared_;
   std::size_t scratch_stride_;
-  Buffer arena_;  ///< The tensors, then each thread's scratch, and then the workspace.
+  Buffer host_arena_;
+  std::optional<Link> link_;
+  float* arena_ = nullptr;  ///< The workspace, then the tensors, then each thread's scratch.
+  std::size_t tensors_start_;
   std::vector<std::vector<ConstView>> step_inputs_;
 };
 

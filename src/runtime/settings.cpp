@@ -1,6 +1,9 @@
 #include "runtime/settings.h"
 
 #include "backends/cpu/backend.h"
+#include "backends/cuda/backend.h"
+#include "backends/cuda/gpus.h"
+#include "backends/cuda/host/platform.h"
 #include "backends/reference/backend.h"
 #include "base/error.h"
 #include "base/limits.h"
@@ -8,9 +11,20 @@
 
 namespace gloam::runtime {
 
-std::unique_ptr<backends::Backend> make_backend(Backend backend) {
-  return backend == Backend::reference ? backends::reference::make_backend()
-                                       : backends::cpu::make_backend();
+std::unique_ptr<backends::Backend> make_backend(const RunOptions& options) {
+  namespace cuda = backends::cuda;
+  const ElementType type = options.precision == Precision::fp16   ? ElementType::f16
+                           : options.precision == Precision::bf16 ? ElementType::bf16
+                                                                  : ElementType::f32;
+  if (options.backend == Backend::cuda) {
+    return cuda::make_backend(cuda::cuda_module().open(options.gpu), type);
+  }
+  if (options.backend == Backend::cuda_host) {
+    return cuda::make_backend(cuda::host::make_platform(), type);
+  }
+  if (type != ElementType::f32) fail("only a GPU has fp16 and bf16; use fp32, or --backend cuda");
+  return options.backend == Backend::reference ? backends::reference::make_backend()
+                                               : backends::cpu::make_backend();
 }
 
 int thread_count(int requested) {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.h"
+
+namespace gloam::backends::cuda {
+
+class Platform;
+
+/// Convolutions give `precision`, and what follows them keeps it. Sums, statistics and variables
+/// are always fp32. Throws Error if the platform lacks the type.
+std::unique_ptr<Backend> make_backend(std::shared_ptr<const Platform> platform,
+                                      ElementType precision);
+
+}  // namespace gloam::backends::cuda

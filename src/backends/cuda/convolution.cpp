@@ -1,0 +1,179 @@
+// The first of these that a library takes: the whole op at once; the product alone, with a functor
+// for what follows it; the product on dense copies of its tensors. Failing all, plain loops.
+
+#include "backends/cuda/convolution.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cuda/operands.h"
+
+namespace gloam::backends::cuda {
+namespace {
+
+using graph::Activation;
+using Result = Problem::Result;
+
+/// Which of the op's inputs plays each part.
+struct Roles {
+  static constexpr int output = -1, absent = 99;
+  std::array<int, 3> product;  ///< In the order of Problem::Result: y, x, weights.
+  int bias = absent;
+  int residual = absent;
+};
+
+bool is_zero_constant(const ConstView& view) {
+  return view.data && std::all_of(view.data, view.data + view.shape.size(),
+                                  [](float value) { return value == 0; });
+}
+
+class ConvolutionKernel final : public Kernel {
+ public:
+  ConvolutionKernel(std::shared_ptr<const Platform> platform, const Signature& signature,
+                    const graph::Convolution& op, Roles roles)
+      : platform_(std::move(platform)),
+        operands_(*platform_, signature, signature.output.type),
+        op_(op),
+        roles_(roles),
+        result_(static_cast<int>(std::ranges::find(roles.product, Roles::output) -
+                                 roles.product.begin())) {
+    const int inputs = static_cast<int>(signature.inputs.size());
+    if (roles_.residual >= inputs) roles_.residual = Roles::absent;
+    const bool only_bias = op.activation == Activation::linear && roles_.residual == Roles::absent;
+    if (only_bias && roles_.bias < inputs && is_zero_constant(signature.inputs[roles_.bias])) {
+      roles_.bias = Roles::absent;
+    }
+    for (int part = 0; part < 3; ++part) {
+      layouts_[part] = part == result_ ? signature.output : operands_.layout(roles_.product[part]);
+    }
+    choose_engine(signature.alignment);
+  }
+
+  void run(const Launch& launch) const override {
+    std::array<Tensor, 3> own;
+    std::array<Tensor, 3> used;
+    for (int part = 0; part < 3; ++part) {
+      used[part] = own[part] = part == result_ ? tensor_at(launch.output.data, launch.output)
+                                               : operands_(launch, roles_.product[part]);
+      if (!copies_[part]) continue;
+      used[part] = tensor_at(launch.workspace + *copies_[part],
+                             dense_layout(own[part].shape, own[part].type));
+      if (part != result_) {
+        start(launch, functors::Blend{used[part], own[part]}, grid_of(used[part], {own[part]}));
+      }
+    }
+
+    const Tensor bias = operands_(launch, roles_.bias);
+    const Tensor residual = operands_(launch, roles_.residual);
+    const auto& [y, x, weights] = used;
+    if (engine_) {
+      engine_->run(*launch.queue, {x.data, weights.data, y.data, bias.data, residual.data},
+                   launch.workspace + copied_floats_);
+    } else {
+      start(launch, plain_loops(y, x, weights), grid_of(used[result_]));
+    }
+    if ((has_epilogue() && !is_fused_) || copies_[result_]) {
+      start(launch,
+            functors::Finish{own[result_], used[result_], bias, residual, op_.activation,
+                             op_.final_activation},
+            grid_of(own[result_], {used[result_], bias, residual}));
+    }
+  }
+
+  std::string name() const override {
+    constexpr std::string_view products[] = {"", "input gradient, ", "filter gradient, "};
+    return std::string(products[result_]) + (engine_ ? engine_->name() : "plain loops") +
+           (is_fused_ ? ", fused" : "") + (copied_floats_ > 0 ? ", on copies" : "");
+  }
+
+  std::size_t workspace_floats() const override {
+    return copied_floats_ + (engine_ ? engine_->workspace_floats() : 0);
+  }
+
+  bool has_packed(int) const override { return true; }
+
+ private:
+  bool has_epilogue() const {
+    return roles_.bias != Roles::absent || roles_.residual != Roles::absent;
+  }
+
+  void choose_engine(int alignment) {
+    const auto& [y, x, weights] = layouts_;
+    Problem problem{static_cast<Result>(result_), op_.window, op_.groups, x, weights, y, alignment};
+    if (roles_.bias != Roles::absent && operands_.layout(roles_.bias).type == y.type) {
+      Problem whole = problem;
+      whole.epilogue = {op_.activation, {}, op_.final_activation};
+      if (roles_.residual != Roles::absent) {
+        whole.epilogue->residual = operands_.layout(roles_.residual);
+      }
+      engine_ = platform_->find_engine(whole);
+      is_fused_ = engine_ != nullptr;
+    }
+    if (!engine_) engine_ = platform_->find_engine(problem);
+    if (engine_) return;
+
+    problem.alignment = 16;
+    for (Layout* const layout : {&problem.y, &problem.x, &problem.weights}) {
+      *layout = dense_layout(layout->shape, layout->type);
+    }
+    engine_ = platform_->find_engine(problem);
+    for (int part = 0; engine_ && part < 3; ++part) {
+      const Layout& layout = layouts_[part];
+      if (alignment == 16 && layout.w_stride == layout.shape.c) continue;
+      copies_[part] = copied_floats_;
+      constexpr std::int64_t aligned_bytes = 256;
+      copied_floats_ +=
+          round_up(layout.shape.size() * bytes_of(layout.type), aligned_bytes) / sizeof(float);
+    }
+  }
+
+  Functor plain_loops(const Tensor& y, const Tensor& x, const Tensor& weights) const {
+    switch (static_cast<Result>(result_)) {
+      case Result::y: return functors::Convolution{y, x, weights, op_.window, op_.groups};
+      case Result::x: return functors::InputGradient{x, y, weights, op_.window, op_.groups};
+      default: return functors::FilterGradient{weights, y, x, op_.window, op_.groups};
+    }
+  }
+
+  void start(const Launch& launch, const Functor& functor, const Grid& grid) const {
+    platform_->launch(*launch.queue, functor, grid);
+  }
+
+  std::shared_ptr<const Platform> platform_;
+  Operands operands_;
+  graph::Convolution op_;
+  Roles roles_;
+  int result_;
+  std::array<Layout, 3> layouts_;
+
+  std::shared_ptr<const Engine> engine_;
+  bool is_fused_ = false;
+  /// Where in the workspace a tensor's dense copy lies, if it needs one.
+  std::array<std::optional<std::size_t>, 3> copies_;
+  std::size_t copied_floats_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_convolution(std::shared_ptr<const Platform> platform,
+                                         const graph::Op& op, const Signature& signature) {
+  const auto make = [&](const graph::Convolution& convolution, const Roles& roles) {
+    return std::make_unique<ConvolutionKernel>(std::move(platform), signature, convolution, roles);
+  };
+  if (const auto* const forward = std::get_if<graph::Convolution>(&op)) {
+    using Op = graph::Convolution;
+    return make(*forward, {{Roles::output, Op::x, Op::weights}, Op::bias, Op::residual});
+  }
+  if (const auto* const transposed = std::get_if<graph::TransposedConvolution>(&op)) {
+    using Op = graph::TransposedConvolution;
+    return make({transposed->window, transposed->groups},
+                {{Op::x, Roles::output, Op::weights}, Roles::absent, Op::residual});
+  }
+  if (const auto* const gradient = std::get_if<graph::FilterGradient>(&op)) {
+    using Op = graph::FilterGradient;
+    return make({gradient->window, gradient->groups}, {{Op::dy, Op::x, Roles::output}});
+  }
+  return nullptr;
+}
+
+}  // namespace gloam::backends::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.h"
+#include "backends/cuda/platform.h"
+
+namespace gloam::backends::cuda {
+
+/// For a convolution, a transposed one or a filter gradient; null for any other op. All their
+/// computed tensors must have the output's type, except the bias and the residual.
+std::unique_ptr<Kernel> make_convolution(std::shared_ptr<const Platform> platform,
+                                         const graph::Op& op, const Signature& signature);
+
+}  // namespace gloam::backends::cuda
