@@ -197,7 +197,9 @@ def worker_outputs(directory: Path) -> list[dm.Array]:
         return [saved[name] for name in saved.files]
 
 
-def gloam_outputs(binary: str, directory: Path, layers: list[int], threads: int) -> list[dm.Array]:
+def gloam_outputs(
+    binary: str, directory: Path, layers: list[int], threads: int, *flags: str
+) -> list[dm.Array]:
     """The outputs of these layers, from `gloam forward` with its default kernels."""
     run_gloam(
         [
@@ -213,6 +215,7 @@ def gloam_outputs(binary: str, directory: Path, layers: list[int], threads: int)
             str(directory),
             "--threads",
             str(threads),
+            *flags,
         ]
     )
     try:

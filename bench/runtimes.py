@@ -136,7 +136,7 @@ def load_libdarknet(files: ModelFiles, threads: int, library: str) -> Loaded:
     return fork, lambda: [np.ctypeslib.as_array(predict(net, image.ctypes), shape)]
 
 
-def _torch_forward(
+def torch_forward(
     network: Network, convolve: Callable[[Layer, Any], Any], image: Any
 ) -> list[Any]:
     import torch
@@ -205,19 +205,15 @@ def load_pytorch(files: ModelFiles, threads: int) -> Loaded:
 
     def step() -> Sequence[Any]:
         with torch.inference_mode():
-            return _torch_forward(network, convolve, image)
+            return torch_forward(network, convolve, image)
 
     return torch.__version__, step
 
 
-def load_pytorch_training(files: ModelFiles, threads: int, batch: str, layout: str) -> Loaded:
-    """Forward with batch statistics, a sum-of-squares loss, backward, and SGD with momentum."""
-    import torch
+def torch_blocks(network: Network, memory_format: Any) -> Any:
+    """Each convolution and its batch norm, by the layer's index as text."""
     from torch import nn
 
-    torch.set_num_threads(threads)
-    torch.manual_seed(0)
-    network, memory_format = files.network(), getattr(torch, layout)
     blocks = nn.ModuleDict()
     for layer in network.convolutions:
         block = nn.Sequential(
@@ -234,13 +230,24 @@ def load_pytorch_training(files: ModelFiles, threads: int, batch: str, layout: s
         if layer.batch_normalize:
             block.append(nn.BatchNorm2d(layer.shape[0], BN_EPSILON))
         blocks[str(layer.index)] = block.to(memory_format=memory_format)
+    return blocks
+
+
+def load_pytorch_training(files: ModelFiles, threads: int, batch: str, layout: str) -> Loaded:
+    """Forward with batch statistics, a sum-of-squares loss, backward, and SGD with momentum."""
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    network, memory_format = files.network(), getattr(torch, layout)
+    blocks = torch_blocks(network, memory_format)
     images = torch.rand(int(batch), *network.input_shape).contiguous(memory_format=memory_format)
     # The loss is a sum over millions of outputs: a tiny rate keeps the weights in range.
     optimizer = torch.optim.SGD(blocks.parameters(), lr=1e-9, momentum=0.9, weight_decay=5e-4)
 
     def step() -> Sequence[Any]:
         optimizer.zero_grad()
-        heads = _torch_forward(network, lambda layer, x: blocks[str(layer.index)](x), images)
+        heads = torch_forward(network, lambda layer, x: blocks[str(layer.index)](x), images)
         loss = torch.stack([head.square().sum() for head in heads]).sum()
         loss.backward()
         optimizer.step()
