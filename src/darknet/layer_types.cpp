@@ -134,10 +134,14 @@ constexpr SectionType section_types[] = {
      lower_contrastive,
      {"yolo_layer classes temperature cls_normalizer max_delta contrastive_neg_max"},
      alexeyab},
-    {"iseg", "", lower_iseg, {"classes ids"}, Dialect::pjreddie},
+    {"iseg", "", lower_iseg, {"classes ids"}, pjreddie},
 };
 
 }  // namespace
+
+std::span<const SectionType> all_section_types() {
+  return section_types;
+}
 
 const SectionType& section_type(std::string_view name, const Location& where) {
   std::vector<std::string_view> names;

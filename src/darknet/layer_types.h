@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "base/error.h"
@@ -28,6 +29,8 @@ struct SectionType {
   /// The fork that alone has this section, if only one does.
   Dialect only_in = Dialect::automatic;
 };
+
+std::span<const SectionType> all_section_types();
 
 /// Throws an Error at `where`, with the nearest name, if Darknet has no such section.
 const SectionType& section_type(std::string_view name, const Location& where = {});

@@ -75,7 +75,8 @@ Colour diverging(float value, float limit) {
 template <class ColourAt>
 Mosaic magnified(int rows, int columns, const Shape& shape, float limit, ColourAt colour_at) {
   const int zoom = std::clamp(900 / std::max(rows * shape.h, columns * shape.w), 1, 32);
-  const Grid grid{rows, columns, shape.h * zoom, shape.w * zoom, shape.h * shape.w > 1 ? 2 : 0};
+  const Grid grid{rows, columns, shape.h * zoom, shape.w * zoom,
+                  shape.h * shape.w > 1 ? std::max(zoom / 3, 2) : 0};
   const auto magnify = [&](int row, int column, int y, int x) {
     return colour_at(row, column, y / zoom, x / zoom);
   };
