@@ -226,8 +226,9 @@ int WeightsFile::usable_layers(const Network& network, std::span<const std::int6
   const std::int64_t floats = bytes / float_bytes;
   // Where each layer starts in the file, and then where the last one ends.
   std::vector<std::int64_t> starts(network.layers.size() + 1);
-  for (std::size_t i = 0; i < stored.size(); ++i)
+  for (std::size_t i = 0; i < stored.size(); ++i) {
     starts[network.parameters[i].layer + 1] += stored[i];
+  }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   const int whole = static_cast<int>(std::ranges::upper_bound(starts, floats) - starts.begin()) - 1;
   const bool has_all = whole == std::ssize(network.layers);

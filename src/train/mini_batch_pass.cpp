@@ -29,8 +29,9 @@ std::vector<graph::Value> convolution_outputs(const darknet::Network& network) {
     const graph::Node& node = network.graph[value];
     if (node.as<graph::Convolution>()) {
       const std::string& type = network.layers[node.layer].type;
-      if (type == "convolutional" || type == "crnn" || type == "conv_lstm")
+      if (type == "convolutional" || type == "crnn" || type == "conv_lstm") {
         outputs.push_back(value);
+      }
     } else if ((node.as<graph::BatchNorm>() || node.as<graph::Activate>()) && !outputs.empty() &&
                outputs.back() == node.inputs[0] &&
                network.graph[outputs.back()].layer == node.layer) {

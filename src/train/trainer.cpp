@@ -11,7 +11,7 @@ namespace {
 /// Far beyond any training, and far below where counting would overflow.
 constexpr std::uint64_t most_seen = std::uint64_t{1} << 60;
 
-const Batching& checked_batching(const darknet::Model& model, const Batching& batching) {
+Batching checked_batching(const darknet::Model& model, const Batching& batching) {
   if (batching.sequences < 1 || batching.time_steps < 1 || batching.subdivisions < 1) {
     fail("the batch, time steps and subdivisions must each be at least 1");
   }
