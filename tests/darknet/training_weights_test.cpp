@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "darknet/initialize.h"
@@ -56,7 +57,8 @@ std::string two_layers(std::string_view first = "") {
 TEST(StartingWeights, OnlyWeightsAreRandom) {
   const Model model =
       test::lower_words(two_layers() + " [shortcut] from=0 weights_type=per_feature");
-  const auto drawn = testing::AllOf(testing::Ne(0), testing::FloatNear(0, std::sqrt(2.0F)));
+  const auto drawn =
+      testing::AllOf(testing::Ne(0), testing::FloatNear(0, std::numbers::sqrt2_v<float>));
   EXPECT_THAT(copy_of(parameters_to_train(model, 1)),
               ElementsAre(0, 1, 0, 0, drawn, 0, drawn, 1, 1));
   // Inference divides by the variance.

@@ -159,8 +159,9 @@ TEST(POOL_6, ACorruptedIndexWritesNothing) {
       return floats_of(runner.output(0));
     };
     EXPECT_THAT(with_index(2), ElementsAre(0, 0, 5, 0));
-    for (const float bad : {-1.0F, 4.0F, 1e30F, NAN})
+    for (const float bad : {-1.0F, 4.0F, 1e30F, NAN}) {
       EXPECT_THAT(with_index(bad), testing::Each(0));
+    }
   });
 }
 
