@@ -152,8 +152,9 @@ TEST_P(CpuConvolution, ImagesNoLargerThanTheWindow) {
     check_forward(layer, algorithm);
     check_transposed(layer, algorithm);
     check_filter_gradient(layer, algorithm);
-    if (groups == 1 && layer.window == Window{same_3, same_3})
+    if (groups == 1 && layer.window == Window{same_3, same_3}) {
       check_forward(layer, Algorithm::winograd4);
+    }
   }
 }
 

@@ -34,8 +34,9 @@ TEST_P(CpuKernel, SumsAlongAnyAxes) {
 }
 
 TEST_P(CpuKernel, MomentsOfAnyShape) {
-  for (int i = 0; i < 20; ++i)
+  for (int i = 0; i < 20; ++i) {
     check(Moments{}, {{odd_shape(odd_channels()), false, 2, 1}}, "moments", 2e-6);
+  }
   for (const Shape& in : summed_shapes) check(Moments{}, {{in, false, 2, 1}}, "moments", 2e-6);
 }
 

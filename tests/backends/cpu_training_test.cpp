@@ -65,8 +65,9 @@ Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, 
 
   const auto compile = [&](const graph::Graph& graph) {
     runtime::Runner runner(runtime::make_plan(graph, {}, backend, threads), shared);
-    for (const runtime::Step& step : runner.plan().steps)
+    for (const runtime::Step& step : runner.plan().steps) {
       stepped.kernels.push_back(step.kernel->name());
+    }
     return runner;
   };
   const auto run = [&](runtime::Runner& runner, int stage) {

@@ -21,7 +21,7 @@ class CpuBackend final : public Backend {
   std::string name() const override { return fmt::format("cpu ({})", simd::current_target().name); }
 
  private:
-  /// An op is left to the reference if it has no kernel, as those that only make constants do not.
+  /// The reference is for a new op, until it has a `make_kernel`.
   template <class SomeOp>
   std::unique_ptr<Kernel> compile_typed(const SomeOp& op, const Signature& signature) const {
     std::optional<int> weights;

@@ -27,8 +27,9 @@ class Normalizer {
       : activation_(norm.activation),
         x_(fold.of(launch.inputs[BatchNorm::x])),
         rows_{memory, fold.channels()} {
-    if (launch.inputs.size() > graph::BatchNormSums::dy)
+    if (launch.inputs.size() > graph::BatchNormSums::dy) {
       dy_ = fold.of(launch.inputs[graph::BatchNormSums::dy]);
+    }
     const int count = fold.narrow().c;
     int row = 0;
     for (const int input :

@@ -93,8 +93,9 @@ simd::Pixels<T> row_of(const TensorView<T>& tensor, int n, int y) {
 
 inline void fill(simd::Pixels<float> to, simd::Extent extent, float value) {
   if (to.stride == extent.channels) extent = {1, extent.pixels * extent.channels};
-  for (int pixel = 0; pixel < extent.pixels; ++pixel)
+  for (int pixel = 0; pixel < extent.pixels; ++pixel) {
     std::fill_n(to[pixel], extent.channels, value);
+  }
 }
 
 inline simd::Plane plane_of(const ConstView& tensor, int n, int first_channel = 0) {

@@ -47,8 +47,9 @@ void run_power(float exponent, Pixels<const float> x, Pixels<float> y, Extent ex
   if (exponent == 1) return copy(x, y, extent);
   if (exponent == -1) return map([](V v) GLOAM_LAMBDA { return all(1) / v; }, extent, y, x);
   if (exponent == 0.5F) return map([](V v) GLOAM_LAMBDA { return hn::Sqrt(v); }, extent, y, x);
-  if (exponent == -0.5F)
+  if (exponent == -0.5F) {
     return map([](V v) GLOAM_LAMBDA { return all(1) / hn::Sqrt(v); }, extent, y, x);
+  }
   for (int pixel = 0; pixel < extent.pixels; ++pixel) {
     for (int c = 0; c < extent.channels; ++c) y[pixel][c] = std::pow(x[pixel][c], exponent);
   }
