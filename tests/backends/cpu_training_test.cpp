@@ -64,11 +64,11 @@ Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, 
   shared.variables->write(0, bank);
 
   const auto compile = [&](const graph::Graph& graph) {
-    runtime::Runner runner(runtime::make_plan(graph, {}, backend, threads), shared);
-    for (const runtime::Step& step : runner.plan().steps) {
+    const auto plan = runtime::make_plan(graph, {}, backend, threads);
+    for (const runtime::Step& step : plan->steps) {
       stepped.kernels.push_back(step.kernel->name());
     }
-    return runner;
+    return runtime::Runner(plan, shared);
   };
   const auto run = [&](runtime::Runner& runner, int stage) {
     const int before = allocations;
