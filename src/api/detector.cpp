@@ -73,6 +73,12 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
   const Fit fit = options.fit == Fit::automatic ? detector_fit(model.darknet) : options.fit;
+  for (int head = 0; head < std::ssize(network.heads); ++head) {
+    // A box that is hopeless in one image still counts in the mean with its mirror.
+    session_->sift_output(head, options.mirror
+                                    ? std::nullopt
+                                    : vision::sieve_for(network.heads[head], options.threshold));
+  }
   std::vector<std::vector<float>> mirrored;
   if (options.mirror) mirrored = run_mirrored(*session_, image, fit);
   const vision::Framing framing = session_->run(image, fit);

@@ -1,7 +1,5 @@
 #include "api/session.h"
 
-#include <utility>
-
 #include "base/image_view.h"
 
 namespace gloam::detail {
@@ -15,15 +13,11 @@ Session::Session(const Model& model, const RunOptions& options)
 
 vision::Framing Session::run(ImageView image, Fit fit, Facing facing) {
   image = checked(image);
-  const View input = runner_.input(0);
-  const vision::Framing framing(fit, image, input.shape);
-  vision::write_input(image, framing, input, 0, runner_.pool());
-  if (facing == Facing::mirrored) {
-    for_each_index({1, input.shape.c, input.shape.h, input.shape.w / 2},
-                   [&](int n, int c, int y, int x) {
-                     std::swap(input(n, c, y, x), input(n, c, y, input.shape.w - 1 - x));
-                   });
-  }
+  const Shape& input = model_->darknet.network.input_shape();
+  const vision::Framing framing(fit, image, input);
+  vision::Sampling sampling(image, framing, input);
+  if (facing == Facing::mirrored) sampling.mirror();
+  runner_.set_input(0, sampling.picture());
   runner_.run();
   return framing;
 }

@@ -22,6 +22,9 @@ class Session {
   /// Runs the network on the image, and says how the image was placed.
   vision::Framing run(ImageView image, Fit fit, Facing facing = Facing::as_given);
 
+  void sift_output(int index, const std::optional<backends::Sieve>& sieve) {
+    runner_.sift_output(index, sieve);
+  }
   ConstView output(int index) { return runner_.output(index); }
 
   /// For an output that is not finite.

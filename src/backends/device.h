@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/memory.h"
+#include "base/picture.h"
 
 /// For back ends whose kernels run beside the host, in memory of their own.
 namespace gloam::backends {
@@ -17,9 +18,11 @@ class Port {
   /// Waits until no copy is using them.
   virtual float* host() = 0;
 
-  /// Both return at once, and take their turn in the queue that made the port.
+  /// These return at once, and take their turn in the queue that made the port.
   virtual void send(float* device) = 0;
   virtual void receive(const float* device) = 0;
+  /// `launch` queues kernels that write to the port's floats directly.
+  virtual void receive_by(const std::function<void(float* pinned)>& launch) = 0;
 };
 
 /// Work that a device does in order, while the host goes on. It serves one thread at a time.
@@ -42,11 +45,33 @@ class Queue : public std::enable_shared_from_this<Queue> {
   virtual void wait() = 0;
 };
 
+/// Makes a network's input on the device, from an image that is often smaller than that.
+class Resizer {
+ public:
+  virtual ~Resizer() = default;
+
+  /// Into the first sample. The image may be changed as soon as this returns.
+  virtual void resize(const Picture& picture, const View& input, ThreadPool& pool) = 0;
+};
+
+/// Reads a pixel's channels as records of one length, and passes those whose key is not at or below
+/// the floor. Of the others only the key comes through.
+struct Sieve {
+  int record = 1;
+  int key = 0;
+  float floor = 0;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
 
   virtual std::shared_ptr<Queue> make_queue() const = 0;
+
+  /// The device and the queue must outlive it.
+  virtual std::unique_ptr<Resizer> make_resizer(Queue& queue) const = 0;
+
+  virtual void sift(Queue& queue, const ConstView& from, const Sieve& sieve, Port& to) const = 0;
 };
 
 }  // namespace gloam::backends

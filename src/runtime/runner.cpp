@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "base/system.h"
 
@@ -63,6 +64,8 @@ void Runner::connect_device(std::size_t floats) {
   };
   std::ranges::transform(plan_->inputs, std::back_inserter(link.inputs), port);
   std::ranges::transform(plan_->outputs, std::back_inserter(link.outputs), port);
+  link.resizer = plan_->device->make_resizer(*link.queue);
+  link.sieves.resize(plan_->outputs.size());
   for (int stage = 0; stage < plan_->stages; ++stage) {
     link.stages.push_back(link.queue->record([this, stage] { launch_stage(stage); }));
   }
@@ -102,6 +105,18 @@ void Runner::set_input(int index, std::span<const float> planar) {
   });
 }
 
+void Runner::set_input(int index, const Picture& picture) {
+  const View to = view(plan_->inputs[index]);
+  if (to.shape.n != 1) throw std::logic_error("the input has several samples");
+  if (!link_) return write_picture(picture, to, 0, pool());
+  link_->resizer->resize(picture, to, pool());
+  link_->resized_input = index;
+}
+
+void Runner::sift_output(int index, const std::optional<backends::Sieve>& sieve) {
+  if (link_) link_->sieves[index] = sieve;
+}
+
 void Runner::run(int stage) {
   if (!link_ || stage >= plan_->stages) return launch_stage(stage);
   send_inputs(stage);
@@ -123,14 +138,23 @@ void Runner::wait() {
 }
 
 void Runner::send_inputs(int stage) {
-  for (std::size_t i = 0; link_ && i < plan_->inputs.size(); ++i) {
-    if (plan_->inputs[i].stage == stage) link_->inputs[i]->send(view(plan_->inputs[i]).data);
+  if (!link_) return;
+  const int resized = std::exchange(link_->resized_input, -1);
+  for (int i = 0; i < std::ssize(plan_->inputs); ++i) {
+    const Terminal& tensor = plan_->inputs[i];
+    if (tensor.stage == stage && i != resized) link_->inputs[i]->send(view(tensor).data);
   }
 }
 
 void Runner::receive_outputs(int stage) {
   for (std::size_t i = 0; link_ && i < plan_->outputs.size(); ++i) {
-    if (plan_->outputs[i].stage == stage) link_->outputs[i]->receive(view(plan_->outputs[i]).data);
+    const Terminal& tensor = plan_->outputs[i];
+    if (tensor.stage != stage) continue;
+    if (const std::optional<backends::Sieve>& sieve = link_->sieves[i]) {
+      plan_->device->sift(*link_->queue, view(tensor), *sieve, *link_->outputs[i]);
+    } else {
+      link_->outputs[i]->receive(view(tensor).data);
+    }
   }
 }
 

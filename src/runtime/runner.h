@@ -38,6 +38,8 @@ class Runner {
   View input(int index);
   /// Writes an input from values in NCHW order.
   void set_input(int index, std::span<const float> planar);
+  /// Writes an input that has one sample. A device resizes the image itself.
+  void set_input(int index, const Picture& picture);
 
   /// Runs a plan that has one stage, or the next stage of one that has more.
   void run(int stage = 0);
@@ -48,6 +50,9 @@ class Runner {
 
   /// Valid from the end of its stage until an input of the first stage is written.
   ConstView output(int index);
+  /// From the next run on, only the records that pass the sieve need be valid in this output, and
+  /// the keys of the rest. That spares a device sending them.
+  void sift_output(int index, const std::optional<backends::Sieve>& sieve);
 
   /// Makes the recurrent layers forget all sequences, or one.
   void reset_state();
@@ -61,6 +66,9 @@ class Runner {
     std::vector<std::unique_ptr<backends::Port>> inputs;
     std::vector<std::unique_ptr<backends::Port>> outputs;
     std::vector<backends::Queue::Replay> stages;
+    std::unique_ptr<backends::Resizer> resizer;
+    int resized_input = -1;  ///< Already on the device, for the coming run.
+    std::vector<std::optional<backends::Sieve>> sieves;
   };
 
   void connect_device(std::size_t floats);

@@ -47,6 +47,12 @@ bool has_new_scores(const Candidates& candidates) {
          candidates.scores.back().proposal == std::ssize(candidates.proposals);
 }
 
+/// A raw entry at or below this cannot pass the threshold. It is a little low, so that rounding
+/// cannot reject what the exact test would pass.
+float hopeless_entry(const Head& head, float threshold) {
+  return head.new_coords ? threshold : std::log(threshold / (1 - threshold)) - 0.01F;
+}
+
 /// For the heads with anchors.
 class Decoder {
  public:
@@ -55,9 +61,7 @@ class Decoder {
         coder_(head, grid),
         options_(options),
         candidates_(candidates),
-        // A little low, so that rounding cannot reject what the exact test would pass.
-        hopeless_(head.new_coords ? options.score
-                                  : std::log(options.score / (1 - options.score)) - 0.01F) {}
+        hopeless_(hopeless_entry(head, options.score)) {}
 
   void decode_box(const float* raw, const Place& place) {
     if (is_hopeless(raw) || has_overflowed(raw)) return;
@@ -153,7 +157,7 @@ class Decoder {
   BoxCoder coder_;
   DecodeOptions options_;
   Candidates& candidates_;
-  float hopeless_;  ///< A raw entry at or below this cannot pass the threshold.
+  float hopeless_;
   Activated box_;
   Activated mirrored_;
 };
@@ -195,6 +199,11 @@ void decode(const Head& head, const ConstView& raw, int sample, const DecodeOpti
   for_each_place(raw.shape, head, [&](const Place& place) {
     decoder.decode_box(entries_at(head, raw, sample, place), place);
   });
+}
+
+std::optional<backends::Sieve> sieve_for(const Head& head, float threshold) {
+  if (head.kind == Head::Kind::detection || head.background) return std::nullopt;
+  return backends::Sieve{head.entries(), head.coords, hopeless_entry(head, threshold)};
 }
 
 bool can_mirror(const Head& head) {

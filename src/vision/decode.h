@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
+#include "backends/device.h"
 #include "base/tensor_view.h"
 #include "darknet/head.h"
 #include "vision/boxes.h"
@@ -23,6 +25,9 @@ struct DecodeOptions {
 /// Nothing else of a box is worked out unless its objectness passes the threshold.
 void decode(const darknet::Head& head, const ConstView& raw, int sample,
             const DecodeOptions& options, Candidates& candidates);
+
+/// What `decode` reads at this threshold, unless it may read everything.
+std::optional<backends::Sieve> sieve_for(const darknet::Head& head, float threshold);
 
 /// True of [yolo] and [region].
 bool can_mirror(const darknet::Head& head);

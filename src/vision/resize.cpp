@@ -1,29 +1,19 @@
 #include "vision/resize.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <vector>
+#include <utility>
 
 #include "base/limits.h"
 
 namespace gloam::vision {
 namespace {
 
-constexpr float canvas_grey = 0.5F;
-
-/// The two source cells, as offsets in bytes, between which a cell of the input lies.
-struct Tap {
-  std::size_t before = 0;
-  std::size_t after = 0;
-  float weight = 0;  ///< Of `after`.
-  bool is_canvas = false;
-};
-
-std::vector<Tap> taps_along(int source, std::size_t source_stride, int scaled, int input, Fit fit) {
+std::vector<PictureTap> taps_along(int source, std::size_t source_stride, int scaled, int input,
+                                   Fit fit) {
   const int offset = (input - scaled) / 2;
   const float step = static_cast<float>(source - 1) / static_cast<float>(std::max(scaled - 1, 1));
-  std::vector<Tap> taps(input);
+  std::vector<PictureTap> taps(input);
   for (int i = 0; i < input; ++i) {
     const int cell = std::clamp(i - offset, 0, scaled - 1);
     const float position = static_cast<float>(cell) * step;
@@ -36,44 +26,6 @@ std::vector<Tap> taps_along(int source, std::size_t source_stride, int scaled, i
                .is_canvas = fit == Fit::letterbox && cell != i - offset};
   }
   return taps;
-}
-
-/// Where red, green and blue are in a pixel.
-std::array<int, 3> colour_order(PixelFormat format) {
-  if (format == PixelFormat::gray) return {0, 0, 0};
-  if (format == PixelFormat::bgr || format == PixelFormat::bgra) return {2, 1, 0};
-  return {0, 1, 2};
-}
-
-void write_row(const ImageView& image, const Tap& row, const std::vector<Tap>& columns,
-               const Layout& input, float* pixel) {
-  const std::uint8_t* const above = image.pixels + row.before;
-  const std::uint8_t* const below = image.pixels + row.after;
-  const auto [red, green, blue] = colour_order(image.format);
-  const int channels = input.shape.c;
-  for (const Tap& column : columns) {
-    const auto sample = [&](int byte) {
-      const auto across = [&](const std::uint8_t* line) {
-        const float left = line[column.before + byte];
-        return left + column.weight * (static_cast<float>(line[column.after + byte]) - left);
-      };
-      const float top = across(above);
-      return (top + row.weight * (across(below) - top)) * (1.0F / 255);
-    };
-    if (row.is_canvas || column.is_canvas) {
-      std::fill_n(pixel, channels, canvas_grey);
-    } else if (channels == 1) {
-      pixel[0] = image.format == PixelFormat::gray
-                     ? sample(0)
-                     : 0.299F * sample(red) + 0.587F * sample(green) + 0.114F * sample(blue);
-    } else {
-      pixel[0] = sample(red);
-      pixel[1] = sample(green);
-      pixel[2] = sample(blue);
-      if (channels == 4) pixel[3] = channel_count(image.format) == 4 ? sample(3) : 1;
-    }
-    pixel += input.w_stride;
-  }
 }
 
 /// `length` times `numerator / denominator`, truncated as Darknet does, but never to nothing.
@@ -107,15 +59,33 @@ RelativeBox Framing::to_image(RelativeBox box, const Shape& input) const {
           box.height * zoom_y};
 }
 
+Sampling::Sampling(const ImageView& image, const Framing& framing, const Shape& input)
+    : image_(image),
+      rows_(taps_along(image.height, image.row_bytes, framing.height, input.h, framing.fit)),
+      columns_(taps_along(image.width, channel_count(image.format), framing.width, input.w,
+                          framing.fit)) {}
+
+void Sampling::mirror() {
+  std::ranges::reverse(columns_);
+}
+
+Picture Sampling::picture() const {
+  const int channels = channel_count(image_.format);
+  Picture picture{.pixels = image_.pixels,
+                  .row_bytes = static_cast<std::size_t>(image_.width) * channels,
+                  .rows = rows_.data(),
+                  .columns = columns_.data(),
+                  .has_alpha = channels == 4};
+  if (image_.format == PixelFormat::gray) picture.green = picture.blue = 0;
+  if (image_.format == PixelFormat::bgr || image_.format == PixelFormat::bgra) {
+    std::swap(picture.red, picture.blue);
+  }
+  return picture;
+}
+
 void write_input(const ImageView& image, const Framing& framing, const View& input, int sample,
                  ThreadPool& pool) {
-  const std::vector<Tap> rows =
-      taps_along(image.height, image.row_bytes, framing.height, input.shape.h, framing.fit);
-  const std::vector<Tap> columns = taps_along(image.width, channel_count(image.format),
-                                              framing.width, input.shape.w, framing.fit);
-  pool.parallel_for(input.shape.h, [&](int y, int) {
-    write_row(image, rows[y], columns, input, input.pixel(sample, y, 0));
-  });
+  write_picture(Sampling(image, framing, input.shape).picture(), input, sample, pool);
 }
 
 }  // namespace gloam::vision

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "base/tensor_view.h"
-#include "base/thread_pool.h"
+#include <vector>
+
+#include "base/picture.h"
 #include "gloam/options.h"
 #include "gloam/pixels.h"
 #include "vision/boxes.h"
@@ -21,9 +22,26 @@ struct Framing {
   RelativeBox to_image(RelativeBox box, const Shape& input) const;
 };
 
+/// Darknet's own resize: bilinear with the corners aligned, and no antialiasing. The image must
+/// have been `checked`.
+class Sampling {
+ public:
+  Sampling(const ImageView& image, const Framing& framing, const Shape& input);
+
+  /// Flips the result left to right.
+  void mirror();
+
+  /// Valid while this and the image live.
+  Picture picture() const;
+
+ private:
+  ImageView image_;
+  std::vector<PictureTap> rows_;
+  std::vector<PictureTap> columns_;
+};
+
 /// Writes an image into one sample of a network's input of 1, 3 or 4 channels, as RGB(A) or grey
-/// from 0 to 1. It is Darknet's own resize: bilinear with the corners aligned, and no antialiasing.
-/// The image must have been `checked`.
+/// from 0 to 1.
 void write_input(const ImageView& image, const Framing& framing, const View& input, int sample,
                  ThreadPool& pool);
 

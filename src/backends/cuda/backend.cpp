@@ -1,6 +1,7 @@
 #include "backends/cuda/backend.h"
 
 #include "backends/cuda/convolution.h"
+#include "backends/cuda/edges.h"
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/prepare.h"
 #include "base/error.h"
@@ -11,7 +12,7 @@ namespace {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(std::shared_ptr<const Platform> platform, ElementType precision)
-      : platform_(std::move(platform)), precision_(precision) {}
+      : platform_(std::move(platform)), device_(make_device(platform_)), precision_(precision) {}
 
   graph::Graph prepare(graph::Graph graph) const override {
     return prepare_for_device(graph, precision_);
@@ -22,7 +23,7 @@ class CudaBackend final : public Backend {
     return kernel ? std::move(kernel) : make_functor_kernel(platform_, op, signature);
   }
 
-  std::shared_ptr<const Device> device() const override { return platform_; }
+  std::shared_ptr<const Device> device() const override { return device_; }
 
   std::string name() const override {
     constexpr std::string_view names[] = {"fp32", "fp16", "bf16"};
@@ -31,6 +32,7 @@ class CudaBackend final : public Backend {
 
  private:
   std::shared_ptr<const Platform> platform_;
+  std::shared_ptr<const Device> device_;
   ElementType precision_;
 };
 

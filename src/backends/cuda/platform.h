@@ -56,11 +56,15 @@ class Engine {
   virtual std::string name() const = 0;
 };
 
-class Platform : public Device {
+class Platform {
  public:
+  virtual ~Platform() = default;
+
   /// Such as "cuda (NVIDIA H100)".
   virtual std::string name() const = 0;
   virtual bool supports(ElementType type) const = 0;
+
+  virtual std::shared_ptr<Queue> make_queue() const = 0;
 
   /// A copy on the device, aligned for any use.
   virtual std::shared_ptr<std::byte> upload(std::span<const std::byte> bytes) const = 0;

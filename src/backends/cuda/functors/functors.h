@@ -4,6 +4,7 @@
 
 #include "backends/cuda/functors/batch_norm.h"
 #include "backends/cuda/functors/convolution.h"
+#include "backends/cuda/functors/edges.h"
 #include "backends/cuda/functors/movement.h"
 #include "backends/cuda/functors/pointwise.h"
 #include "backends/cuda/functors/pooling.h"
@@ -32,7 +33,7 @@ using Functor = std::variant<
     functors::Resample, functors::Pad, functors::Permute, functors::RandomCrop, functors::SumPixels,
     functors::Sum, functors::Binarize, functors::Softmax, functors::SoftmaxGradient,
     functors::NormalizeChannels, functors::NormalizeChannelsGradient, functors::Convolution,
-    functors::InputGradient, functors::FilterGradient>;
+    functors::InputGradient, functors::FilterGradient, functors::Resize, functors::Sift>;
 
 /// What a functor is launched over.
 struct Grid {

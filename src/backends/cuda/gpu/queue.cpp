@@ -69,6 +69,12 @@ class GpuPort final : public Port {
 
   void receive(const float* device) override { copy(pinned_.get(), device, stream_of(*queue_)); }
 
+  /// With unified addressing, which every 64-bit CUDA has, pinned memory has one address for both.
+  void receive_by(const std::function<void(float*)>& launch) override {
+    launch(static_cast<float*>(pinned_.get()));
+    check(cudaEventRecord(copied_.get(), stream_of(*queue_)), "copying a tensor");
+  }
+
  private:
   static bool is_idle(cudaStream_t stream) {
     const cudaError_t status = cudaStreamQuery(stream);

@@ -54,6 +54,7 @@ class HostPort final : public Port {
   float* host() override { return values_.data(); }
   void send(float* device) override { std::ranges::copy(values_.span(), device); }
   void receive(const float* device) override { std::copy_n(device, values_.size(), host()); }
+  void receive_by(const std::function<void(float*)>& launch) override { launch(host()); }
 
  private:
   Buffer values_;
