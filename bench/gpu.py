@@ -131,7 +131,9 @@ def measure(spec: str, args: argparse.Namespace, directory: Path) -> str:
     own = json.loads(run_gloam([*command, *flags, "--json"]))["median_ms"]
     work = f"training, batch {args.batch}" if args.train else "batch 1"
     ratios = ", ".join(f"{name} {ms:.3f} ms ({ms / own:.2f}x)" for name, ms in peers.items())
-    return f"{Path(spec).name}, {args.precision}, {work}: gloam {own:.3f} ms; PyTorch {ratios}{note}"
+    return (
+        f"{Path(spec).name}, {args.precision}, {work}: gloam {own:.3f} ms; PyTorch {ratios}{note}"
+    )
 
 
 def main() -> int:

@@ -136,9 +136,7 @@ def load_libdarknet(files: ModelFiles, threads: int, library: str) -> Loaded:
     return fork, lambda: [np.ctypeslib.as_array(predict(net, image.ctypes), shape)]
 
 
-def torch_forward(
-    network: Network, convolve: Callable[[Layer, Any], Any], image: Any
-) -> list[Any]:
+def torch_forward(network: Network, convolve: Callable[[Layer, Any], Any], image: Any) -> list[Any]:
     import torch
     import torch.nn.functional as F
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "cuda/harness.h"
 #include "graph/noise.h"
@@ -134,6 +135,18 @@ TEST_P(Functors, AcrossChannels) {
     check(NormalizeChannelsGradient{normalize}, {{shape}, {shape}, {shape, 0, 1}});
     check(Binarize{}, {{shape}});
   }
+}
+
+TEST(HalfTypes, EveryFp16SurvivesAndMidpointsGoToTheEvenNeighbour) {
+  EXPECT_EQ(from_f16(0x0001), 0x1p-24F);
+  EXPECT_EQ(from_f16(0xC100), -2.5F);
+  EXPECT_EQ(from_f16(0x7BFF), 65504);
+  for (std::uint32_t bits = 0; bits < 0x7BFF; ++bits) {
+    const float middle = (from_f16(bits) + from_f16(bits + 1)) / 2;
+    ASSERT_EQ(to_f16_pair(from_f16(bits), -middle), bits | (0x8000 + bits + bits % 2) << 16);
+  }
+  EXPECT_EQ(from_f16(to_f16_pair(65520, 0)), INFINITY);
+  EXPECT_TRUE(std::isnan(from_f16(to_f16_pair(NAN, 0))));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Functors, testing::ValuesIn(settings({host::Accepts::everything})),

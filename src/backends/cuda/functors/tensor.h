@@ -65,11 +65,22 @@ inline std::uint32_t bits_of(float value) {
   return __builtin_bit_cast(std::uint32_t, value);
 }
 inline float from_f16(std::uint16_t bits) {
-  return __builtin_bit_cast(_Float16, bits);
+  const std::uint32_t exponent = bits >> 10 & 0x1F;
+  const std::uint32_t fraction = bits & 0x3FF;
+  const float size =
+      exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                    : float_of((exponent == 0x1F ? 0xFF : exponent + 112) << 23 | fraction << 13);
+  return bits >> 15 != 0 ? -size : size;
 }
 inline std::uint32_t to_f16_pair(float low, float high) {
-  const auto one = [](float value) -> std::uint32_t {
-    return __builtin_bit_cast(std::uint16_t, static_cast<_Float16>(value));
+  const auto one = [](float value) -> std::uint32_t {  // to the nearest, and ties to even
+    const std::uint32_t sign = bits_of(value) >> 16 & 0x8000;
+    const std::uint32_t bits = bits_of(value) & 0x7FFFFFFF;
+    const float size = float_of(bits);
+    if (!(size < 65520)) return sign | (size >= 65520 ? 0x7C00 : 0x7E00);
+    // Next to one half, floats are as far apart as the denormal halves.
+    if (size < 0x1p-14F) return sign | (bits_of(size + 0.5F) & 0x7FF);
+    return sign | (bits - (112 << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
   };
   return one(low) | one(high) << 16;
 }
