@@ -14,14 +14,13 @@ namespace {
 
 using debug::Difference;
 
-/// One row for each layer, and one for all of the fused run. Each cell has its worst difference.
-void print_differences(const darknet::Network& network, std::span<const Difference> differences,
-                       const debug::Tolerances& tolerances) {
+/// One row for each layer, and one for the run of the whole. Each cell has its worst difference.
+void print_differences(const darknet::Network& network, std::span<const Difference> differences) {
   const std::size_t layers = network.layers.size();
   std::vector<std::array<const Difference*, 4>> worst(layers + 1);
   for (const Difference& difference : differences) {
     const Difference*& cell =
-        worst[difference.is_fused ? layers : difference.layer][static_cast<int>(difference.of)];
+        worst[difference.is_whole ? layers : difference.layer][static_cast<int>(difference.of)];
     if (!cell || difference.error > cell->error) cell = &difference;
   }
   fmt::print("layer  {:<16}{:>11}{:>11}{:>11}{:>11}\n", "type", "inference", "training", "delta",
@@ -29,11 +28,10 @@ void print_differences(const darknet::Network& network, std::span<const Differen
   for (std::size_t layer = 0; layer <= layers; ++layer) {
     std::string row = layer < layers
                           ? fmt::format("{:>5}  {:<16}", layer, network.layers[layer].type)
-                          : fmt::format("{:>5}  {:<16}", "all", "fused");
+                          : fmt::format("{:>5}  {:<16}", "all", "together");
     for (const Difference* const cell : worst[layer]) {
       row += fmt::format(
-          "{:>11}",
-          cell ? fmt::format("{}{:.1e}", tolerances.admit(*cell) ? "" : "*", cell->error) : "");
+          "{:>11}", cell ? fmt::format("{}{:.1e}", cell->passes() ? "" : "*", cell->error) : "");
     }
     fmt::print("{}\n", row.erase(row.find_last_not_of(' ') + 1));
   }
@@ -41,14 +39,15 @@ void print_differences(const darknet::Network& network, std::span<const Differen
 
 std::string describe(const Difference& difference, const darknet::Network& network) {
   constexpr std::string_view phrases[] = {"its {} at inference", "its {} in training",
-                                          "the gradient of its {}", "the gradient of its {}"};
+                                          "the gradient that later layers send to its {}",
+                                          "the gradient of its {}"};
   const darknet::Layer& layer = network.layers[difference.layer];
   return fmt::format(
       "layer {} [{}] at {}: {} {}{}", difference.layer, layer.type, to_string(layer.where),
       fmt::format(fmt::runtime(phrases[static_cast<int>(difference.of)]), difference.tensor),
       std::isfinite(difference.error) ? fmt::format("is off by {:.1e}", difference.error)
                                       : "is not finite",
-      difference.is_fused ? ", but only once layers are fused" : "");
+      difference.is_whole ? ", but only when the network runs whole" : "");
 }
 
 }  // namespace
@@ -74,27 +73,31 @@ int compare(CommandLine& line) {
   const int threads = runtime::thread_count(options.threads);
   fmt::print("{} against {}, on {}.\n\n", tested->name(), trusted->name(), arguments.describe());
   flush_output();
-  const debug::Specimen specimen = arguments.make(false);
-  std::vector<Difference> differences =
-      debug::compare_inference(specimen, {*tested, threads}, {*trusted, threads});
-  if (!skips_training) {
-    std::ranges::copy(
-        debug::compare_training(arguments.make(true), {*tested, threads}, {*trusted, threads}),
-        std::back_inserter(differences));
-  }
-
   // An error ε takes a share ε of the values across a kink, which changes a gradient by √ε.
   const debug::Tolerances tolerances{
       tolerance, backward_tolerance < 0 ? std::sqrt(tolerance) : backward_tolerance};
-  print_differences(specimen.network, differences, tolerances);
-  const auto first = std::ranges::find_if(
-      differences, [&](const Difference& difference) { return !tolerances.admit(difference); });
+  std::vector<Difference> differences;
+  for (const bool is_training : {false, true}) {
+    if (is_training && skips_training) break;
+    std::ranges::copy(compare_backends(arguments.make(is_training), {*tested, threads},
+                                       {*trusted, threads}, tolerances),
+                      std::back_inserter(differences));
+  }
+
+  const darknet::Network& network = arguments.model().network;
+  print_differences(network, differences);
+  const auto first = std::ranges::find_if_not(differences, &Difference::passes);
   if (first != differences.end()) {
-    fmt::print("\nThe first to differ is {}.\n", describe(*first, specimen.network));
+    fmt::print("\nThe first to differ is {}.\n", describe(*first, network));
     return failure_status;
   }
-  fmt::print("\nThey agree within {:.2g} forward{}.\n", tolerances.forward,
+  fmt::print("\nEach layer agrees within {:.2g} forward{}.\n", tolerances.forward,
              skips_training ? "" : fmt::format(" and {:.2g} backward", tolerances.backward));
+  const double widest = std::ranges::max(differences, {}, &Difference::allowed).allowed;
+  if (widest > std::max(tolerances.forward, skips_training ? 0 : tolerances.backward)) {
+    fmt::print("The network magnifies rounding, so all together were allowed up to {:.2g}.\n",
+               widest);
+  }
   return 0;
 }
 

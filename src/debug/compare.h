@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +12,7 @@ struct Difference {
   enum class Of {
     inference,  ///< A layer's output.
     training,   ///< A layer's output, or its rolling statistics.
-    delta,      ///< The δ of a layer's output.
+    delta,      ///< The δ that a layer's readers send it.
     gradient,   ///< The δ of an array of parameters.
   };
 
@@ -21,27 +20,29 @@ struct Difference {
   int layer;
   std::string tensor;
   double error;
-  /// Watching every layer keeps some from being fused, so the back end under test runs again, and
-  /// only its final results are read.
-  bool is_fused = false;
+  /// From the run of the whole network, and not of each layer alone.
+  bool is_whole = false;
+  double allowed = 0;
 
   bool is_backward() const { return of == Of::delta || of == Of::gradient; }
+  bool passes() const { return error <= allowed; }
 };
 
 struct Tolerances {
   double forward;
   double backward;
-
-  bool admit(const Difference& difference) const {
-    return difference.error <= (difference.is_backward() ? backward : forward);
-  }
 };
 
-/// Both give the differences in the order in which the tensors are worked out, so the first large
-/// one is the cause of the others.
-std::vector<Difference> compare_inference(const Specimen& specimen, const Bench& tested,
-                                          const Bench& trusted);
-std::vector<Difference> compare_training(const Specimen& specimen, const Bench& tested,
-                                         const Bench& trusted);
+/// The back end under test runs twice. First each layer gets the trusted back end's inputs and δ,
+/// so that no error passes from one to the next. Then the network runs whole and unwatched, as it
+/// would in use, with its layers fused.
+///
+/// A deep network magnifies rounding. So the second run may also differ by twice as much as the
+/// trusted back end does from itself, when each parameter changes by a tenth of the forward
+/// tolerance.
+///
+/// The differences come in the order in which their tensors are worked out.
+std::vector<Difference> compare_backends(const Specimen& specimen, const Bench& tested,
+                                         const Bench& trusted, const Tolerances& tolerances);
 
 }  // namespace gloam::debug

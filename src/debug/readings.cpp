@@ -23,6 +23,13 @@ std::vector<Tensor> copy_outputs(runtime::Runner& runner, std::size_t first, std
   return tensors;
 }
 
+void set_inputs(runtime::Runner& runner, const Specimen& specimen) {
+  int index = 0;
+  runner.set_input(index++, specimen.input);
+  if (specimen.is_training()) runner.set_input(index++, graph::seed_values(specimen.seed));
+  for (const Tensor& given : specimen.given_inputs) runner.set_input(index++, given.values);
+}
+
 std::vector<float> read_arrays(const darknet::Network& network, const VariableLayout& layout,
                                const backends::Memory& variables) {
   std::vector<float> gradients(layout.bank_floats());
@@ -52,7 +59,7 @@ Readings run_forward(const Specimen& specimen, std::span<const graph::Value> obs
   graph.set_outputs({observed.begin(), observed.end()});
   runtime::Runner runner(
       runtime::make_plan(graph, specimen.parameters, bench.backend, bench.threads));
-  runner.set_input(0, specimen.input);
+  set_inputs(runner, specimen);
   runner.run();
   return {copy_outputs(runner, 0, observed.size())};
 }
@@ -74,12 +81,11 @@ Readings run_training(const Specimen& specimen, std::span<const graph::Value> ob
                                             bench.backend, bench.threads),
                          {variables});
 
-  runner.set_input(0, specimen.input);
-  runner.set_input(1, graph::seed_values(specimen.seed));
+  set_inputs(runner, specimen);
   runner.run(train::forward_stage);
   Readings readings{copy_outputs(runner, 0, observed.size())};
   for (int index = 0; index < std::ssize(specimen.seeded); ++index) {
-    const int delta = train::first_delta_input + index;
+    const int delta = static_cast<int>(specimen.network.graph.inputs().size()) + index;
     if (!truth || specimen.losses.empty()) {
       runner.set_input(delta, specimen.fixed_delta(index));
       continue;

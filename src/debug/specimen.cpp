@@ -62,6 +62,8 @@ std::vector<float> noise(std::int64_t count, std::uint64_t seed, int salt) {
 }
 
 std::vector<float> Specimen::fixed_delta(int index) const {
+  const auto given = index - (std::ssize(seeded) - std::ssize(given_deltas));
+  if (given >= 0) return given_deltas[given].values;
   return noise(network.graph[seeded[index]].shape.size(), seed, first_delta_salt - index);
 }
 

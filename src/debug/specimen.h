@@ -34,7 +34,12 @@ struct Specimen {
   std::vector<std::shared_ptr<const train::Loss>> losses;
   std::vector<graph::Value> seeded;
 
-  /// The random δ that stands in for a loss's, at one of `seeded`.
+  /// For a graph that was cut apart: the values of its last inputs, and the δ of the last seeded.
+  std::vector<Tensor> given_inputs;
+  std::vector<Tensor> given_deltas;
+
+  bool is_training() const { return !seeded.empty(); }
+  /// At one of `seeded`: the δ that is given, or else a random one that stands in for a loss's.
   std::vector<float> fixed_delta(int index) const;
 };
 

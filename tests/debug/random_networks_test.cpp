@@ -117,10 +117,10 @@ TEST_P(RandomNetwork, IsTheSameEverywhere) {
   const auto cpu = runtime::make_backend(Backend::cpu);
   const auto reference = runtime::make_backend(Backend::reference);
   const Bench tested{*cpu, pick(random, 1, 2)};
-  for (const auto& differences : {compare_inference(running, tested, {*reference}),
-                                  compare_training(training, tested, {*reference})}) {
-    for (const Difference& difference : differences) {
-      EXPECT_TRUE((Tolerances{1e-4, 1e-3}).admit(difference))
+  for (const Specimen& specimen : {running, training}) {
+    for (const Difference& difference :
+         compare_backends(specimen, tested, {*reference}, {1e-4, 1e-3})) {
+      EXPECT_TRUE(difference.passes())
           << "layer " << difference.layer << ' ' << difference.tensor << ", kind "
           << static_cast<int>(difference.of) << ": " << difference.error;
     }

@@ -38,11 +38,10 @@ Difference first_difference(void (*alter)(graph::Op&)) {
   const auto trusted = runtime::make_backend(Backend::reference);
   const darknet::Model model = test::lower_words(residual_network);
   const Specimen running = make_specimen(model, model.network.input_shape(), {}, 1);
-  for (const auto& differences :
-       {compare_inference(running, {tested}, {*trusted}),
-        compare_training(test::training_specimen(residual_network), {tested}, {*trusted})}) {
-    for (const Difference& difference : differences) {
-      if (difference.error > 1e-5) return difference;
+  for (const Specimen& specimen : {running, test::training_specimen(residual_network)}) {
+    for (const Difference& difference :
+         compare_backends(specimen, {tested}, {*trusted}, {1e-4, 1e-2})) {
+      if (!difference.passes()) return difference;
     }
   }
   return {.layer = -1};
@@ -56,7 +55,24 @@ TEST(Compare, NamesTheFirstLayerGoingForward) {
   const Difference found = first_difference([](graph::Op& op) {
     if (auto* const pool = std::get_if<graph::Pool>(&op)) pool->kind = graph::Pool::Kind::mean;
   });
-  EXPECT_THAT(found, testing::FieldsAre(Difference::Of::inference, 4, "output", testing::_, false));
+  EXPECT_THAT(found, testing::FieldsAre(Difference::Of::inference, 4, "output", testing::_, false,
+                                        testing::_));
+}
+
+TEST(Compare, BlamesNoLayerAfterTheWrongOne) {
+  const Saboteur tested([](graph::Op& op) {
+    if (auto* const activate = std::get_if<graph::Activate>(&op);
+        activate && activate->activation == graph::Activation::elu) {
+      activate->activation = graph::Activation::selu;
+    }
+  });
+  const auto trusted = runtime::make_backend(Backend::reference);
+  for (const Difference& difference : compare_backends(test::training_specimen(residual_network),
+                                                       {tested}, {*trusted}, {1e-4, 1e-2})) {
+    if (difference.is_whole) continue;
+    EXPECT_EQ(difference.error > 0, difference.layer == 3 && !difference.is_backward())
+        << difference.layer;
+  }
 }
 
 TEST(Compare, NamesTheLastLayerGoingBackward) {
@@ -65,7 +81,8 @@ TEST(Compare, NamesTheLastLayerGoingBackward) {
     if (gradient && gradient->activation == graph::Activation::elu)
       gradient->activation = graph::Activation::selu;
   });
-  EXPECT_THAT(found, testing::FieldsAre(Difference::Of::delta, 2, "output", testing::_, false));
+  EXPECT_THAT(
+      found, testing::FieldsAre(Difference::Of::delta, 2, "output", testing::_, false, testing::_));
 }
 
 TEST(Compare, FindsWhatIsWrongOnlyWhenFused) {
@@ -74,7 +91,8 @@ TEST(Compare, FindsWhatIsWrongOnlyWhenFused) {
     if (fused && fused->final_activation == graph::Activation::elu)
       fused->final_activation = graph::Activation::selu;
   });
-  EXPECT_THAT(found, testing::FieldsAre(Difference::Of::inference, 5, "output", testing::_, true));
+  EXPECT_THAT(found, testing::FieldsAre(Difference::Of::inference, 5, "output", testing::_, true,
+                                        testing::_));
 }
 
 }  // namespace
