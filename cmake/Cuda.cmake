@@ -4,10 +4,21 @@ find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda 
 if(NOT GLOAM_CUDA OR NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_version)
+if(nvcc_version MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 LESS 12)
+  message(WARNING "Building without CUDA, because C++20 needs nvcc 12")
+  return()
+endif()
 
 # Code for a major version runs on its later minor ones, and the PTX on any other GPU from Turing on.
-set(CMAKE_CUDA_ARCHITECTURES "75;80-real;90-real;100-real;120-real" CACHE STRING
-    "The GPUs to compile for")
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_gpus)
+set(architectures 75)
+foreach(later 80 90 100 120)
+  if(known_gpus MATCHES "sm_${later}\n")
+    list(APPEND architectures ${later}-real)
+  endif()
+endforeach()
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to compile for")
 enable_language(CUDA)
 # CMake knows this itself only from 3.25.2.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

@@ -79,6 +79,7 @@ View Runner::view(const graph::Placement& place) {
 }
 
 View Runner::input(int index) {
+  if (link_ && link_->resized_input == index) link_->resized_input = -1;
   const Terminal& tensor = plan_->inputs[index];
   return link_ ? View{tensor.layout, link_->inputs[index]->host()} : view(tensor);
 }

@@ -72,6 +72,25 @@ TEST_P(Products, OddWindows) {
   }
 }
 
+TEST_P(Products, ALibraryTakesTheUsualShapes) {
+  const WindowAxis axis{3, 2, 1, 1, 1};
+  const Shape x{2, 16, 8, 8};
+  const Shape y{2, 16, 4, 4};
+  const auto expect_library = [&] {
+    EXPECT_EQ(kernel_name.find("plain loops") != std::string::npos,
+              GetParam().stand_in == host::Accepts::nothing);
+  };
+  for (const int groups : {1, 16}) {
+    const Shape weights{16, 16 / groups, 3, 3};
+    check(Convolution{{axis, axis}, groups}, {{x}, {weights}, {{.c = 16}}});
+    expect_library();
+    check(TransposedConvolution{{axis, axis}, groups, x}, {{y}, {weights}});
+    expect_library();
+    check(FilterGradient{{axis, axis}, groups}, {{y}, {x}});
+    expect_library();
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(
     , Products,
     testing::ValuesIn(settings({host::Accepts::everything, host::Accepts::no_epilogue,

@@ -33,10 +33,7 @@ std::string name_of_setting(const testing::TestParamInfo<Setting>& setting) {
 void CudaTest::SetUp() {
   const auto& [stand_in, type] = GetParam();
   try {
-    // Kept, so that the libraries start once.
-    static std::shared_ptr<const Platform> gpu;
-    if (!stand_in && !gpu) gpu = cuda_module().open(0);
-    backend = make_backend(stand_in ? host::make_platform(*stand_in) : gpu, type);
+    backend = make_backend(stand_in ? host::make_platform(*stand_in) : cuda_module().open(0), type);
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
@@ -122,7 +119,7 @@ void CudaTest::check(const graph::Op& op, const std::vector<Operand>& operands) 
     fed.emplace_back(beside.size(), 1);
     neighbour = graph.add(graph::Affine{}, {graph.add(graph::Input{beside})}, 0, type);
   }
-  const Value result = graph.add(op, inputs, 0, type);
+  const Value result = graph.add(op, inputs, 1, type);
   std::vector<Value> outputs;
   if (neighbour) {
     const Value both = graph.add(graph::Concat{}, {*neighbour, result}, 0, type);
@@ -133,6 +130,10 @@ void CudaTest::check(const graph::Op& op, const std::vector<Operand>& operands) 
   graph.set_outputs(outputs);
 
   runtime::Runner runner(runtime::make_plan(graph, {}, Unprepared(*backend), 1));
+  for (const runtime::Step& step : runner.plan().steps) {
+    if (step.layer == 1) kernel_name = step.kernel->name();
+  }
+  SCOPED_TRACE(kernel_name);
   for (int run = 0; run < 2; ++run) {  // on a GPU, the second is captured
     for (int i = 0; i < std::ssize(fed); ++i) runner.set_input(i, fed[i]);
     runner.run();

@@ -56,6 +56,8 @@ class CudaTest : public testing::TestWithParam<Setting> {
   int some_channels() { return pick(random, {1, 3, 5, 12, 8, 16, 24, 72}); }
   Shape some_shape(int channels, int least_side = 1);
 
+  /// Of the op that was last checked.
+  std::string kernel_name;
   test::Random random{8};
   std::shared_ptr<const Backend> backend;
 

@@ -1,5 +1,6 @@
-// The first of these that a library takes: the whole op at once; the product alone, with a functor
-// for what follows it; the product on dense copies of its tensors. Failing all, plain loops.
+// A library may take the whole op at once; the product alone, with a functor for what follows it; or
+// the product on dense copies of its tensors. If the platform times its engines the fastest of these
+// is used, and otherwise the first. Failing all, plain loops do it.
 
 #include "backends/cuda/convolution.h"
 
@@ -20,6 +21,15 @@ struct Roles {
   std::array<int, 3> product;  ///< In the order of Problem::Result: y, x, weights.
   int bias = absent;
   int residual = absent;
+};
+
+/// One way to do the op.
+struct Form {
+  Solution solution;
+  bool is_fused = false;
+  /// Where in the workspace a tensor's dense copy lies, if it needs one.
+  std::array<std::optional<std::size_t>, 3> copies;
+  std::size_t copied_floats = 0;
 };
 
 bool is_zero_constant(const ConstView& view) {
@@ -46,7 +56,7 @@ class ConvolutionKernel final : public Kernel {
     for (int part = 0; part < 3; ++part) {
       layouts_[part] = part == result_ ? signature.output : operands_.layout(roles_.product[part]);
     }
-    choose_engine(signature.alignment);
+    choose_form(signature.alignment);
   }
 
   void run(const Launch& launch) const override {
@@ -55,8 +65,8 @@ class ConvolutionKernel final : public Kernel {
     for (int part = 0; part < 3; ++part) {
       used[part] = own[part] = part == result_ ? tensor_at(launch.output.data, launch.output)
                                                : operands_(launch, roles_.product[part]);
-      if (!copies_[part]) continue;
-      used[part] = tensor_at(launch.workspace + *copies_[part],
+      if (!form_.copies[part]) continue;
+      used[part] = tensor_at(launch.workspace + *form_.copies[part],
                              dense_layout(own[part].shape, own[part].type));
       if (part != result_) {
         start(launch, functors::Blend{used[part], own[part]}, grid_of(used[part], {own[part]}));
@@ -66,13 +76,13 @@ class ConvolutionKernel final : public Kernel {
     const Tensor bias = operands_(launch, roles_.bias);
     const Tensor residual = operands_(launch, roles_.residual);
     const auto& [y, x, weights] = used;
-    if (engine_) {
-      engine_->run(*launch.queue, {x.data, weights.data, y.data, bias.data, residual.data},
-                   launch.workspace + copied_floats_);
+    if (engine()) {
+      engine()->run(*launch.queue, {x.data, weights.data, y.data, bias.data, residual.data},
+                   launch.workspace + form_.copied_floats);
     } else {
       start(launch, plain_loops(y, x, weights), grid_of(used[result_]));
     }
-    if ((has_epilogue() && !is_fused_) || copies_[result_]) {
+    if ((has_epilogue() && !form_.is_fused) || form_.copies[result_]) {
       start(launch,
             functors::Finish{own[result_], used[result_], bias, residual, op_.activation,
                              op_.final_activation},
@@ -82,12 +92,12 @@ class ConvolutionKernel final : public Kernel {
 
   std::string name() const override {
     constexpr std::string_view products[] = {"", "input gradient, ", "filter gradient, "};
-    return std::string(products[result_]) + (engine_ ? engine_->name() : "plain loops") +
-           (is_fused_ ? ", fused" : "") + (copied_floats_ > 0 ? ", on copies" : "");
+    return std::string(products[result_]) + (engine() ? engine()->name() : "plain loops") +
+           (form_.is_fused ? ", fused" : "") + (form_.copied_floats > 0 ? ", on copies" : "");
   }
 
   std::size_t workspace_floats() const override {
-    return copied_floats_ + (engine_ ? engine_->workspace_floats() : 0);
+    return form_.copied_floats + (engine() ? engine()->workspace_floats() : 0);
   }
 
   bool has_packed(int) const override { return true; }
@@ -97,7 +107,27 @@ class ConvolutionKernel final : public Kernel {
     return roles_.bias != Roles::absent || roles_.residual != Roles::absent;
   }
 
-  void choose_engine(int alignment) {
+  /// What a functor takes to read and write a tensor, roughly, on a recent GPU.
+  static double pass_microseconds(const Layout& layout) {
+    constexpr double launch = 2, bytes_per_microsecond = 2e6;
+    return launch + 2.0 * layout.shape.size() * bytes_of(layout.type) / bytes_per_microsecond;
+  }
+
+  void consider(const Problem& problem, Form form) {
+    if (form_.solution.engine && !form_.solution.microseconds) return;
+    form.solution = platform_->solve(problem);
+    if (!form.solution.engine) return;
+    if (std::optional<double>& time = form.solution.microseconds) {
+      for (int part = 0; part < 3; ++part) {
+        const bool finishes = part == result_ && has_epilogue() && !form.is_fused;
+        if (form.copies[part] || finishes) *time += pass_microseconds(layouts_[part]);
+      }
+      if (form_.solution.engine && form_.solution.microseconds <= time) return;
+    }
+    form_ = std::move(form);
+  }
+
+  void choose_form(int alignment) {
     const auto& [y, x, weights] = layouts_;
     Problem problem{static_cast<Result>(result_), op_.window, op_.groups, x, weights, y, alignment};
     if (roles_.bias != Roles::absent && operands_.layout(roles_.bias).type == y.type) {
@@ -106,26 +136,28 @@ class ConvolutionKernel final : public Kernel {
       if (roles_.residual != Roles::absent) {
         whole.epilogue->residual = operands_.layout(roles_.residual);
       }
-      engine_ = platform_->find_engine(whole);
-      is_fused_ = engine_ != nullptr;
+      consider(whole, {.is_fused = true});
     }
-    if (!engine_) engine_ = platform_->find_engine(problem);
-    if (engine_) return;
+    consider(problem, {});
 
-    problem.alignment = 16;
-    for (Layout* const layout : {&problem.y, &problem.x, &problem.weights}) {
-      *layout = dense_layout(layout->shape, layout->type);
-    }
-    engine_ = platform_->find_engine(problem);
-    for (int part = 0; engine_ && part < 3; ++part) {
-      const Layout& layout = layouts_[part];
+    Form on_copies;
+    const std::array<Layout*, 3> parts{&problem.y, &problem.x, &problem.weights};
+    for (int part = 0; part < 3; ++part) {
+      Layout& layout = *parts[part];
       if (alignment == 16 && layout.w_stride == layout.shape.c) continue;
-      copies_[part] = copied_floats_;
+      layout = dense_layout(layout.shape, layout.type);
+      on_copies.copies[part] = on_copies.copied_floats;
       constexpr std::int64_t aligned_bytes = 256;
-      copied_floats_ +=
+      on_copies.copied_floats +=
           round_up(layout.shape.size() * bytes_of(layout.type), aligned_bytes) / sizeof(float);
     }
+    problem.alignment = 16;
+    consider(problem, on_copies);
+    problem.is_last_resort = true;
+    if (!engine()) consider(problem, on_copies);
   }
+
+  const Engine* engine() const { return form_.solution.engine.get(); }
 
   Functor plain_loops(const Tensor& y, const Tensor& x, const Tensor& weights) const {
     switch (static_cast<Result>(result_)) {
@@ -145,12 +177,7 @@ class ConvolutionKernel final : public Kernel {
   Roles roles_;
   int result_;
   std::array<Layout, 3> layouts_;
-
-  std::shared_ptr<const Engine> engine_;
-  bool is_fused_ = false;
-  /// Where in the workspace a tensor's dense copy lies, if it needs one.
-  std::array<std::optional<std::size_t>, 3> copies_;
-  std::size_t copied_floats_ = 0;
+  Form form_;
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ struct Problem {
   /// The bytes, up to 16, that divide every tensor's address.
   int alignment = 16;
   std::optional<Epilogue> epilogue;
+  /// Whether a library's slow, general engines will do.
+  bool is_last_resort = false;
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };
@@ -56,6 +58,13 @@ class Engine {
   virtual std::string name() const = 0;
 };
 
+struct Solution {
+  /// Null if no library takes the problem as it is.
+  std::shared_ptr<const Engine> engine;
+  /// If it was timed.
+  std::optional<double> microseconds;
+};
+
 class Platform {
  public:
   virtual ~Platform() = default;
@@ -72,8 +81,7 @@ class Platform {
   /// `queue` is one of this platform's.
   virtual void launch(Queue& queue, const Functor& functor, const Grid& grid) const = 0;
 
-  /// Null if no library takes the problem as it is.
-  virtual std::shared_ptr<const Engine> find_engine(const Problem& problem) const = 0;
+  virtual Solution solve(const Problem& problem) const = 0;
 };
 
 struct GpuDescription {

@@ -4,8 +4,6 @@
 
 #include <cublas_v2.h>
 
-#include <mutex>
-
 #include "backends/cuda/gpu/library.h"
 #include "backends/cuda/gpu/queue.h"
 #include "base/error.h"
@@ -70,7 +68,7 @@ class Cublas final : public Library, public std::enable_shared_from_this<Cublas>
                                 CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
                    "multiplying");
     };
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_libraries();
     // In this order, because choosing a stream resets the workspace.
     check_cublas(cublasSetStream(handle_.get(), stream), "choosing a stream");
     check_cublas(cublasSetWorkspace(handle_.get(), workspace, workspace_bytes),
@@ -88,7 +86,6 @@ class Cublas final : public Library, public std::enable_shared_from_this<Cublas>
   }
 
  private:
-  std::mutex mutex_;
   Owned<cublasHandle_t, cublasDestroy_v2> handle_;
 };
 

@@ -3,8 +3,6 @@
 
 #include <cudnn_frontend.h>
 
-#include <mutex>
-
 #include "backends/cuda/gpu/library.h"
 #include "backends/cuda/gpu/queue.h"
 #include "base/error.h"
@@ -125,15 +123,11 @@ class Statement {
   const Problem& problem_;
 };
 
-/// A handle serves one thread at a time. Replaying a captured plan does not use it.
-struct Handle {
-  std::mutex mutex;
-  Owned<cudnnHandle_t, cudnnDestroy> handle;
-};
+using Handle = std::shared_ptr<cudnnContext>;
 
 class CudnnEngine final : public Engine {
  public:
-  CudnnEngine(std::shared_ptr<Handle> handle, std::shared_ptr<const fe::graph::Graph> graph,
+  CudnnEngine(Handle handle, std::shared_ptr<const fe::graph::Graph> graph,
               std::int64_t plan, const Problem& problem)
       : handle_(std::move(handle)), graph_(std::move(graph)), plan_(plan), problem_(problem) {
     check_cudnn(graph_->get_workspace_size_plan_at_index(plan, workspace_bytes_),
@@ -146,9 +140,9 @@ class CudnnEngine final : public Engine {
         {x_uid, at.x}, {weights_uid, at.weights}, {y_uid, at.y}};
     if (problem_.epilogue) pointers[bias_uid] = at.bias;
     if (problem_.epilogue && problem_.epilogue->residual) pointers[residual_uid] = at.residual;
-    const std::scoped_lock lock(handle_->mutex);
-    check_cudnn(cudnnSetStream(handle_->handle.get(), stream_of(queue)), "choosing a stream");
-    check_cudnn(graph_->execute_plan_at_index(handle_->handle.get(), pointers, workspace, plan_),
+    const auto lock = lock_libraries();
+    check_cudnn(cudnnSetStream(handle_.get(), stream_of(queue)), "choosing a stream");
+    check_cudnn(graph_->execute_plan_at_index(handle_.get(), pointers, workspace, plan_),
                 "convolving");
   }
 
@@ -158,7 +152,7 @@ class CudnnEngine final : public Engine {
   std::string name() const override { return "cuDNN " + name_; }
 
  private:
-  std::shared_ptr<Handle> handle_;
+  Handle handle_;
   std::shared_ptr<const fe::graph::Graph> graph_;
   std::int64_t plan_;
   Problem problem_;
@@ -171,34 +165,33 @@ class Cudnn final : public Library {
   Cudnn() {
     cudnnHandle_t handle = nullptr;
     check_cudnn(cudnnCreate(&handle), "starting");
-    handle_->handle.reset(handle);
+    handle_.reset(handle, Releaser<cudnnDestroy>{});
   }
 
   void offer_engines(const Problem& problem, const Taker& take) override {
     const auto graph = std::make_shared<fe::graph::Graph>();
-    std::unique_lock lock(handle_->mutex);
+    const auto lock = lock_libraries();
     // The last stream that it was given may be gone.
-    check_cudnn(cudnnSetStream(handle_->handle.get(), cudaStreamPerThread), "choosing a stream");
+    check_cudnn(cudnnSetStream(handle_.get(), cudaStreamPerThread), "choosing a stream");
     // A failure here is cuDNN's way to say that it does not take the problem.
     if (problem.window.y.pad_after < 0 || problem.window.x.pad_after < 0 ||
         !Statement(*graph, problem).write() || graph->validate().is_bad() ||
-        graph->build_operation_graph(handle_->handle.get()).is_bad() ||
-        graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}).is_bad()) {
+        graph->build_operation_graph(handle_.get()).is_bad() ||
+        graph->create_execution_plans({problem.is_last_resort ? fe::HeurMode_t::FALLBACK : fe::HeurMode_t::A}).is_bad()) {
       return;
     }
     rule_out_unfit(*graph, problem);
     for (std::int64_t plan = 0; plan < graph->get_execution_plan_count(); ++plan) {
       if (graph->build_plan_at_index(plan).is_bad()) continue;
-      lock.unlock();
       if (!take(std::make_shared<CudnnEngine>(handle_, graph, plan, problem))) return;
-      lock.lock();
     }
   }
 
  private:
   static void rule_out_unfit(fe::graph::Graph& graph, const Problem& problem) {
     using Note = fe::NumericalNote_t;
-    graph.deselect_numeric_notes({Note::NONDETERMINISTIC, Note::DOWN_CONVERT_INPUTS, Note::FFT});
+    graph.deselect_numeric_notes({Note::DOWN_CONVERT_INPUTS, Note::FFT});
+    if (!std::getenv("X_NONDET")) graph.deselect_numeric_notes({Note::NONDETERMINISTIC});
     // Tensor cores would round fp32 inputs to 10 bits.
     if (problem.y.type == ElementType::f32) graph.deselect_numeric_notes({Note::TENSOR_CORE});
     if (const char* x = std::getenv("X_NO_JIT"); x && *x == '1') graph.deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
@@ -207,7 +200,7 @@ class Cudnn final : public Library {
     graph.deselect_workspace_greater_than(std::max(modest_workspace, tensors));
   }
 
-  std::shared_ptr<Handle> handle_ = std::make_shared<Handle>();
+  Handle handle_;
 };
 
 }  // namespace

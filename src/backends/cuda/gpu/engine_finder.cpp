@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "backends/cuda/gpu/queue.h"
+#include "base/error.h"
 
 namespace gloam::backends::cuda::gpu {
 namespace {
@@ -20,7 +21,7 @@ int knob(const char* name, int fallback) {
 /// Times engines on zeros, as a captured plan would run them.
 class Trial {
  public:
-  Trial(int gpu, const Problem& problem) : queue_(std::make_shared<GpuQueue>(gpu)) {
+  Trial(int gpu, const Problem& problem) : queue_(std::make_shared<GpuQueue>(gpu)), is_small_(problem.x.shape.size() + problem.y.shape.size() < 1 << 22) {
     const auto room_for = [&](const Layout& layout) {
       const std::size_t bytes = layout.n_stride * layout.shape.n * bytes_of(layout.type);
       float* const start = tensors_.emplace_back(queue_->allocate(bytes / 4 + 8))->data();
@@ -34,7 +35,6 @@ class Trial {
   }
 
   float milliseconds(const Engine& engine) {
-    constexpr int repeats = 4;
     if (!workspace_ || workspace_floats_ < engine.workspace_floats()) {
       workspace_.reset();
       workspace_ = queue_->allocate(workspace_floats_ = engine.workspace_floats());
@@ -44,19 +44,25 @@ class Trial {
       for (int run = 0; run < runs; ++run) engine.run(*queue_, addresses_, workspace_->data());
     });
     replay();
-    runs = repeats;
+    // One launch of a graph costs as much as a small product, so those are repeated more.
+    runs = is_small_ ? 16 : 2;
     replay();
-    check(cudaEventRecord(start_.get(), queue_->stream()), "timing an engine");
-    replay();
-    check(cudaEventRecord(end_.get(), queue_->stream()), "timing an engine");
-    queue_->wait();
-    float total = 0;
-    check(cudaEventElapsedTime(&total, start_.get(), end_.get()), "timing an engine");
-    return total / repeats;
+    float least = std::numeric_limits<float>::max();
+    for (int sample = 0; sample < 3; ++sample) {
+      check(cudaEventRecord(start_.get(), queue_->stream()), "timing an engine");
+      replay();
+      check(cudaEventRecord(end_.get(), queue_->stream()), "timing an engine");
+      queue_->wait();
+      float total = 0;
+      check(cudaEventElapsedTime(&total, start_.get(), end_.get()), "timing an engine");
+      least = std::min(least, total / static_cast<float>(runs));
+    }
+    return least;
   }
 
  private:
   std::shared_ptr<GpuQueue> queue_;
+  bool is_small_;
   std::vector<std::shared_ptr<Memory>> tensors_;
   std::shared_ptr<Memory> workspace_;
   std::size_t workspace_floats_ = 0;
@@ -67,24 +73,24 @@ class Trial {
 
 }  // namespace
 
-std::shared_ptr<const Engine> EngineFinder::find(const Problem& problem) {
-  const std::scoped_lock lock(mutex_);
+Solution EngineFinder::find(const Problem& problem) {
+  const auto lock = lock_libraries();
   const auto known = std::ranges::find(found_, problem, [](const auto& pair) { return pair.first; });
   if (known != found_.end()) return known->second;
   check(cudaSetDevice(gpu_), "choosing the GPU");
   return found_.emplace_back(problem, choose(problem)).second;
 }
 
-std::shared_ptr<const Engine> EngineFinder::choose(const Problem& problem) {
+Solution EngineFinder::choose(const Problem& problem) {
   if (!cudnn_) cudnn_ = open_cudnn();
   if (!cublas_) cublas_ = open_cublas();
   int wanted = problem.epilogue ? knob("X_FUSE", 0) : knob("X_TUNE", 1);
-  std::shared_ptr<const Engine> best;
+  Solution best;
   if (wanted == 0) return best;
-  if (!knob("X_LOG", 0) && wanted == 1) {
-    const auto first = [&](std::shared_ptr<const Engine> engine) { best = std::move(engine); return false; };
+  if (knob("X_TUNE", 1) == 1) {
+    const auto first = [&](std::shared_ptr<const Engine> engine) { best.engine = std::move(engine); return false; };
     cublas_->offer_engines(problem, first);
-    if (!best) cudnn_->offer_engines(problem, first);
+    if (!best.engine) cudnn_->offer_engines(problem, first);
     return best;
   }
   Trial trial(gpu_, problem);
@@ -92,13 +98,20 @@ std::shared_ptr<const Engine> EngineFinder::choose(const Problem& problem) {
   std::string log = fmt::format("X r{} {}x{}s{}>{}s{} k{}/{} g{} e{}{}:", int(problem.result), problem.x.shape.n, to_string(problem.x.shape), problem.x.w_stride, problem.y.shape.c, problem.y.w_stride, problem.window.x.size, problem.window.x.stride, problem.groups, problem.epilogue ? int(problem.epilogue->activation) : -1, problem.epilogue && problem.epilogue->residual ? "+r" : "");
   auto clock = std::chrono::steady_clock::now();
   const auto take = [&](std::shared_ptr<const Engine> engine) {
-    const float time = trial.milliseconds(*engine);
+    float time = 0;
+    try {
+      time = trial.milliseconds(*engine);
+    } catch (const Error& error) {
+      log += fmt::format(" [{} {}]", engine->name(), error.what());
+      return --wanted > 0;
+    }
     const auto now = std::chrono::steady_clock::now();
     log += fmt::format(" [{} {:.1f}us {}ms]", engine->name(), time * 1e3, std::chrono::duration_cast<std::chrono::milliseconds>(now - clock).count());
     clock = now;
     if (time < fastest) {
       fastest = time;
-      best = std::move(engine);
+      best.microseconds = time * 1e3;
+      best.engine = std::move(engine);
     }
     return --wanted > 0;
   };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -14,16 +13,15 @@ class EngineFinder {
  public:
   explicit EngineFinder(int gpu) : gpu_(gpu) {}
 
-  std::shared_ptr<const Engine> find(const Problem& problem);
+  Solution find(const Problem& problem);
 
  private:
-  std::shared_ptr<const Engine> choose(const Problem& problem);
+  Solution choose(const Problem& problem);
 
   int gpu_;
-  std::mutex mutex_;
   std::shared_ptr<Library> cudnn_;
   std::shared_ptr<Library> cublas_;
-  std::vector<std::pair<Problem, std::shared_ptr<const Engine>>> found_;
+  std::vector<std::pair<Problem, Solution>> found_;
 };
 
 }  // namespace gloam::backends::cuda::gpu

@@ -36,7 +36,7 @@ class GpuPlatform final : public Platform {
     check(launch_on_gpu(stream_of(queue), functor, grid), "launching a kernel");
   }
 
-  std::shared_ptr<const Engine> find_engine(const Problem& problem) const override {
+  Solution solve(const Problem& problem) const override {
     return engines_.find(problem);
   }
 

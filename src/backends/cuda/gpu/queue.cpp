@@ -113,6 +113,7 @@ class Recording {
 
  private:
   void capture(cudaStream_t stream) {
+    const auto lock = lock_libraries();
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
     std::exception_ptr failure;
     try {
@@ -137,6 +138,11 @@ class Recording {
 };
 
 }  // namespace
+
+std::unique_lock<std::recursive_mutex> lock_libraries() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
 
 Stream make_stream() {
   cudaStream_t stream = nullptr;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "backends/cuda/gpu/status.h"
 #include "backends/device.h"
 
@@ -10,6 +12,10 @@ using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 Stream make_stream();
 Event make_event(unsigned flags = cudaEventDisableTiming);
+
+/// Held while a library is called, and for the whole of a capture: a handle serves one thread at a
+/// time, and the streams that it forks stay in a capture to the end. A replay needs no handle.
+std::unique_lock<std::recursive_mutex> lock_libraries();
 
 /// A CUDA stream. What it records becomes a CUDA graph.
 class GpuQueue final : public Queue {

@@ -88,14 +88,14 @@ class HostPlatform final : public Platform {
     std::visit([&](const auto& typed) { launch_in_loops(typed, grid); }, functor);
   }
 
-  std::shared_ptr<const Engine> find_engine(const Problem& problem) const override {
+  Solution solve(const Problem& problem) const override {
     const auto is_dense = [](const Layout& layout) { return layout.w_stride == layout.shape.c; };
     const bool all_dense = problem.alignment == 16 && is_dense(problem.x) &&
                            is_dense(problem.weights) && is_dense(problem.y);
     const Accepts needed = problem.epilogue ? Accepts::everything
                            : all_dense      ? Accepts::only_dense
                                             : Accepts::no_epilogue;
-    return accepts_ <= needed ? make_engine(problem) : nullptr;
+    return {accepts_ <= needed ? make_engine(problem) : nullptr};
   }
 
  private:
