@@ -36,7 +36,7 @@ SpecimenArguments::SpecimenArguments(CommandLine& line) {
 }
 
 void SpecimenArguments::declare_flags(CommandLine& line) {
-  line.count("batch", sequences_, "Samples or sequences (default: 2; 8 of vectors; 1 of an image)",
+  line.count("batch", sequences_, "Samples or sequences (default: 3; 8 of vectors; 1 of an image)",
              1);
   line.count("steps", steps_, "Time steps of a recurrent network (default: 4)", 1);
   line.count("seed", seed_, "For all that is random");
@@ -53,7 +53,7 @@ void SpecimenArguments::load() {
       side_ && !size_ ? debug::shrunken_input(model(), *side_) : model().network.input_shape();
   if (!input_path_.empty()) load_input();
   // A batch norm of two values gives ±1 whatever they are, and so has hardly any gradient.
-  if (sequences_ == 0) sequences_ = sample_.h * sample_.w == 1 ? 8 : 2;
+  if (sequences_ == 0) sequences_ = sample_.h * sample_.w == 1 ? 8 : 3;
   if (steps_ == 0) steps_ = debug::is_recurrent(model().network) ? 4 : 1;
 }
 

@@ -48,7 +48,9 @@ void print_trace(const darknet::Network& network, const debug::Trace& trace, boo
         fmt::format("{:>5}  {:<16}{:>5}{:>11}{:>11}{:>11}{:>7}{:>11}{:>12}  {}", cells...);
     fmt::print("{}\n", row.erase(row.find_last_not_of(' ') + 1));
   };
-  const auto number = [](double value) { return fmt::format("{:.4g}", value); };
+  const auto number = [](double value) {
+    return std::isnan(value) ? "" : fmt::format("{:.4g}", value);
+  };
   print_row("layer", "type", network.step_values.empty() ? "" : "step", "minimum", "mean",
             "maximum", "zeros", backward ? "delta" : "", backward ? "parameters" : "", "");
   for (const TracedValue& traced : trace.values) {

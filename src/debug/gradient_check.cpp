@@ -19,6 +19,21 @@ double length_of(std::span<const double> values) {
   return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
 }
 
+double root_mean_square(std::span<const double> values) {
+  return length_of(values) / std::sqrt(static_cast<double>(values.size()));
+}
+
+/// A gradient can cancel to nothing but rounding, as a bias's does before a batch norm. So errors
+/// are held against a share of the layer's largest, if that is more.
+double least_typical(const Specimen& specimen, const Objective& objective, int layer) {
+  double largest = 0;
+  for (int index = 0; index < std::ssize(specimen.network.parameters); ++index) {
+    if (specimen.network.parameters[index].layer != layer) continue;
+    largest = std::max(largest, root_mean_square(objective.array(index).gradient));
+  }
+  return 0.01 * largest;
+}
+
 /// Of length 1.
 std::vector<double> direction_of(int probe, std::int64_t elements, bool is_one_element,
                                  std::uint64_t seed) {
@@ -38,10 +53,10 @@ std::vector<double> direction_of(int probe, std::int64_t elements, bool is_one_e
 /// Only an error well beyond what kinks and rounding can explain counts against the analytic
 /// gradient, and two step sizes must show it.
 void probe_along(std::span<const double> direction, const Objective& objective,
-                 const Objective::Argument& argument, double tolerance, GradientCheck& check) {
+                 const Objective::Argument& argument, double typical, double tolerance,
+                 GradientCheck& check) {
   const double analytic =
       std::inner_product(direction.begin(), direction.end(), argument.gradient.begin(), 0.0);
-  const double typical = check.norm / std::sqrt(static_cast<double>(check.elements));
   int objections = 0;
   double least_error = std::numeric_limits<double>::infinity();
   bool is_lost_in_rounding = false;
@@ -81,10 +96,12 @@ GradientCheck check_tensor(const Specimen& specimen, const Objective& objective,
     check.layer = specimen.network.parameters[array].layer;
     check.tensor = name_of(specimen.network.parameters[array]);
   }
+  const double typical = std::max(root_mean_square(argument.gradient),
+                                  least_typical(specimen, objective, check.layer));
   const bool probes_each = check.elements <= options.probes;
   for (int probe = 0; probe < std::min<std::int64_t>(check.elements, options.probes); ++probe) {
     probe_along(direction_of(probe, check.elements, probes_each, specimen.seed + 3 + array),
-                objective, argument, options.tolerance, check);
+                objective, argument, typical, options.tolerance, check);
   }
   return check;
 }

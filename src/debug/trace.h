@@ -9,7 +9,7 @@
 
 namespace gloam::debug {
 
-/// Of the finite values, but for the count of the others.
+/// Of the finite values, but for the count of the others. NaN if there are none.
 struct Statistics {
   double minimum = 0;
   double mean = 0;

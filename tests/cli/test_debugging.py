@@ -58,7 +58,7 @@ def test_forward_feeds_a_sequence_frame_by_frame(gloam, growing):
 
 def test_gradcheck_has_a_row_for_each_tensor(gloam, detector):
     done = gloam("gradcheck", detector)
-    assert "2 x 32x32x3" in done.stdout
+    assert "3 x 32x32x3" in done.stdout
     assert "Layer 3 [yolo]: Darknet's δ is not a derivative" in done.stdout
     tensors = [row[-5] for row in rows(done)]
     assert tensors == ["input", "bias", "scale", "weights", "bias", "weights"]
@@ -74,8 +74,8 @@ def test_gradcheck_does_not_pass_what_it_cannot_measure(gloam):
 
 
 def test_compare_passes_and_fails_by_its_tolerance(gloam, detector):
-    done = gloam("compare", detector, "--size", "32x16", "--batch", "3")
-    assert "against reference, on 3 x 32x16x3" in done.stdout
+    done = gloam("compare", detector, "--size", "32x16", "--batch", "2")
+    assert "against reference, on 2 x 32x16x3" in done.stdout
     assert [row[0] for row in rows(done)] == ["0", "1", "2", "3", "all"]
     done = gloam("compare", detector, "--tolerance", "0", status=1)
     assert "first to differ is layer 0 [convolutional] at t.cfg:5: its output at inf" in done.stdout

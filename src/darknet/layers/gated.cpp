@@ -61,7 +61,8 @@ bool has_pjreddie_order(LayerBuilder& layer) {
   DialectChoice choice = conventions.fork;
   if (choice.is_explicit) return choice.dialect == Dialect::pjreddie;
   if (layer.section().find("tanh")) return true;
-  if (conventions.gate_order != Dialect::automatic && conventions.gate_order != choice.dialect) {
+  if (conventions.gate_order == Dialect::automatic) return choice.dialect == Dialect::pjreddie;
+  if (conventions.gate_order != choice.dialect) {
     choice = {conventions.gate_order, false, "the weights' header is that fork's"};
   }
   report_assumed_dialect(choice, "the order of the weights of [gru] and [lstm]", layer.warnings());
