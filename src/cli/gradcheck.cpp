@@ -12,8 +12,9 @@ namespace {
 using debug::GradientCheck;
 
 void print_seeds(const debug::Specimen& specimen) {
-  if (specimen.losses.empty())
+  if (specimen.losses.empty()) {
     fmt::print("No layer has a loss, so a fixed δ is seeded at the last.\n");
+  }
   for (const auto& loss : specimen.losses) {
     const int layer = loss->site().layer;
     fmt::print("Layer {} [{}]: {}a fixed δ is seeded in place of its loss.\n", layer,

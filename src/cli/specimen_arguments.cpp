@@ -48,7 +48,7 @@ void SpecimenArguments::load() {
       (names_an_array(weights_) || has_image_extension(weights_))) {
     std::swap(weights_, input_path_);
   }
-  model_ = load_darknet_model(cfg_, weights_, dialect_, size_);
+  model_ = std::make_unique<darknet::Model>(load_darknet_model(cfg_, weights_, dialect_, size_));
   sample_ =
       side_ && !size_ ? debug::shrunken_input(model(), *side_) : model().network.input_shape();
   if (!input_path_.empty()) load_input();

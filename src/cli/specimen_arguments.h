@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ class SpecimenArguments {
   /// Call once the line is parsed, and before the rest.
   void load();
 
-  const darknet::Model& model() const { return model_.value(); }
+  const darknet::Model& model() const { return *model_; }
   debug::Specimen make(bool is_training) const;
   /// The input's shape, and where it and the weights come from.
   std::string describe() const;
@@ -53,7 +54,7 @@ class SpecimenArguments {
   int steps_ = 0;
   int seed_ = 0;
 
-  std::optional<darknet::Model> model_;
+  std::unique_ptr<const darknet::Model> model_;
   Shape sample_;
   std::optional<NpyArray> array_;
   std::optional<Image> image_;

@@ -22,8 +22,9 @@ struct TruthFile {
 
 TruthFile read_truth(const std::string& path, const SpecimenArguments& arguments,
                      const debug::Specimen& specimen) {
-  if (specimen.losses.empty())
+  if (specimen.losses.empty()) {
     fail("--truth needs a network with a loss, such as [yolo] or [softmax]");
+  }
   if (specimen.losses.back()->site().needs == train::Loss::Needs::targets) {
     return {.targets = read_npy(portable_path(path)).values};
   }

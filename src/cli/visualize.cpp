@@ -114,8 +114,9 @@ int visualize(CommandLine& line) {
     throw UsageError("give one of --filters, --maps and --labels; see `gloam visualize --help`");
   }
   arguments.load();
-  if (labels.empty())
+  if (labels.empty()) {
     arguments.check_layer(filters >= 0 ? "filters" : "maps", std::max(filters, maps));
+  }
   std::error_code absent;
   if (std::filesystem::equivalent(portable_path(output), portable_path(arguments.image_path()),
                                   absent)) {

@@ -34,8 +34,9 @@ Readings run_each_alone(Specimen specimen, const Readings& expected, const Bench
   for (Value value = 0; value < whole.size(); ++value) {
     const graph::Node& node = whole[value];
     std::vector<Value> inputs = node.inputs;
-    for (Value& input : inputs)
+    for (Value& input : inputs) {
       input = whole[input].layer == node.layer ? made[input] : read[input];
+    }
     made.push_back(cut.add(node.op, inputs, node.layer));
     read.push_back(made.back());
     if (node.layer < 0 || outputs[node.layer] != value) continue;
@@ -98,6 +99,7 @@ class Comparison {
     const Readings found = specimen.is_training() ? run_training(specimen, results, {}, bench)
                                                   : run_forward(specimen, results, bench);
     std::vector<Difference> differences;
+    differences.reserve(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       differences.push_back(
           {forward_, std::max(network_.graph[results[i]].layer, 0), "output",
@@ -143,8 +145,9 @@ void allow_for(std::span<const Difference> noise, std::span<Difference> differen
   for (const bool is_backward : {false, true}) {
     double largest = 0;
     for (const Difference& each : noise) {
-      if (each.is_backward() == is_backward && std::isfinite(each.error))
+      if (each.is_backward() == is_backward && std::isfinite(each.error)) {
         largest = std::max(largest, each.error);
+      }
     }
     for (Difference& each : differences) {
       if (each.is_backward() == is_backward) each.allowed = std::max(each.allowed, 2 * largest);

@@ -51,8 +51,9 @@ Tensor Tensor::copy_of(const ConstView& view) {
 
 std::vector<float> noise(std::int64_t count, std::uint64_t seed, int salt) {
   constexpr std::int64_t worth_asking = 1 << 20;
-  if (count > worth_asking)
+  if (count > worth_asking) {
     require_memory(count * std::int64_t{sizeof(float)}, "making random values");
+  }
   const auto [seed_low, seed_high] = graph::seed_values(seed);
   const graph::Noise source(seed_low, seed_high, salt);
   std::vector<float> values(count);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <tuple>
 
 namespace gloam::debug {
@@ -103,9 +104,9 @@ std::optional<std::string> first_non_finite(const Trace& trace, const darknet::N
   for (const TracedValue& traced : trace.values) {
     if (!all_finite(traced.value.values)) return place_of(traced, network);
   }
-  for (auto traced = trace.values.rbegin(); traced != trace.values.rend(); ++traced) {
-    if (traced->delta && !all_finite(traced->delta->values)) {
-      return "the gradient of " + place_of(*traced, network);
+  for (const TracedValue& traced : trace.values | std::views::reverse) {
+    if (traced.delta && !all_finite(traced.delta->values)) {
+      return "the gradient of " + place_of(traced, network);
     }
   }
   if (trace.arrays.empty()) return std::nullopt;

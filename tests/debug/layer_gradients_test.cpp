@@ -14,6 +14,7 @@ namespace {
 /// Layer 0 is there to be named by others.
 const std::string stem = "[net] width=6 height=4 channels=2 [conv] filters=4 activation=tanh ";
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long cases take two lines.
 constexpr const char* layer_cases[] = {
     "[conv] filters=6 size=3 stride_x=2 pad=1 groups=2 batch_normalize=1 activation=leaky",
     "[conv] filters=3 size=3 dilation=2 pad=1 flipped=1",
@@ -81,6 +82,7 @@ constexpr const char* layer_cases[] = {
     "[conv_lstm] output=4 size=1 bottleneck=1 shortcut=1 lstm_activation=swish",
     "[conv_lstm] output=2 pad=1 activation=leaky time_normalizer=0.5",
     "[history] history_size=3"};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST(LayerGradients, AgreeWithFiniteDifferences) {
   for (const char* const layers : layer_cases) {

@@ -27,15 +27,17 @@ std::string random_layer(Random& random, int index) {
   const int groups = pick(random, {1, 1, 2, filters});
   const std::string convolution =
       "[conv] filters={1} size={2} stride={3} pad=1 batch_normalize={4} groups={6} activation={0}";
-  const std::string form = pick<std::string>(
+  const std::string residual =
+      "[conv] filters={1} batch_normalize={4} [conv] filters={1} size=3 pad=1 activation={0} "
+      "[shortcut] from=-2 activation={0}";
+  const auto form = pick<std::string>(
       random,
       {convolution,
        convolution,
        convolution,
        convolution,
        "[conv] filters={1} size=3 pad=1 dilation=2 activation={0}",
-       "[conv] filters={1} batch_normalize={4} [conv] filters={1} size=3 pad=1 activation={0} "
-       "[shortcut] from=-2 activation={0}",
+       residual,
        "[connected] output={1} activation={0}",
        "[deconvolutional] filters={1} size={2} stride={3} batch_normalize={4} activation={0}",
        "[local] filters=2 size={2} stride={3} pad={4} activation={0}",
@@ -131,8 +133,9 @@ TEST_P(RandomNetwork, IsTheSameEverywhere) {
   const double length = norm(errors);
   for (const darknet::ParameterArray& array : training.network.parameters) {
     if (!is_learned(array)) continue;
-    for (std::int64_t i = 0; i < array.shape.size(); ++i)
+    for (std::int64_t i = 0; i < array.shape.size(); ++i) {
       errors[array.offset + i] -= planned.of(array)[i];
+    }
   }
   EXPECT_LE(norm(errors), 1e-4 * length);
   EXPECT_TRUE(test::has_true_gradients(training, 1));

@@ -78,8 +78,9 @@ TEST(Compare, BlamesNoLayerAfterTheWrongOne) {
 TEST(Compare, NamesTheLastLayerGoingBackward) {
   const Difference found = first_difference([](graph::Op& op) {
     auto* const gradient = std::get_if<graph::ActivateGradient>(&op);
-    if (gradient && gradient->activation == graph::Activation::elu)
+    if (gradient && gradient->activation == graph::Activation::elu) {
       gradient->activation = graph::Activation::selu;
+    }
   });
   EXPECT_THAT(
       found, testing::FieldsAre(Difference::Of::delta, 2, "output", testing::_, false, testing::_));
@@ -88,8 +89,9 @@ TEST(Compare, NamesTheLastLayerGoingBackward) {
 TEST(Compare, FindsWhatIsWrongOnlyWhenFused) {
   const Difference found = first_difference([](graph::Op& op) {
     auto* const fused = std::get_if<graph::Convolution>(&op);
-    if (fused && fused->final_activation == graph::Activation::elu)
+    if (fused && fused->final_activation == graph::Activation::elu) {
       fused->final_activation = graph::Activation::selu;
+    }
   });
   EXPECT_THAT(found, testing::FieldsAre(Difference::Of::inference, 5, "output", testing::_, true,
                                         testing::_));

@@ -63,8 +63,9 @@ double recall_after(const std::string& layer, int iterations) {
          frame += 2 * recall_sequences) {
       guesses = stream.forward({frame, frame + 2 * recall_sequences});
     }
-    for (int i = 0; i < recall_sequences; ++i)
+    for (int i = 0; i < recall_sequences; ++i) {
       right += (guesses[i] > 0.5F) == batch.answer(i) ? 1 : 0;
+    }
   }
   return static_cast<double>(right) / (trials * recall_sequences);
 }

@@ -91,8 +91,9 @@ TEST(Layers, TheFileSizeOverrulesHidden) {
   for (const int hidden : {3, 5}) {
     EXPECT_EQ(hidden_of(load_words(words + " hidden=5", floats(hidden), 0)), hidden);
   }
-  for (const int hidden : {1, 3})
+  for (const int hidden : {1, 3}) {
     EXPECT_EQ(hidden_of(load_words(words, floats(hidden), 5)), hidden);
+  }
   EXPECT_EQ(hidden_of(lower_words(words)), 3);
   EXPECT_EQ(hidden_of(lower_words(words, Dialect::alexeyab)), 1);
   EXPECT_EQ(hidden_of(lower_words(words + " hidden=5", Dialect::pjreddie)), 3);
@@ -165,8 +166,9 @@ TEST(Layers, LocalWithEqualFiltersIsAConvolution) {
   Floats shared(2);
   shared.insert(shared.end(), filters.begin(), filters.end());
   Floats unshared(2 * 12);
-  for (int position = 0; position < 12; ++position)
+  for (int position = 0; position < 12; ++position) {
     unshared.insert(unshared.end(), filters.begin(), filters.end());
+  }
   const auto words = [](const char* type) {
     return fmt::format("[net] width=7 height=6 channels=3 [{}] filters=2 size=5 stride=2 pad=1",
                        type);

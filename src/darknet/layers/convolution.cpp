@@ -72,8 +72,9 @@ Value ramp_along(LayerBuilder& layer, const Shape& shape) {
 /// what `coordconv` is meant to do; Darknet has it only on the GPU, with faulty indexing.
 Value with_coordinates(LayerBuilder& layer, Value value) {
   const Shape shape = layer.shape(value);
-  if (shape.c <= 3)
+  if (shape.c <= 3) {
     layer.section().reject("coordconv", "takes up 3 filters, so there must be more");
+  }
   const Value plane = layer.add(graph::Constant{{shape.n, 1, shape.h, shape.w}, {0}});
   const Value x = layer.sum(plane, ramp_along(layer, {.w = shape.w}));
   const Value y = layer.sum(plane, ramp_along(layer, {.h = shape.h}));
