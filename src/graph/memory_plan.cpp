@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/buffer.h"
+#include "graph/occupancy.h"
 
 namespace gloam::graph {
 namespace {
@@ -24,10 +25,6 @@ struct Block {
   Value first_use = std::numeric_limits<Value>::max();
   Value last_use = 0;
   std::int64_t offset = 0;
-
-  bool is_alive_with(const Block& other) const {
-    return first_use <= other.last_use && other.first_use <= last_use;
-  }
 };
 
 bool may_lie_in(const Node& part, const Node& concat) {
@@ -110,14 +107,10 @@ std::int64_t assign_offsets(std::vector<Block>& blocks) {
   std::ranges::stable_sort(by_size, std::greater{}, &Block::floats);
 
   std::int64_t end = 0;
-  std::vector<const Block*> by_offset;
+  // Outputs are in use until after the last node.
+  Occupancy arena({0, static_cast<int>(blocks.size())});
   for (Block* const block : by_size) {
-    for (const Block* const other : by_offset) {
-      if (!block->is_alive_with(*other)) continue;
-      if (block->offset + block->floats <= other->offset) break;
-      block->offset = std::max(block->offset, other->offset + other->floats);
-    }
-    by_offset.insert(std::ranges::upper_bound(by_offset, block->offset, {}, &Block::offset), block);
+    block->offset = arena.take({block->first_use, block->last_use}, block->floats);
     end = std::max(end, block->offset + block->floats);
   }
   return end;
