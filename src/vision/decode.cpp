@@ -47,6 +47,12 @@ bool has_new_scores(const Candidates& candidates) {
          candidates.scores.back().proposal == std::ssize(candidates.proposals);
 }
 
+/// Whether a box's objectness must pass the threshold as well as its scores. AlexeyAB's [region]
+/// tests only the scores, which without a softmax may be the larger.
+bool is_gated(const Head& head) {
+  return head.kind != Head::Kind::region || head.class_scores != Head::Classes::raw;
+}
+
 /// A raw entry at or below this cannot pass the threshold. It is a little low, so that rounding
 /// cannot reject what the exact test would pass.
 float hopeless_entry(const Head& head, float threshold) {
@@ -91,7 +97,7 @@ class Decoder {
   };
 
   bool is_hopeless(const float* raw) const {
-    return !head_.background && raw[head_.coords] <= hopeless_;
+    return is_gated(head_) && !head_.background && raw[head_.coords] <= hopeless_;
   }
 
   bool has_overflowed(const float* raw) {
@@ -124,7 +130,8 @@ class Decoder {
   }
 
   void propose(Activated& box, const Place& place) {
-    if (!(box.objectness > options_.score) || box.objectness < head_.least_objectness) return;
+    if (is_gated(head_) && !(box.objectness > options_.score)) return;
+    if (box.objectness < head_.least_objectness) return;
     if (head_.tree) {
       head_.tree->make_absolute(box.classes);
       score_tree(box.classes, box.objectness);
@@ -202,7 +209,7 @@ void decode(const Head& head, const ConstView& raw, int sample, const DecodeOpti
 }
 
 std::optional<backends::Sieve> sieve_for(const Head& head, float threshold) {
-  if (head.kind == Head::Kind::detection || head.background) return std::nullopt;
+  if (head.kind == Head::Kind::detection || head.background || !is_gated(head)) return std::nullopt;
   return backends::Sieve{head.entries(), head.coords, hopeless_entry(head, threshold)};
 }
 

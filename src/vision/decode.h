@@ -22,7 +22,7 @@ struct DecodeOptions {
 
 /// Appends the boxes that one sample of a head's raw input holds, relative to the network's input.
 /// The input is channels last.
-/// Nothing else of a box is worked out unless its objectness passes the threshold.
+/// Where objectness bounds the scores, nothing else of a box is worked out unless that passes.
 void decode(const darknet::Head& head, const ConstView& raw, int sample,
             const DecodeOptions& options, Candidates& candidates);
 

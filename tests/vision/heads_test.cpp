@@ -25,8 +25,8 @@ using testing::IsEmpty;
 
 /// A network that is one head, with an input of zeros in Darknet's planar order.
 struct LoneHead {
-  explicit LoneHead(const std::string& words, int batch = 1) {
-    const darknet::Model model = lower_words(words);
+  explicit LoneHead(const std::string& words, int batch = 1, Dialect dialect = Dialect::automatic) {
+    const darknet::Model model = lower_words(words, dialect);
     shape = model.network.input_shape();
     shape.n = batch;
     network = model.network_for(shape);
@@ -264,6 +264,15 @@ TEST(Heads, ClassfixDropsDoubtfulBoxes) {
   head.input()(0, 4, 0, 0) = -0.01F;
   EXPECT_THAT(head.boxes().proposals,
               ElementsAre(FieldsAre(FieldsAre(0.75F, 0.5F, 0.5F, 1), 0.5F)));
+}
+
+TEST(Heads, ALinearClassMayPassAThresholdThatItsObjectnessDoesNot) {
+  LoneHead head("[net] width=1 height=1 channels=7 [region] classes=2 anchors=1,1", 1,
+                Dialect::alexeyab);
+  head.input()(0, 5, 0, 0) = 1;
+  head.input()(0, 6, 0, 0) = 1.5F;
+  EXPECT_THAT(head.boxes({0.6F}).scores, ElementsAre(FieldsAre(0, 1, 0.75F)));
+  EXPECT_FALSE(sieve_for(head.network.heads[0], 0.6F));
 }
 
 TEST(Heads, AGaussianCornerIsMovedToTheCentre) {
