@@ -58,6 +58,11 @@ Json detections(const darknet::Network& network, runtime::Runner& runner, int fi
   for (const darknet::Head& head : network.heads) {
     vision::decode(head, runner.output(first++), 0, {threshold}, found);
   }
+  if (found.has_overflowed) {
+    fail(
+        "a head's input is NaN or infinite, so there are no boxes; `gloam trace` finds where that "
+        "begins");
+  }
   Json before = to_json(found, network.classes());
   suppress_per_class(found, nms_threshold, network.heads.back().nms_distance_power);
   return {{"before_nms", std::move(before)}, {"after_nms", to_json(found, network.classes())}};
@@ -108,7 +113,7 @@ int forward(CommandLine& line) {
   }
   const bool detects = threshold >= 0;
   if (detects && (network.heads.empty() || network.input_shape().n != 1)) {
-    fail("--thresh needs a network with a [yolo] or [region] layer, and a batch of 1");
+    fail("--thresh needs a network that detects, as with [yolo], and a batch of 1");
   }
   if (detects) std::ranges::copy(network.graph.outputs(), std::back_inserter(outputs));
   network.graph.set_outputs(outputs);

@@ -18,6 +18,9 @@ void declare_backend(CommandLine& line, const std::string& name, Backend& backen
                      const std::string& help);
 void declare_run_options(CommandLine& line, RunOptions& options);
 
+/// Throws UsageError if --output names the same file as this input.
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+
 /// For commands that work below the public interface. Without weights, the parameters are empty.
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
                                   Dialect dialect, std::optional<Size> size = {});

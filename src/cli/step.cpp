@@ -35,6 +35,13 @@ class BatchArray {
                  : fmt::format("batch={0} needs ({0}, ...)", sequences_));
     }
     row_size_ = std::ssize(array_.values) / batching.time_steps / sequences_;
+
+    // Later, a NaN would pass for divergence, or a relu would hide it.
+    const auto bad = std::ranges::find_if(array_.values, [](float x) { return !std::isfinite(x); });
+    if (bad != array_.values.end()) {
+      fail_at({path_}, "sample {} holds {}, but training needs values that are not NaN or infinite",
+              (bad - array_.values.begin()) / row_size_ % sequences_, *bad);
+    }
   }
 
   const std::string& path() const { return path_; }
@@ -81,6 +88,14 @@ std::vector<train::Object> read_objects(std::span<const float> row, const std::s
     const float class_id = row[4];
     if (class_id < 0 || class_id > limits::classes || class_id != std::floor(class_id)) {
       fail_at({path}, "the box {} has no class number last; an unused one must be all -1",
+              fmt::join(row.first(5), " "));
+    }
+    const auto is_outside = [&](int axis) {
+      return std::abs(row[axis] - 0.5F) > (1 + row[2 + axis]) / 2;
+    };
+    if (is_outside(0) || is_outside(1)) {
+      fail_at({path},
+              "the box {} lies outside the image; divide pixels by the image's width or height",
               fmt::join(row.first(5), " "));
     }
     objects.push_back({{row[0], row[1], row[2], row[3]}, static_cast<int>(class_id)});
@@ -143,6 +158,7 @@ int step(CommandLine& line) {
   if (input_path.empty() || truth_path.empty() || output.empty()) {
     throw UsageError("--input, --truth and --output are required; see `gloam step --help`");
   }
+  for (const std::string& input : {cfg, input_path, truth_path}) refuse_to_overwrite(input, output);
 
   const darknet::Model model = load_model_to_train(cfg, weights, dialect, size, seed);
   Warnings warnings(print_warning);

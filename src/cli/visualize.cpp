@@ -117,11 +117,7 @@ int visualize(CommandLine& line) {
   if (labels.empty()) {
     arguments.check_layer(filters >= 0 ? "filters" : "maps", std::max(filters, maps));
   }
-  std::error_code absent;
-  if (std::filesystem::equivalent(portable_path(output), portable_path(arguments.image_path()),
-                                  absent)) {
-    throw UsageError(fmt::format("{} is the input; give another name with --output", output));
-  }
+  refuse_to_overwrite(arguments.image_path(), output);
 
   const debug::Specimen specimen = arguments.make(false);
   const auto backend = runtime::make_backend(options);

@@ -123,6 +123,12 @@ def test_forward_takes_its_batch_from_the_input(gloam, model):
     assert np.load("out/2.npy").shape == (3, 7, 1, 1)
 
 
+def test_forward_does_not_take_nan_for_an_image_without_objects(gloam, model):
+    np.save("x.npy", np.full((1, 3, 8, 8), np.nan, np.float32))
+    done = gloam("forward", *model, "--input", "x.npy", "--thresh", "0.5", status=1)
+    assert "NaN or infinite" in done.stderr
+
+
 def test_forward_explains_a_wrong_input(gloam, model):
     def error(*flags, status=1):
         return gloam("forward", *model, "--input", "x.npy", *flags, status=status).stderr

@@ -158,6 +158,6 @@ def test_visualize_refuses_what_makes_no_sense(gloam, detector, photo):
         ((), "give one of"),
         (("--maps", "4"), "has layers 0 to 3"),
         (("--filters", "1"), "layer 1 is [maxpool]"),
-        ((photo("a.ppm"), "--maps", "0", "--output", "a.ppm"), "a.ppm is the input"),
+        ((photo("a.ppm"), "--maps", "0", "--output", "a.ppm"), "a.ppm is an input"),
     ]:
         assert message in gloam("visualize", detector, *arguments, status=2).stderr

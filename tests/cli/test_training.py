@@ -79,13 +79,23 @@ BOX = [[[0.5, 0.5, 0.2, 0.2, 1], [-1] * 5]]
         (IMAGE, [[[0.5, 0.5, 0.2, 0.2]]], "but a detector needs (..., boxes, 5)"),
         (IMAGE, [[[0.5, 0.5, 0.2, 0.2, 0.5]]], "has no class number"),
         (IMAGE, [[[0.5, 0.5, 0.2, 0.2, 2]]], "its class is 2, but classes=2 allows 0 to 1"),
-        (IMAGE + np.nan, BOX, "NaN"),
+        (IMAGE, [[[50, 50, 20, 20, 1]]], "the box 50 50 20 20 1 lies outside the image"),
+        (IMAGE + np.nan, BOX, "input.npy: sample 0 holds nan"),
+        (IMAGE, [[[np.inf, 0.5, 0.2, 0.2, 1]]], "truth.npy: sample 0 holds inf"),
     ],
 )
 def test_step_says_what_is_wrong_and_writes_nothing(gloam, model, inputs, truth, message):
     save_batch(inputs, truth)
     assert message in gloam("step", *model, *FILES, status=1).stderr
     assert not Path("new.weights").exists()
+
+
+@pytest.mark.parametrize("name", ["m.cfg", "input.npy", "truth.npy"])
+def test_step_does_not_write_weights_over_an_input(gloam, model, name):
+    save_batch(IMAGE, BOX)
+    before = Path(name).read_bytes()
+    assert "is an input" in gloam("step", *model, *FILES[:-1], f"./{name}", status=2).stderr
+    assert Path(name).read_bytes() == before
 
 
 def test_bench_times_and_profiles_a_training_step(gloam, model):
