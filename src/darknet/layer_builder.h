@@ -26,6 +26,7 @@ class LayerBuilder {
   int index() const { return static_cast<int>(network_.layers.size()); }
   const Section& section() const { return section(index()); }
   const Section& section(int layer) const { return cfg_.layers[layer]; }
+  bool is_last() const { return index() + 1 == std::ssize(cfg_.layers); }
   const Section& net() const { return cfg_.net; }
   const Conventions& conventions() const { return conventions_; }
   const Regime& regime() const { return regime_; }

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <vector>
 
+#include "darknet/option_ranges.h"
 #include "graph/noise.h"
-#include "train/option_ranges.h"
 
 namespace gloam::train {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "train/option_ranges.h"
+#include "darknet/option_ranges.h"
 
 namespace gloam::train {
 namespace {

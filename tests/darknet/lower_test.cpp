@@ -79,12 +79,34 @@ TEST(Lowering, ReportsTheRightFiltersForEveryHead) {
 
 TEST(Lowering, FindsTheSizesAtWhichARouteWorks) {
   const std::string layers =
-      " channels=3 [max] stride=16 [max] stride=2 [upsample] [route] layers=-1,0";
+      " channels=3 [max] stride=16 [max] stride=2 [upsample] [route] layers=-1,0 [conv]";
   EXPECT_THAT(error_in("[net] width=400 height=416" + layers),
               AllOf(HasSubstr("t.cfg:11: [route] cannot join layer 2, which is 26x26x3, with layer "
                               "0, which is 25x26x3"),
                     HasSubstr("use multiples of 32, such as 384x416 or 416x416")));
   EXPECT_EQ(error_in("[net] width=410 height=416" + layers), "no error");
+}
+
+TEST(Lowering, ARouteOfUnequalSizesIsAVectorWhereNoLayerNeedsAnImage) {
+  const std::string route =
+      "[net] width=2 height=1 channels=2 [dropout] [max] stride=2 [route] layers=1,0";
+  EXPECT_THAT(output_of(route), ElementsAre(1, 3, 0, 1, 2, 3));
+  EXPECT_THAT(output_of(route + " groups=2 group_id=1 [cost]"), ElementsAre(3, 2, 3));
+  EXPECT_THAT(error_in(route + " [max]"), HasSubstr("cannot join"));
+}
+
+TEST(Lowering, OptionsThatCanOnlyGiveNonsenseAreRefused) {
+  EXPECT_THAT(error_in(net + "[normalization] kappa=-1"), HasSubstr("t.cfg:6: kappa=-1 must not"));
+  EXPECT_THAT(error_in(net + "[normalization] alpha=-1"), HasSubstr("t.cfg:6: alpha=-1 must not"));
+  EXPECT_THAT(error_in(net + "[yolo] scale_x_y=0 classes=1"),
+              HasSubstr("t.cfg:6: scale_x_y=0 must"));
+}
+
+TEST(Lowering, AReversedReorg3dScattersByTheShapeOfItsOutput) {
+  EXPECT_THAT(output_of("[net] width=1 height=1 channels=16 [reorg3d] stride=2 reverse=1"),
+              ElementsAreArray({0, 4, 1, 5, 8, 12, 9, 13, 2, 6, 3, 7, 10, 14, 11, 15}));
+  EXPECT_THAT(error_in("[net] width=1 height=1 channels=4 [reorg3d] stride=2 reverse=1"),
+              HasSubstr("needs a multiple of 16 input channels, but there are 4"));
 }
 
 TEST(Lowering, TheTrainingBatchPlaysNoPart) {

@@ -54,6 +54,8 @@ constexpr const char* layer_cases[] = {
     "[reorg] stride=2 reverse=1",
     "[reorg] flatten=1 [reorg] extra=3",
     "[reorg3d] stride=2",
+    "[conv] filters=16 [reorg3d] stride=2 reverse=1",
+    "[conv] filters=2 stride=2 [route] layers=0,1 [connected] output=3",
     "[activation] activation=swish [empty]",
     "[logistic] [conv] filters=2 [cost]",
     "[softmax] groups=2 temperature=2 noloss=1",

@@ -142,6 +142,9 @@ TEST(CostLoss, AfterASoftmaxTheLogitsGetTheErrorOnce) {
 
   EXPECT_THAT(training_error("[net] inputs=2 [softmax] [cost] type=L1"),
               HasSubstr("t.cfg:5: type=L1 would do nothing"));
+  EXPECT_THAT(training_error("[net] inputs=2 [softmax] [cost] scale=5"),
+              HasSubstr("t.cfg:5: scale=5 would do nothing"));
+  EXPECT_THAT(training_error("[net] inputs=2 [cost] smooth=2"), HasSubstr("must be from 0 to 1"));
 }
 
 TEST(CostLoss, AfterATreeItFollowsThePathToo) {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "darknet/layers/layers.h"
+#include "darknet/option_ranges.h"
 
 namespace gloam::darknet {
 namespace {
@@ -65,9 +66,7 @@ float nms_distance_power(const Section& section) {
   const Option* const kind = section.find("nms_kind");
   if (kind && kind->value == "greedynms") return 0.6F;  // despite its name, not plain IoU
   if (!kind || kind->value != "diounms") return 0;
-  const float beta = section.number("beta_nms", 0.6F);
-  if (beta <= 0) section.reject("beta_nms", "must be above 0");
-  return beta;
+  return positive_amount(section, "beta_nms", 0.6F);
 }
 
 /// Whether the input has the channels that the head needs. If not, says what `filters` must be.
@@ -190,7 +189,7 @@ Value lower_yolo(LayerBuilder& layer) {
   const Section& section = layer.section();
   Head head{.kind = Head::Kind::yolo,
             .classes = section.integer("classes", 20, positive),
-            .scale_xy = section.number("scale_x_y", 1),
+            .scale_xy = positive_amount(section, "scale_x_y", 1),
             .new_coords = section.flag("new_coords"),
             .nms_distance_power = nms_distance_power(section)};
   if (head.new_coords) head.class_scores = Head::Classes::raw;
@@ -208,7 +207,7 @@ Value lower_gaussian_yolo(LayerBuilder& layer) {
   Head head{.kind = Head::Kind::gaussian_yolo,
             .coords = 8,
             .classes = section.integer("classes", 20, positive),
-            .scale_xy = section.number("scale_x_y", 1),
+            .scale_xy = positive_amount(section, "scale_x_y", 1),
             .nms_distance_power = nms_distance_power(section)};
   if (const Option* const point = section.find("yolo_point"); point && point->value != "center") {
     head.point_shift = point->value == "left_top" ? -0.5F : 0.5F;

@@ -26,6 +26,14 @@ std::vector<int> sources_of(LayerBuilder& layer, std::string_view key) {
                          other, to_string(layer.shape(layer.output_of(other))))));
 }
 
+/// Darknet's [route] of unequal sizes is a vector, which only some layers can read.
+bool may_give_vector(const LayerBuilder& layer) {
+  constexpr std::string_view readers[] = {"connected", "rnn",     "gru",      "lstm",
+                                          "detection", "softmax", "logistic", "cost"};
+  return layer.is_last() ||
+         std::ranges::count(readers, layer.section(layer.index() + 1).name()) > 0;
+}
+
 /// alpha · x + beta · f where the two overlap, and x elsewhere. As in pjreddie's fork, whichever is
 /// larger is visited in steps; this is how his ResNets shrink.
 Value add_overlap(LayerBuilder& layer, Value x, float alpha, int source, Value f, float beta) {
@@ -93,17 +101,24 @@ Value lower_route(LayerBuilder& layer) {
   if (group >= groups) section.reject("group_id", "must be below groups, which is {}", groups);
 
   const Shape first = layer.shape(layer.output_of(sources.front()));
+  const auto unequal = std::ranges::find_if(sources, [&](int source) {
+    const Shape shape = layer.shape(layer.output_of(source));
+    return shape.h != first.h || shape.w != first.w;
+  });
+  const bool is_vector = unequal != sources.end();
+  if (is_vector && !may_give_vector(layer)) {
+    fail_to_join(layer, "layers", sources.front(), *unequal);
+  }
+
   std::vector<Value> parts;
   for (const int source : sources) {
     const Shape shape = layer.shape(layer.output_of(source));
-    if (shape.h != first.h || shape.w != first.w) {
-      fail_to_join(layer, "layers", sources.front(), source);
-    }
     if (shape.c % groups != 0) {
       section.reject("groups", "does not divide the {} channels of layer {}", shape.c, source);
     }
     const int share = shape.c / groups;
-    parts.push_back(layer.channels(layer.output_of(source), group * share, share));
+    const Value part = layer.channels(layer.output_of(source), group * share, share);
+    parts.push_back(is_vector ? layer.reshaped(part, {shape.n, share * shape.h * shape.w}) : part);
   }
   return parts.size() == 1 ? parts.front() : layer.add(graph::Concat{}, parts);
 }

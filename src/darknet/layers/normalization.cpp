@@ -2,6 +2,7 @@
 
 #include "darknet/layers/filters.h"
 #include "darknet/layers/layers.h"
+#include "darknet/option_ranges.h"
 
 namespace gloam::darknet {
 
@@ -24,8 +25,8 @@ Value lower_normalization(LayerBuilder& layer) {
   const Value x = layer.input();
   const Shape in = layer.shape(x);
   const Value squares = layer.reshaped(layer.product(x, x), {in.n, 1, in.c, in.h * in.w});
-  const Value alpha = layer.add(graph::Constant{{.h = size}, {section.number("alpha", 1e-4F)}});
-  const Value kappa = layer.add(graph::Constant{{}, {section.number("kappa", 1)}});
+  const Value alpha = layer.add(graph::Constant{{.h = size}, {amount(section, "alpha", 1e-4F)}});
+  const Value kappa = layer.add(graph::Constant{{}, {amount(section, "kappa", 1)}});
   const graph::Window window{{.size = size, .pad_before = (size - 1) / 2, .pad_after = size / 2}};
   const Value sums = layer.add(graph::Convolution{window}, {squares, alpha, kappa});
   const graph::Power power{-section.number("beta", 0.75F)};

@@ -1,6 +1,7 @@
 // [activation], [logistic], [softmax], [implicit], and the layers that only pass their input on.
 
 #include "darknet/layers/layers.h"
+#include "darknet/option_ranges.h"
 
 namespace gloam::darknet {
 
@@ -17,8 +18,7 @@ Value lower_logistic(LayerBuilder& layer) {
 /// Over the flattened sample and not per pixel, unless `spatial` is set.
 Value lower_softmax(LayerBuilder& layer) {
   const Section& section = layer.section();
-  const float temperature = section.number("temperature", 1);
-  if (temperature <= 0) section.reject("temperature", "must be above 0");
+  const float temperature = positive_amount(section, "temperature", 1);
   const Shape in = layer.shape(layer.input());
   const Shape shape = section.flag("spatial") ? in : layer.sample_shape(in.sample_size(), 1, 1);
 

@@ -23,6 +23,23 @@ Value space_to_depth(LayerBuilder& layer, const Shape& source, int s) {
       {layer.input()});
 }
 
+/// The inverse: reads the input as `source`, and spreads its channels over blocks of s×s pixels.
+Value depth_to_space(LayerBuilder& layer, const Shape& source, int s, const Shape& out) {
+  return layer.add(
+      Permute{{source.n, s, s, source.c / (s * s), source.h, source.w}, {0, 3, 4, 1, 5, 2}, out},
+      {layer.input()});
+}
+
+/// The shape that has the input's values in s × s times as many pixels.
+Shape spread_out(const LayerBuilder& layer, int s, std::int64_t channel_multiple) {
+  const Shape in = layer.shape(layer.input());
+  if (in.c % channel_multiple != 0) {
+    layer.section().reject("stride", "needs a multiple of {} input channels, but there are {}",
+                           channel_multiple, in.c);
+  }
+  return layer.sample_shape(in.c / (s * s), std::int64_t{in.h} * s, std::int64_t{in.w} * s);
+}
+
 int block_size(LayerBuilder& layer) {
   const int stride = layer.section().integer("stride", 1, window_extent);
   layer.set_summary(fmt::format("/{}", stride));
@@ -64,28 +81,20 @@ Value lower_reorg(LayerBuilder& layer) {
                      {layer.input()});
   }
 
-  if (in.c % (s * s) != 0) {
-    section.reject("stride", "needs a multiple of {} input channels, but there are {}", s * s,
-                   in.c);
-  }
-  const Shape spread =
-      layer.sample_shape(in.c / (s * s), std::int64_t{in.h} * s, std::int64_t{in.w} * s);
-  if (reverse) {
-    return layer.add(Permute{{in.n, s, s, spread.c, in.h, in.w}, {0, 3, 4, 1, 5, 2}, spread},
-                     {layer.input()});
-  }
+  const Shape spread = spread_out(layer, s, s * s);
+  if (reverse) return depth_to_space(layer, in, s, spread);
   // YOLOv2's reorg takes its input's memory for that of a wider image with fewer channels. That
   // was a mistake, but the published weights were trained through it.
   return space_to_depth(layer, spread, s);
 }
 
 Value lower_reorg3d(LayerBuilder& layer) {
-  if (layer.section().flag("reverse")) {
-    layer.section().reject(
-        "reverse",
-        "is not supported, as in Darknet it inverts nothing; use [reorg] with reverse=1");
-  }
-  return space_to_depth(layer, layer.shape(layer.input()), block_size(layer));
+  const Shape in = layer.shape(layer.input());
+  const int s = block_size(layer);
+  if (!layer.section().flag("reverse")) return space_to_depth(layer, in, s);
+  // AlexeyAB's fork reads the input in the shape of the output, so this does not undo the above.
+  const Shape out = spread_out(layer, s, std::int64_t{s} * s * s * s);
+  return depth_to_space(layer, out, s, out);
 }
 
 }  // namespace gloam::darknet

@@ -25,7 +25,9 @@ class CostLoss final : public TargetLoss {
         scale_(layer.section().number("scale", 1)),
         noobj_(layer.weight("noobj")),
         smoothing_(layer.weight("smooth", 0)),
-        least_delta_(layer.weight("thresh", 0) / entries_) {}
+        least_delta_(layer.weight("thresh", 0) / entries_) {
+    if (smoothing_ > 1) layer.section().reject("smooth", "must be from 0 to 1");
+  }
 
   /// Past a softmax or logistic, a squared error's δ is the gradient of their cross-entropy.
   bool is_gradient() const override {
@@ -98,6 +100,7 @@ LossPointer make_cost_loss(const LossLayer& layer) {
                    previous.section().where().line);
   };
   require("type", type == CostType::sse || type == CostType::masked);
+  require("scale", section.number("scale", 1) == 1);
   require("smooth", !section.flag("smooth"));
   require("thresh", !section.flag("thresh"));
   return nullptr;

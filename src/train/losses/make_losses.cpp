@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "darknet/option_ranges.h"
 #include "train/losses/losses.h"
 
 namespace gloam::train {
@@ -21,9 +22,7 @@ const darknet::Head& LossLayer::head() const {
 }
 
 float LossLayer::weight(std::string_view key, float fallback) const {
-  const float value = section().number(key, fallback);
-  if (value < 0) section().reject(key, "must not be negative");
-  return value;
+  return amount(section(), key, fallback);
 }
 
 std::vector<LossPointer> make_losses(const darknet::Cfg& cfg,
