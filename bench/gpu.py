@@ -112,7 +112,9 @@ def torch_training(network: dm.Network, dtype: Any, batch: int, runs: int) -> di
 
 def measure(spec: str, args: argparse.Namespace, directory: Path) -> str:
     network, expected = prepare(spec, directory, [], args)
-    flags = ["--backend", "cuda", "--precision", args.precision, *args.flag]
+    flags = ["--backend", "cuda", "--precision", args.precision]
+    if not args.untuned:
+        flags.append("--tune")
     command = [args.gloam, "bench", str(directory / "model.cfg"), "--runs", str(args.runs)]
     note = ""
     if args.train:
@@ -145,7 +147,7 @@ def main() -> int:
     parser.add_argument("--batch", type=int, default=32, help="of a training step")
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--flag", action="append", default=[], help="for gloam, as --flag=--tune")
+    parser.add_argument("--untuned", action="store_true", help="run gloam without --tune")
     args = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True

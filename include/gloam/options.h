@@ -37,6 +37,9 @@ struct RunOptions {
   Precision precision = Precision::fp32;
   /// Which GPU, as `gloam devices` numbers them.
   int gpu = 0;
+  /// On a GPU, compile and time several ways to do each convolution, and keep the fastest. Starting
+  /// takes longer, and the rounding may differ from one start to the next.
+  bool tune = false;
 };
 
 }  // namespace gloam

@@ -98,7 +98,7 @@ std::shared_ptr<const runtime::Plan> ModelData::plan(const RunOptions& options) 
   const int threads = runtime::thread_count(options.threads);
   const std::scoped_lock lock(mutex_);
   std::weak_ptr<const runtime::Plan>& cached =
-      plans_[{options.backend, options.precision, options.gpu, threads}];
+      plans_[{options.backend, options.precision, options.gpu, options.tune, threads}];
   std::shared_ptr<const runtime::Plan> plan = cached.lock();
   if (!plan) {
     cached = plan = runtime::make_plan(darknet.network.graph, parameters->span(),

@@ -33,7 +33,8 @@ struct ModelData {
 
  private:
   mutable std::mutex mutex_;
-  mutable std::map<std::tuple<Backend, Precision, int, int>, std::weak_ptr<const runtime::Plan>>
+  mutable std::map<std::tuple<Backend, Precision, int, bool, int>,
+                   std::weak_ptr<const runtime::Plan>>
       plans_;
 };
 

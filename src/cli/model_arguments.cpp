@@ -62,6 +62,7 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
       "precision", {"fp32", "fp16", "bf16"},
       [&options](std::size_t index) { options.precision = static_cast<Precision>(index); },
       "Of activations on a GPU (default: fp32)");
+  line.flag("tune", options.tune, "On a GPU, time several ways to do each convolution first");
 }
 
 void refuse_to_overwrite(const std::string& input, const std::string& output) {

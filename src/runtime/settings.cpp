@@ -17,10 +17,10 @@ std::unique_ptr<backends::Backend> make_backend(const RunOptions& options) {
                            : options.precision == Precision::bf16 ? ElementType::bf16
                                                                   : ElementType::f32;
   if (options.backend == Backend::cuda) {
-    return cuda::make_backend(cuda::cuda_module().open(options.gpu), type);
+    return cuda::make_backend(cuda::cuda_module().open(options.gpu), type, options.tune);
   }
   if (options.backend == Backend::cuda_host) {
-    return cuda::make_backend(cuda::host::make_platform(), type);
+    return cuda::make_backend(cuda::host::make_platform(), type, options.tune);
   }
   if (type != ElementType::f32) fail("only a GPU has fp16 and bf16; use fp32, or --backend cuda");
   return options.backend == Backend::reference ? backends::reference::make_backend()

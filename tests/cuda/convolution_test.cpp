@@ -72,6 +72,13 @@ TEST_P(Products, OddWindows) {
   }
 }
 
+TEST_P(Products, Tuned) {
+  restart_with_tuning();
+  const WindowAxis axis{3, 1, 1, 1, 1};
+  check_all({axis, axis}, 1, some_shape(16), 16);
+  check_all({}, 1, some_shape(16), 16);
+}
+
 TEST_P(Products, ALibraryTakesTheUsualShapes) {
   const WindowAxis axis{3, 2, 1, 1, 1};
   const Shape x{2, 16, 8, 8};

@@ -31,9 +31,14 @@ std::string name_of_setting(const testing::TestParamInfo<Setting>& setting) {
 }
 
 void CudaTest::SetUp() {
+  open(false);
+}
+
+void CudaTest::open(bool tunes) {
   const auto& [stand_in, type] = GetParam();
   try {
-    backend = make_backend(stand_in ? host::make_platform(*stand_in) : cuda_module().open(0), type);
+    backend = make_backend(stand_in ? host::make_platform(*stand_in) : cuda_module().open(0), type,
+                           tunes);
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }

@@ -40,6 +40,8 @@ class CudaTest : public testing::TestWithParam<Setting> {
  protected:
   void SetUp() override;
 
+  void restart_with_tuning() { open(true); }
+
   /// Holds one op against the reference in double precision. At random, each tensor is dense or
   /// lies among other channels, which must neither be read nor written.
   void check(const graph::Op& op, const std::vector<Operand>& operands);
@@ -62,6 +64,7 @@ class CudaTest : public testing::TestWithParam<Setting> {
   std::shared_ptr<const Backend> backend;
 
  private:
+  void open(bool tunes);
   int some_margin() { return pick(random, {0, 0, 8, 3}); }
   std::vector<float> values_of(const Operand& operand);
 };

@@ -72,6 +72,26 @@ TEST_P(Plans, TrainingFollowsTheCpuAndRepeatsToTheBit) {
   EXPECT_EQ(change_on(backend).values, found.values);
 }
 
+TEST_P(Plans, TuningTakesTheFastestFormAndOtherwiseTheFirstIsTaken) {
+  if (!GetParam().stand_in) GTEST_SKIP() << "only the stand-in's times are known";
+  const darknet::Network network =
+      test::lower_words(
+          "[net] width=4 height=4 channels=8 [conv] filters=16 [route] layers=-1 groups=2 "
+          "[conv] filters=8")
+          .network;
+  const auto kernels = [&] {
+    const auto runner = start(network.graph, test::random_parameters(network, random));
+    std::vector<std::string> names;
+    for (const runtime::Step& step : runner->plan().steps) {
+      if (step.flops > 0) names.push_back(step.kernel->name());
+    }
+    return names;
+  };
+  EXPECT_THAT(kernels(), testing::ElementsAre("stand-in, fused", "stand-in, fused"));
+  restart_with_tuning();
+  EXPECT_THAT(kernels(), testing::ElementsAre("stand-in, fused", "stand-in, on copies"));
+}
+
 TEST_P(Plans, StateIsCarriedAndResetBySequence) {
   Graph graph;
   const Shape shape{2, 8};

@@ -11,15 +11,18 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(std::shared_ptr<const Platform> platform, ElementType precision)
-      : platform_(std::move(platform)), device_(make_device(platform_)), precision_(precision) {}
+  CudaBackend(std::shared_ptr<const Platform> platform, ElementType precision, bool tunes)
+      : platform_(std::move(platform)),
+        device_(make_device(platform_)),
+        precision_(precision),
+        tunes_(tunes) {}
 
   graph::Graph prepare(graph::Graph graph) const override {
     return prepare_for_device(graph, precision_);
   }
 
   std::unique_ptr<Kernel> compile(const graph::Op& op, const Signature& signature) const override {
-    std::unique_ptr<Kernel> kernel = make_convolution(platform_, op, signature);
+    std::unique_ptr<Kernel> kernel = make_convolution(platform_, op, signature, tunes_);
     return kernel ? std::move(kernel) : make_functor_kernel(platform_, op, signature);
   }
 
@@ -34,16 +37,17 @@ class CudaBackend final : public Backend {
   std::shared_ptr<const Platform> platform_;
   std::shared_ptr<const Device> device_;
   ElementType precision_;
+  bool tunes_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(std::shared_ptr<const Platform> platform,
-                                      ElementType precision) {
+                                      ElementType precision, bool tunes) {
   if (!platform->supports(precision)) {
     fail("{} has no bf16, which needs compute capability 8.0; use fp16", platform->name());
   }
-  return std::make_unique<CudaBackend>(std::move(platform), precision);
+  return std::make_unique<CudaBackend>(std::move(platform), precision, tunes);
 }
 
 }  // namespace gloam::backends::cuda

@@ -1,6 +1,6 @@
-// A library may take the whole op at once; the product alone, with a functor for what follows it; or
-// the product on dense copies of its tensors. If the platform times its engines the fastest of these
-// is used, and otherwise the first. Failing all, plain loops do it.
+// A library may take the whole op at once; the product alone, with a functor for what follows it;
+// or the product on dense copies of its tensors. Tuning takes the fastest of these, and otherwise
+// the first is used. Failing all, plain loops do it.
 
 #include "backends/cuda/convolution.h"
 
@@ -40,7 +40,7 @@ bool is_zero_constant(const ConstView& view) {
 class ConvolutionKernel final : public Kernel {
  public:
   ConvolutionKernel(std::shared_ptr<const Platform> platform, const Signature& signature,
-                    const graph::Convolution& op, Roles roles)
+                    const graph::Convolution& op, Roles roles, bool tunes)
       : platform_(std::move(platform)),
         operands_(*platform_, signature, signature.output.type),
         op_(op),
@@ -56,7 +56,7 @@ class ConvolutionKernel final : public Kernel {
     for (int part = 0; part < 3; ++part) {
       layouts_[part] = part == result_ ? signature.output : operands_.layout(roles_.product[part]);
     }
-    choose_form(signature.alignment);
+    choose_form(signature.alignment, tunes);
   }
 
   void run(const Launch& launch) const override {
@@ -78,7 +78,7 @@ class ConvolutionKernel final : public Kernel {
     const auto& [y, x, weights] = used;
     if (engine()) {
       engine()->run(*launch.queue, {x.data, weights.data, y.data, bias.data, residual.data},
-                   launch.workspace + form_.copied_floats);
+                    launch.workspace + form_.copied_floats);
     } else {
       start(launch, plain_loops(y, x, weights), grid_of(used[result_]));
     }
@@ -127,9 +127,10 @@ class ConvolutionKernel final : public Kernel {
     form_ = std::move(form);
   }
 
-  void choose_form(int alignment) {
+  void choose_form(int alignment, bool tunes) {
     const auto& [y, x, weights] = layouts_;
     Problem problem{static_cast<Result>(result_), op_.window, op_.groups, x, weights, y, alignment};
+    problem.is_tuned = tunes;
     if (roles_.bias != Roles::absent && operands_.layout(roles_.bias).type == y.type) {
       Problem whole = problem;
       whole.epilogue = {op_.activation, {}, op_.final_activation};
@@ -183,9 +184,11 @@ class ConvolutionKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_convolution(std::shared_ptr<const Platform> platform,
-                                         const graph::Op& op, const Signature& signature) {
+                                         const graph::Op& op, const Signature& signature,
+                                         bool tunes) {
   const auto make = [&](const graph::Convolution& convolution, const Roles& roles) {
-    return std::make_unique<ConvolutionKernel>(std::move(platform), signature, convolution, roles);
+    return std::make_unique<ConvolutionKernel>(std::move(platform), signature, convolution, roles,
+                                               tunes);
   };
   if (const auto* const forward = std::get_if<graph::Convolution>(&op)) {
     using Op = graph::Convolution;

@@ -10,6 +10,7 @@ namespace gloam::backends::cuda {
 /// For a convolution, a transposed one or a filter gradient; null for any other op. All their
 /// computed tensors must have the output's type, except the bias and the residual.
 std::unique_ptr<Kernel> make_convolution(std::shared_ptr<const Platform> platform,
-                                         const graph::Op& op, const Signature& signature);
+                                         const graph::Op& op, const Signature& signature,
+                                         bool tunes);
 
 }  // namespace gloam::backends::cuda

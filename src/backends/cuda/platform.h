@@ -36,6 +36,8 @@ struct Problem {
   std::optional<Epilogue> epilogue;
   /// Whether a library's slow, general engines will do.
   bool is_last_resort = false;
+  /// Whether to time several engines, and not take the first.
+  bool is_tuned = false;
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };

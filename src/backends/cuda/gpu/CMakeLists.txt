@@ -1,5 +1,5 @@
 add_library(gloam_cuda_module MODULE cublas.cpp cudnn.cpp engine_finder.cpp launch.cu module.cpp
-                                     queue.cpp status.cpp)
+                                     queue.cpp status.cpp trial.cpp)
 target_include_directories(gloam_cuda_module SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR}
                                                             ${CUDNN_FRONTEND_INCLUDE_DIR})
 target_compile_definitions(gloam_cuda_module PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)

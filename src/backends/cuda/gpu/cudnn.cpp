@@ -38,8 +38,8 @@ class Statement {
     const Problem& p = problem_;
     if (p.result == Problem::Result::x) {
       const auto window = geometry<fe::graph::Conv_dgrad_attributes>();
-      return output(graph_.conv_dgrad(input(p.y, y_uid), input(p.weights, weights_uid), window), p.x,
-                    x_uid);
+      return output(graph_.conv_dgrad(input(p.y, y_uid), input(p.weights, weights_uid), window),
+                    p.x, x_uid);
     }
     if (p.result == Problem::Result::weights) {
       const auto window = geometry<fe::graph::Conv_wgrad_attributes>();
@@ -127,8 +127,8 @@ using Handle = std::shared_ptr<cudnnContext>;
 
 class CudnnEngine final : public Engine {
  public:
-  CudnnEngine(Handle handle, std::shared_ptr<const fe::graph::Graph> graph,
-              std::int64_t plan, const Problem& problem)
+  CudnnEngine(Handle handle, std::shared_ptr<const fe::graph::Graph> graph, std::int64_t plan,
+              const Problem& problem)
       : handle_(std::move(handle)), graph_(std::move(graph)), plan_(plan), problem_(problem) {
     check_cudnn(graph_->get_workspace_size_plan_at_index(plan, workspace_bytes_),
                 "sizing its workspace");
@@ -173,11 +173,13 @@ class Cudnn final : public Library {
     const auto lock = lock_libraries();
     // The last stream that it was given may be gone.
     check_cudnn(cudnnSetStream(handle_.get(), cudaStreamPerThread), "choosing a stream");
+    std::vector heuristics{fe::HeurMode_t::A};
+    if (problem.is_last_resort) heuristics.push_back(fe::HeurMode_t::FALLBACK);
     // A failure here is cuDNN's way to say that it does not take the problem.
     if (problem.window.y.pad_after < 0 || problem.window.x.pad_after < 0 ||
         !Statement(*graph, problem).write() || graph->validate().is_bad() ||
         graph->build_operation_graph(handle_.get()).is_bad() ||
-        graph->create_execution_plans({problem.is_last_resort ? fe::HeurMode_t::FALLBACK : fe::HeurMode_t::A}).is_bad()) {
+        graph->create_execution_plans(heuristics).is_bad()) {
       return;
     }
     rule_out_unfit(*graph, problem);
@@ -190,11 +192,13 @@ class Cudnn final : public Library {
  private:
   static void rule_out_unfit(fe::graph::Graph& graph, const Problem& problem) {
     using Note = fe::NumericalNote_t;
-    graph.deselect_numeric_notes({Note::DOWN_CONVERT_INPUTS, Note::FFT});
-    if (!std::getenv("X_NONDET")) graph.deselect_numeric_notes({Note::NONDETERMINISTIC});
+    graph.deselect_numeric_notes({Note::NONDETERMINISTIC, Note::DOWN_CONVERT_INPUTS, Note::FFT});
     // Tensor cores would round fp32 inputs to 10 bits.
     if (problem.y.type == ElementType::f32) graph.deselect_numeric_notes({Note::TENSOR_CORE});
-    if (const char* x = std::getenv("X_NO_JIT"); x && *x == '1') graph.deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
+    // Compiling one for each layer would hold up every start.
+    if (!problem.is_tuned && !problem.is_last_resort) {
+      graph.deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
+    }
     constexpr std::int64_t modest_workspace = std::int64_t{256} << 20;
     const std::int64_t tensors = (problem.x.shape.size() + problem.y.shape.size()) * 4;
     graph.deselect_workspace_greater_than(std::max(modest_workspace, tensors));

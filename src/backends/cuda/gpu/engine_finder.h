@@ -16,7 +16,8 @@ class EngineFinder {
   Solution find(const Problem& problem);
 
  private:
-  Solution choose(const Problem& problem);
+  Solution first(const Problem& problem);
+  Solution fastest(const Problem& problem);
 
   int gpu_;
   std::shared_ptr<Library> cudnn_;

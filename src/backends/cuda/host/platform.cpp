@@ -95,7 +95,10 @@ class HostPlatform final : public Platform {
     const Accepts needed = problem.epilogue ? Accepts::everything
                            : all_dense      ? Accepts::only_dense
                                             : Accepts::no_epilogue;
-    return {accepts_ <= needed ? make_engine(problem) : nullptr};
+    if (accepts_ > needed) return {};
+    if (!problem.is_tuned) return {make_engine(problem)};
+    // Nothing is timed here. Pretending that strides are slow gives tuning a choice to make.
+    return {make_engine(problem), all_dense ? 1 : 1000};
   }
 
  private:
