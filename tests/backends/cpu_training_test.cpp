@@ -3,40 +3,16 @@
 #include <gmock/gmock.h>
 
 #include <array>
-#include <atomic>
-#include <cstdlib>
 #include <new>
 
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
 #include "graph/noise.h"
 #include "runtime/runner.h"
+#include "support/allocations.h"
 #include "support/models.h"
 #include "train/training_graph.h"
 #include "train/update_rule.h"
-
-namespace {
-
-std::atomic<int> allocations = 0;
-
-}  // namespace
-
-// AddressSanitizer has its own, and checks that they are used in pairs.
-#ifndef __SANITIZE_ADDRESS__
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* const memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-
-void operator delete(void* memory) noexcept {
-  std::free(memory);
-}
-
-void operator delete(void* memory, std::size_t) noexcept {
-  std::free(memory);
-}
-#endif
 
 namespace gloam::backends::cpu {
 namespace {
@@ -71,9 +47,9 @@ Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, 
     return runtime::Runner(plan, shared);
   };
   const auto run = [&](runtime::Runner& runner, int stage) {
-    const int before = allocations;
+    const int before = test::allocations();
     runner.run(stage);
-    stepped.allocations += allocations - before;
+    stepped.allocations += test::allocations() - before;
   };
 
   const graph::Value last = network.layers.back().output;

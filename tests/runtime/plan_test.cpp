@@ -2,36 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <atomic>
-#include <cstdlib>
-
 #include "runtime/runner.h"
 #include "runtime/settings.h"
+#include "support/allocations.h"
 #include "support/files.h"
 #include "support/models.h"
-
-namespace {
-
-std::atomic<int> allocations = 0;
-
-}  // namespace
-
-// AddressSanitizer has its own, and checks that they are used in pairs.
-#ifndef __SANITIZE_ADDRESS__
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* const memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-
-void operator delete(void* memory) noexcept {
-  std::free(memory);
-}
-
-void operator delete(void* memory, std::size_t) noexcept {
-  std::free(memory);
-}
-#endif
 
 namespace gloam::runtime {
 namespace {
@@ -71,7 +46,8 @@ std::string random_cfg(Random& random) {
   for (int layers = 0; layers < 14;) {
     const std::string longer = cfg + " " + random_layer(random, layers);
     try {
-      const darknet::Network network = test::lower_words(longer).network;
+      // With a layer after it, because some are valid only at the end.
+      const darknet::Network network = test::lower_words(longer + " [maxpool]").network;
       if (network.graph[network.layers.back().output].shape.size() > 8000) continue;
     } catch (const Error&) {
       continue;
@@ -140,11 +116,11 @@ TEST(Plan, RunningAllocatesNothing) {
 #endif
   Runner runner(plan_for(csp_block));
   const std::vector<float> input(runner.input(0).shape.size(), 0.5F);
-  const int before = allocations;
+  const int before = test::allocations();
   ASSERT_GT(before, 0);
   runner.set_input(0, input);
   runner.run();
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(test::allocations(), before);
 }
 
 TEST(Plan, ANetworkTooLargeForMemoryIsRefusedBeforeAnythingIsAllocated) {
