@@ -12,8 +12,9 @@ std::vector<Freezing> freezing_at(const Cfg& cfg, Dialect fork, std::int64_t ite
     const int stop = section.integer("stopbackward", 0, not_negative);
     // In AlexeyAB's fork a value above 1 is the iteration at which the layers thaw.
     if (alexeyab && stop > 1 ? iteration < stop : stop > 0) of_all_before.is_detached = true;
-    if (section.flag("train_only_bn"))
+    if (section.flag("train_only_bn")) {
       of_all_before.is_detached = of_all_before.keeps_weights = true;
+    }
 
     Freezing& own = layers[index] = of_all_before;
     if (section.flag("onlyforward")) own.is_detached = true;

@@ -53,7 +53,8 @@ Runner::Runner(std::shared_ptr<const Plan> plan, Shared shared)
 }
 
 void Runner::connect_device(std::size_t floats) {
-  Link& link = link_.emplace();
+  link_ = std::make_unique<Link>();
+  Link& link = *link_;
   // Runners that share variables share a queue, so that their work stays in order.
   if (shared_.variables) link.queue = shared_.variables->queue();
   if (!link.queue) link.queue = plan_->device->make_queue();

@@ -83,8 +83,8 @@ class Runner {
   Shared shared_;
   std::size_t scratch_stride_;
   Buffer host_arena_;
-  std::optional<Link> link_;
-  float* arena_ = nullptr;  ///< The workspace, then the tensors, then each thread's scratch.
+  std::unique_ptr<Link> link_;  ///< Null on the host.
+  float* arena_ = nullptr;      ///< The workspace, then the tensors, then each thread's scratch.
   std::size_t tensors_start_;
   std::vector<std::vector<ConstView>> step_inputs_;
 };

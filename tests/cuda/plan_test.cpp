@@ -146,8 +146,9 @@ TEST_P(Plans, RunnersOnSeveralThreadsShareAPlan) {
     }
   }
   const test::Exact expected = test::interpret(network.graph, parameters, input)[0];
-  for (const test::Exact& result : results)
+  for (const test::Exact& result : results) {
     EXPECT_TRUE(is_close(result, expected, 2 * tolerance()));
+  }
 }
 
 TEST_P(Plans, ImagesOfChangingSizesAreResizedAsOnTheHost) {

@@ -65,9 +65,10 @@ class ConvolutionKernel final : public Kernel {
     for (int part = 0; part < 3; ++part) {
       used[part] = own[part] = part == result_ ? tensor_at(launch.output.data, launch.output)
                                                : operands_(launch, roles_.product[part]);
-      if (!form_.copies[part]) continue;
-      used[part] = tensor_at(launch.workspace + *form_.copies[part],
-                             dense_layout(own[part].shape, own[part].type));
+      const std::optional<std::size_t> copy = form_.copies[part];
+      if (!copy) continue;
+      used[part] =
+          tensor_at(launch.workspace + *copy, dense_layout(own[part].shape, own[part].type));
       if (part != result_) {
         start(launch, functors::Blend{used[part], own[part]}, grid_of(used[part], {own[part]}));
       }

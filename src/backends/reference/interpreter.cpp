@@ -15,7 +15,7 @@ Interpreter::Interpreter(const graph::Graph& graph, std::span<const float> param
       views_.push_back({Layout::channels_last(node.shape, node.shape.c),
                         variables.subspan(variable->offset, node.shape.size()).data()});
     } else if (node.as<graph::Accumulate>()) {
-      views_.push_back(TensorView<double>(views_[node.inputs[graph::Accumulate::target]]));
+      views_.push_back(views_[node.inputs[graph::Accumulate::target]]);
     } else {
       std::vector<double>& values = storage_.emplace_back(node.shape.size());
       views_.push_back({Layout::planar(node.shape), values.data()});
@@ -30,8 +30,9 @@ void Interpreter::run(int stage) {
   int current = 0;
   for (graph::Value value = 0; value < graph_.size(); ++value) {
     const graph::Node& node = graph_[value];
-    if (const auto* const input = node.as<graph::Input>())
+    if (const auto* const input = node.as<graph::Input>()) {
       current = std::max(current, input->stage);
+    }
     if (current != stage || (node.inputs.empty() && !node.as<graph::Constant>())) continue;
     std::vector<TensorView<const double>> inputs;
     inputs.reserve(node.inputs.size());
