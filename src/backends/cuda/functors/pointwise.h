@@ -5,7 +5,8 @@
 
 namespace gloam::backends::cuda::functors {
 
-/// y = final_activation(activation(x + bias) + residual), where the bias and residual may be absent.
+/// y = final_activation(activation(x + bias) + residual), where the bias and residual may be
+/// absent.
 struct Finish {
   Tensor y, x, bias, residual;
   graph::Activation activation = graph::Activation::linear;
@@ -96,8 +97,9 @@ struct Arithmetic {
       const Fetched<W> fetched = a.fetch<W>(p, c);
       const Lanes<W> right = b.load<W>(partner, of_b.c > 1 ? c : 0);
       const Lanes<W> left = fetched.unpack();
-      y.store(p, c,
-              lanes<W>([&](int i) { return multiplies ? left[i] * right[i] : left[i] + right[i]; }));
+      y.store(p, c, lanes<W>([&](int i) {
+                return multiplies ? left[i] * right[i] : left[i] + right[i];
+              }));
     }
   }
 };

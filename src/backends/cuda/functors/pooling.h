@@ -97,8 +97,9 @@ struct PoolGradient {
           total = lanes<W>(
               [&](int i) { return total[i] + (taken[i] == static_cast<float>(tap) ? g[i] : 0); });
         } else {
-          const float share = 1.0F / static_cast<float>(window.y.taps_inside(at.y, dx.shape.h).count() *
-                                                        window.x.taps_inside(at.x, dx.shape.w).count());
+          const float share =
+              1.0F / static_cast<float>(window.y.taps_inside(at.y, dx.shape.h).count() *
+                                        window.x.taps_inside(at.x, dx.shape.w).count());
           const Lanes<W> g = fetched.unpack();
           total = lanes<W>([&](int i) { return total[i] + share * g[i]; });
         }

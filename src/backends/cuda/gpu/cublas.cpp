@@ -28,14 +28,18 @@ std::optional<Matrices> as_matrices(const Problem& problem) {
   const graph::Window whole{{.size = x.shape.h}, {.size = x.shape.w}};
   if (problem.groups != 1 || problem.epilogue) return std::nullopt;
   if (problem.window == graph::Window{}) {
-    return Matrices{y.shape.pixels(),   y.shape.c,                x.shape.c,
-                    stride(x.w_stride), stride(weights.n_stride), stride(y.w_stride)};
+    return Matrices{y.shape.pixels(),         y.shape.c,         x.shape.c, stride(x.w_stride),
+                    stride(weights.n_stride), stride(y.w_stride)};
   }
   if (problem.window != whole || x.w_stride != x.shape.c || weights.w_stride != x.shape.c) {
     return std::nullopt;
   }
-  return Matrices{y.shape.n,          y.shape.c,                x.shape.sample_size(),
-                  stride(x.n_stride), stride(weights.n_stride), stride(y.n_stride)};
+  return Matrices{y.shape.n,
+                  y.shape.c,
+                  x.shape.sample_size(),
+                  stride(x.n_stride),
+                  stride(weights.n_stride),
+                  stride(y.n_stride)};
 }
 
 class Cublas final : public Library, public std::enable_shared_from_this<Cublas> {

@@ -99,8 +99,9 @@ void launch_reduction(cudaStream_t stream, const F& functor, const Grid& grid) {
   const unsigned columns = grid.channels / W;
   const unsigned across = std::min(std::bit_ceil(columns), tile_channels / W);
   const dim3 block(across, block_threads / across);
-  const unsigned parts = std::min<unsigned>(
-      divide_up<unsigned>(grid.pixels, block.y * pixels_per_thread), reduction_parts(grid.channels));
+  const unsigned parts =
+      std::min<unsigned>(divide_up<unsigned>(grid.pixels, block.y * pixels_per_thread),
+                         reduction_parts(grid.channels));
   auto* const partial = reinterpret_cast<float2*>(grid.workspace);
   sum_parts<W><<<dim3(divide_up(columns, across), parts), block, 0, stream>>>(
       functor, grid.channels, grid.pixels, partial);

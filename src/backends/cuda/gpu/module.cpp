@@ -36,9 +36,7 @@ class GpuPlatform final : public Platform {
     check(launch_on_gpu(stream_of(queue), functor, grid), "launching a kernel");
   }
 
-  Solution solve(const Problem& problem) const override {
-    return engines_.find(problem);
-  }
+  Solution solve(const Problem& problem) const override { return engines_.find(problem); }
 
  private:
   int gpu_;

@@ -40,8 +40,9 @@ class StandIn final : public Engine {
       if (p.epilogue) bias = in(at.bias, channels);
       std::vector<ConstView> inputs{in(at.x, p.x), in(at.weights, p.weights), bias};
       if (epilogue.residual) inputs.push_back(in(at.residual, *epilogue.residual));
-      compute(graph::Convolution{p.window, p.groups, epilogue.activation, epilogue.final_activation},
-              inputs, at.y, p.y);
+      compute(
+          graph::Convolution{p.window, p.groups, epilogue.activation, epilogue.final_activation},
+          inputs, at.y, p.y);
     }
   }
 
