@@ -65,7 +65,7 @@ T slope(graph::Activation activation, T x) {
     case relu6: return x > 0 && x < 6 ? 1 : 0;
     case sign:
     case hardtan: return std::abs(x) < 1 ? 1 : 0;
-    case lhtan: return x > 0 && x < 1 ? 1 : T(0.001);
+    case lhtan: return x > T(0) && x < T(1) ? 1 : T(0.001);
     case plse: return x < -4 || x > 4 ? T(0.01) : T(0.125);
     case stair: return x - 2 * std::floor(x / 2) > 1 ? 1 : 0;
     case elu: return x >= 0 ? 1 : std::exp(x);
