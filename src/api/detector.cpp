@@ -12,14 +12,6 @@ void require_fraction(float value, std::string_view name) {
   fail("the {} is {}, but must be from 0 to 1", name, value);
 }
 
-Fit detector_fit(const darknet::Model& model) {
-  // YOLOv1 is older than pjreddie's letterbox.
-  const bool is_v1 = model.network.heads.back().kind == darknet::Head::Kind::detection;
-  const bool letterbox = model.cfg.net.flag("letter_box") ||
-                         (model.conventions.fork.is_explicitly(Dialect::pjreddie) && !is_v1);
-  return letterbox ? Fit::letterbox : Fit::stretch;
-}
-
 Box in_pixels(const vision::RelativeBox& box, const ImageView& image) {
   const auto width = static_cast<float>(image.width);
   const auto height = static_cast<float>(image.height);
@@ -72,7 +64,7 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   require_fraction(options.hierarchy_threshold, "hierarchy threshold");
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
-  const Fit fit = options.fit == Fit::automatic ? detector_fit(model.darknet) : options.fit;
+  const Fit fit = options.fit == Fit::automatic ? detail::detector_fit(model.darknet) : options.fit;
   for (int head = 0; head < std::ssize(network.heads); ++head) {
     // A box that is hopeless in one image still counts in the mean with its mirror.
     session_->sift_output(head, options.mirror

@@ -4,6 +4,15 @@
 
 namespace gloam::detail {
 
+Fit detector_fit(const darknet::Model& model) {
+  // YOLOv1 is older than pjreddie's letterbox.
+  const std::vector<darknet::Head>& heads = model.network.heads;
+  const bool is_v1 = !heads.empty() && heads.back().kind == darknet::Head::Kind::detection;
+  const bool letterbox = model.cfg.net.flag("letter_box") ||
+                         (model.conventions.fork.is_explicitly(Dialect::pjreddie) && !is_v1);
+  return letterbox ? Fit::letterbox : Fit::stretch;
+}
+
 Session::Session(const Model& model, const RunOptions& options)
     : model_(ModelData::of(model)), runner_(model_->plan(options)) {
   if (const int channels = model.input_channels(); channels == 2 || channels > 4) {

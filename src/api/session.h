@@ -9,6 +9,9 @@
 
 namespace gloam::detail {
 
+/// What `Fit::automatic` means for a detector.
+Fit detector_fit(const darknet::Model& model);
+
 /// What a Detector and a Classifier have in common: a model, and a runner that takes images.
 class Session {
  public:

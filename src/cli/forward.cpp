@@ -101,14 +101,10 @@ int forward(CommandLine& line) {
   const Frames frames = frames_of(input, model.network.input_shape(), input_path);
   darknet::Network network = model.network_for(frames.shape);
 
-  const int count = static_cast<int>(network.layers.size());
-  if (layers.empty()) layers.push_back(count - 1);
+  if (layers.empty()) layers.push_back(static_cast<int>(network.layers.size()) - 1);
   std::vector<graph::Value> outputs;
   for (const int layer : layers) {
-    if (layer < 0 || layer >= count) {
-      throw UsageError(
-          fmt::format("--layers has {}, but {} has layers 0 to {}", layer, cfg, count - 1));
-    }
+    require_layer(network, cfg, "layers", layer);
     outputs.push_back(network.layers[layer].output);
   }
   const bool detects = threshold >= 0;

@@ -65,6 +65,14 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
   line.flag("tune", options.tune, "On a GPU, time several ways to do each convolution first");
 }
 
+void require_layer(const darknet::Network& network, const std::string& cfg, std::string_view flag,
+                   int layer) {
+  const auto count = std::ssize(network.layers);
+  if (layer >= 0 && layer < count) return;
+  throw UsageError(
+      fmt::format("--{} has {}, but {} has layers 0 to {}", flag, layer, cfg, count - 1));
+}
+
 void refuse_to_overwrite(const std::string& input, const std::string& output) {
   std::error_code absent;
   if (std::filesystem::equivalent(portable_path(input), portable_path(output), absent)) {

@@ -18,6 +18,10 @@ void declare_backend(CommandLine& line, const std::string& name, Backend& backen
                      const std::string& help);
 void declare_run_options(CommandLine& line, RunOptions& options);
 
+/// Throws UsageError if the flag names a layer that the cfg does not have.
+void require_layer(const darknet::Network& network, const std::string& cfg, std::string_view flag,
+                   int layer);
+
 /// Throws UsageError if --output names the same file as this input.
 void refuse_to_overwrite(const std::string& input, const std::string& output);
 

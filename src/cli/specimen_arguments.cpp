@@ -1,5 +1,6 @@
 #include "cli/specimen_arguments.h"
 
+#include "api/session.h"
 #include "base/file.h"
 #include "base/image_view.h"
 #include "base/text.h"
@@ -78,12 +79,6 @@ void SpecimenArguments::load_input() {
   sequences_ = std::max(sequences_, 1);
 }
 
-Fit SpecimenArguments::fit() const {
-  const bool letterbox = model().cfg.net.flag("letter_box") ||
-                         model().conventions.fork.is_explicitly(Dialect::pjreddie);
-  return letterbox ? Fit::letterbox : Fit::stretch;
-}
-
 debug::Specimen SpecimenArguments::make(bool is_training) const {
   const Shape shape =
       Shape::checked(std::int64_t{sequences_} * steps_, sample_.c, sample_.h, sample_.w);
@@ -100,7 +95,7 @@ debug::Specimen SpecimenArguments::make(bool is_training) const {
   const ImageView image = checked(*image_);
   ThreadPool pool(1);
   for (int sample = 0; sample < shape.n; ++sample) {
-    vision::write_input(image, {fit(), image, shape}, input, sample, pool);
+    vision::write_input(image, {detail::detector_fit(model()), image, shape}, input, sample, pool);
   }
   specimen.input = debug::Tensor::copy_of(input).values;
   return specimen;
@@ -116,17 +111,14 @@ std::string SpecimenArguments::describe() const {
 }
 
 void SpecimenArguments::check_layer(std::string_view flag, int layer) const {
-  const auto count = std::ssize(model().network.layers);
-  if (layer >= 0 && layer < count) return;
-  throw UsageError(
-      fmt::format("--{} has {}, but {} has layers 0 to {}", flag, layer, cfg_, count - 1));
+  require_layer(model().network, cfg_, flag, layer);
 }
 
 std::vector<train::Object> SpecimenArguments::read_labels(const std::string& path) const {
   std::vector<train::Object> objects =
       debug::read_labels(portable_path(path), model().network.classes());
   if (!image_) return objects;
-  const vision::Framing framing(fit(), *image_, sample_);
+  const vision::Framing framing(detail::detector_fit(model()), *image_, sample_);
   const float across = static_cast<float>(framing.width) / static_cast<float>(sample_.w);
   const float down = static_cast<float>(framing.height) / static_cast<float>(sample_.h);
   for (train::Object& object : objects) {

@@ -42,7 +42,6 @@ class SpecimenArguments {
  private:
   void declare_flags(CommandLine& line);
   void load_input();
-  Fit fit() const;
 
   std::string cfg_;
   std::string weights_;

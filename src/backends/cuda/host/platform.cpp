@@ -13,6 +13,7 @@ namespace {
 constexpr unsigned threads_per_column = 3;
 
 template <int W, class F>
+  requires ColumnFunctor<F> || ReductionFunctor<F>
 void launch_columns(const F& functor, const Grid& grid) {
   for (int c = 0; c < grid.channels; c += W) {
     Sums<W> total{};
