@@ -11,24 +11,14 @@
 #include "base/thread_pool.h"
 #include "darknet/cfg.h"
 #include "darknet/lower.h"
+#include "data/object.h"
 #include "vision/boxes.h"
 
 /// Losses are plain functions from a tensor and the truth to Darknet's δ: the negative gradient,
 /// summed over the batch. They seed the backward graph, and run on the host for every back end.
 namespace gloam::train {
 
-/// One labelled thing in an image.
-struct Object {
-  vision::RelativeBox box;
-  int class_id = 0;
-  /// The image shows this class, but nobody marked where. For a [region] with a tree.
-  bool is_class_only = false;
-  /// For [contrastive]: the same for each view of one thing, in any sample of the mini-batch.
-  std::optional<int> identity;
-  /// For [region], a target for each of its coords past 4. For [iseg], 1 at each of the layer's
-  /// pixels that the object covers, row by row, and 0 elsewhere.
-  std::vector<float> mask;
-};
+using data::Object;
 
 /// What one mini-batch should give.
 struct Truth {
