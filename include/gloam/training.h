@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "gloam/error.h"
+#include "gloam/export.h"
+#include "gloam/options.h"
+
+namespace gloam {
+
+/// Where a run stands after one iteration.
+struct TrainingProgress {
+  std::int64_t iteration = 0;       ///< From 1, and counting those before a resumption.
+  std::int64_t last_iteration = 0;  ///< The cfg's `max_batches`.
+  float loss = 0;
+  float average_loss = 0;
+  float learning_rate = 0;
+  /// These two only at the iterations at which they are measured. A score is from 0 to 1: a
+  /// detector's mAP@0.5, or a classifier's top-1 accuracy.
+  std::optional<float> validation_loss;
+  std::optional<float> score;
+  std::optional<float> best_score;
+};
+
+struct TrainingOptions {
+  /// A checkpoint to go on from, or the first layers of another model. If empty, all is random.
+  std::filesystem::path weights;
+  /// Starts at iteration 1, however long the weights were trained.
+  bool clear = false;
+  /// The same seed gives the same weights. Without one, a resumed run keeps its own, and a new run
+  /// draws one.
+  std::optional<std::uint64_t> seed;
+  /// Scores the model now and then on the .data file's `valid` images, and keeps the best weights.
+  bool keep_best = false;
+  /// For checkpoints. If empty, the .data file's `backup`, or else backup/.
+  std::filesystem::path backup_folder;
+  /// For chart.png and chart.csv. If empty, there are none.
+  std::filesystem::path chart_folder;
+  Dialect dialect = Dialect::automatic;
+  RunOptions run;
+  WarningHandler on_warning;
+  /// Called on the caller's thread. If it returns false, the run saves a checkpoint and ends.
+  std::function<bool(const TrainingProgress&)> on_iteration;
+};
+
+struct TrainingResult {
+  /// The last checkpoint. Give it to Model::load, or to another run, which goes on exactly.
+  std::filesystem::path weights;
+  /// False if `on_iteration` stopped the run early.
+  bool is_finished = false;
+  std::uint64_t seed = 0;
+  TrainingProgress progress;
+};
+
+/// Trains as `gloam detector train` does. Throws Error before the first iteration if a file is
+/// wrong or memory is short, and later if the loss is not finite or a checkpoint cannot be written.
+GLOAM_API TrainingResult train_detector(const std::filesystem::path& data,
+                                        const std::filesystem::path& cfg,
+                                        const TrainingOptions& options = {});
+
+}  // namespace gloam

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "gloam/training.h"
+#include "loop/task.h"
+
+namespace gloam::detail {
+
+/// What each public way to train does with its task. `data` is empty for text.
+TrainingResult run_training(const std::filesystem::path& data, const std::filesystem::path& cfg,
+                            const TrainingOptions& options, const loop::TaskMaker& maker);
+
+}  // namespace gloam::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "loop/settings.h"
+#include "loop/task.h"
+
+namespace gloam::cli {
+
+/// What the three train commands share.
+class TrainingArguments {
+ public:
+  /// Declares [DATA] CFG [WEIGHTS], -clear, --seed, --backup, -gpus, -dont_show and the run flags.
+  /// Text has no DATA, and only the others have -show_imgs.
+  TrainingArguments(CommandLine& line, loop::Kind kind);
+  TrainingArguments(const TrainingArguments&) = delete;
+  TrainingArguments& operator=(const TrainingArguments&) = delete;
+
+  /// Call once the line is parsed. Trains, showing progress and heeding Ctrl-C, and returns the
+  /// exit status.
+  int train(const loop::TaskMaker& maker);
+
+ private:
+  void check_order() const;
+
+  const CommandLine& line_;
+  std::string data_;
+  std::string cfg_;
+  std::string weights_;
+  std::string backup_;
+  std::vector<int> gpus_;
+  bool shows_images_ = false;
+  loop::Settings settings_;
+};
+
+}  // namespace gloam::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "loop/observer.h"
+#include "loop/settings.h"
+#include "loop/task.h"
+
+namespace gloam::loop {
+
+struct Outcome {
+  /// The checkpoint that the run ended with.
+  std::filesystem::path weights;
+  /// False if the observer stopped it before `max_batches`.
+  bool is_finished = false;
+};
+
+/// Checks all that it can, and then trains until `max_batches` or until the observer stops it.
+/// Whatever Error it throws, each checkpoint is whole. See docs/checkpoints.md.
+Outcome run(const Settings& settings, const TaskMaker& maker, Observer& observer);
+
+}  // namespace gloam::loop

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "darknet/model.h"
+#include "data/source.h"
+#include "gloam/options.h"
+#include "train/batching.h"
+
+/// The one training loop, which serves detectors, classifiers and models of text.
+namespace gloam::loop {
+
+/// Darknet has a trainer for each, with its own checkpoint names and log lines.
+enum class Kind { detector, classifier, text };
+
+struct InputSize {
+  int width = 0;
+  int height = 0;
+
+  friend bool operator==(const InputSize&, const InputSize&) = default;
+};
+
+/// For a network whose input changes size during training.
+struct Scaling {
+  std::function<InputSize(std::int64_t iteration)> size_at;
+  InputSize largest;
+};
+
+struct Score {
+  float value = 0;  ///< From 0 to 1. More is better.
+  /// Darknet's lines about it, for a log.
+  std::string report;
+};
+
+/// How good the weights are. It is measured every `period` iterations, from the end of the burn-in
+/// on, and at the end.
+struct Scoring {
+  std::string name;  ///< Such as "mAP@0.5".
+  std::int64_t period = 100;
+  /// The parameters are the model's, in the order of its weights file.
+  std::function<Score(std::span<const float> parameters)> measure;
+};
+
+/// All in which the training of one kind of model differs from another's.
+struct Task {
+  std::unique_ptr<const data::Source> training;
+  /// May be null. The validation loss is taken at the cfg's size on the first few iterations of
+  /// seed 0, so these should be a fair sample, and not augmented.
+  std::unique_ptr<const data::Source> validation;
+  std::optional<Scaling> scaling;
+  std::optional<Scoring> scoring;
+  /// For the pictures of samples.
+  std::vector<std::string> class_names;
+};
+
+/// What a task is made from. All that it refers to outlives the task.
+struct Setup {
+  /// Its parameters may be empty.
+  const darknet::Model& model;
+  /// The .data file. Without one, it has no keys.
+  const darknet::Section& data;
+  train::Batching batching;
+  std::uint64_t seed = 0;
+  RunOptions run;
+  Warnings& warnings;
+};
+
+struct TaskMaker {
+  Kind kind = Kind::detector;
+  /// Checks every file that the task will read. Throws Error, with one problem on each line.
+  std::function<Task(const Setup&)> make;
+};
+
+}  // namespace gloam::loop
