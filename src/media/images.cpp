@@ -1,6 +1,5 @@
 #include "media/images.h"
 
-#include <functional>
 #include <new>
 
 #include "base/error.h"
@@ -55,11 +54,28 @@ void write_image(const std::filesystem::path& path, ImageView image) {
   write_file(path, bytes);
 }
 
-Image draw_detections(ImageView image, std::span<const Detection> detections) {
+Image draw_detections(ImageView image, std::span<const Detection> detections, Caption caption) {
   image = checked(image);
-  const Overlay overlay = lay_out(detections, image.width, image.height,
-                                  std::bind_front(&ImagesModule::text_width, &images_module()));
+  const Overlay overlay = lay_out(detections, image.width, image.height, text_width, caption);
   return images_module().paint(image, overlay);
+}
+
+bool has_images_module() {
+  try {
+    images_module();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+double text_width(const std::string& text, double font_size) {
+  return images_module().text_width(text, font_size);
+}
+
+std::string render_png(const Drawing& drawing) {
+  const Image image = images_module().render(drawing);
+  return images_module().encode(checked(image), output_format(".png", image));
 }
 
 }  // namespace gloam::media

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "gloam/pixels.h"
+#include "media/drawing.h"
 #include "media/file_format.h"
 #include "media/overlay.h"
 
@@ -22,6 +23,8 @@ class ImagesModule {
   virtual double text_width(const std::string& text, double font_size) const = 0;
   /// An `rgb` copy of the image under the overlay.
   virtual Image paint(ImageView image, const Overlay& overlay) const = 0;
+  /// In `rgb`.
+  virtual Image render(const Drawing& drawing) const = 0;
 };
 
 }  // namespace gloam::media

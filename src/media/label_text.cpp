@@ -10,8 +10,15 @@ namespace {
 /// Longer than any real name. It bounds the time spent on shortening one.
 constexpr int max_name_characters = 128;
 
-/// The first characters of a name. Cairo draws nothing more once it has met invalid UTF-8 or a
-/// noncharacter, so these become U+FFFD.
+std::string caption_of(const Detection& detection, Caption caption,
+                       int max_characters = max_name_characters) {
+  const std::string name = detection.name.empty() ? std::to_string(detection.class_id)
+                                                  : printable(detection.name, max_characters);
+  return caption == Caption::name ? name : fmt::format("{} {:.0f}%", name, detection.score * 100);
+}
+
+}  // namespace
+
 std::string printable(const std::string& name, int max_characters) {
   const auto decoded = icu::UnicodeString::fromUTF8(name);
   const int end = decoded.moveIndex32(0, max_characters);
@@ -30,22 +37,14 @@ std::string printable(const std::string& name, int max_characters) {
   return encoded;
 }
 
-std::string name_and_score(const Detection& detection, int max_characters = max_name_characters) {
-  const std::string name = detection.name.empty() ? std::to_string(detection.class_id)
-                                                  : printable(detection.name, max_characters);
-  return fmt::format("{} {:.0f}%", name, detection.score * 100);
-}
-
-}  // namespace
-
 std::string label_text(std::span<const Detection> detections,
-                       const std::function<bool(const std::string&)>& fits) {
-  std::string text = name_and_score(detections.front());
+                       const std::function<bool(const std::string&)>& fits, Caption caption) {
+  std::string text = caption_of(detections.front(), caption);
   for (int length = max_name_characters - 1; length > 0 && !fits(text); --length) {
-    text = name_and_score(detections.front(), length);
+    text = caption_of(detections.front(), caption, length);
   }
   for (const Detection& detection : detections.subspan(1)) {
-    std::string longer = text + ", " + name_and_score(detection);
+    std::string longer = text + ", " + caption_of(detection, caption);
     if (!fits(longer)) return fits(text + ", …") ? text + ", …" : text;
     text = std::move(longer);
   }

@@ -94,7 +94,7 @@ Rect place_tab(double width, double height, const Rect& box, const Rect& picture
 }  // namespace
 
 Overlay lay_out(std::span<const Detection> detections, int width, int height,
-                const TextWidth& text_width) {
+                const TextWidth& text_width, Caption caption) {
   const Rect picture{0, 0, static_cast<double>(width), static_cast<double>(height)};
   Overlay overlay{.line_width = std::max(min_line_width, nominal_size(picture) / 250),
                   .font_size = std::max(min_font_size, std::round(nominal_size(picture) / 45))};
@@ -109,7 +109,7 @@ Overlay lay_out(std::span<const Detection> detections, int width, int height,
   for (const std::vector<Detection>& group : group_by_box(detections, picture)) {
     const Detection& best = group.front();
     const Rect bounds = intersection(to_rect(best.box).inset(-overlay.line_width / 2), picture);
-    const std::string text = label_text(group, fits);
+    const std::string text = label_text(group, fits, caption);
     const Rect tab =
         place_tab(std::min(tab_width(text), picture.width()),
                   std::min(std::ceil(tab_height * overlay.font_size), picture.height()), bounds,

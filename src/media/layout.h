@@ -15,6 +15,6 @@ using TextWidth = std::function<double(const std::string& text, double font_size
 /// for each distinct box, best score in front. All of it lies inside the picture. A box that is
 /// wholly outside, inverted or not finite is left out.
 Overlay lay_out(std::span<const Detection> detections, int width, int height,
-                const TextWidth& text_width);
+                const TextWidth& text_width, Caption caption = Caption::name_and_score);
 
 }  // namespace gloam::media

@@ -38,6 +38,9 @@ inline Rect intersection(const Rect& a, const Rect& b) {
           std::min(a.bottom, b.bottom)};
 }
 
+/// What a label says. An object that a person marked has no score.
+enum class Caption { name_and_score, name };
+
 /// A box's outline, which lies just inside `bounds`, and its label, centred on a filled tab.
 struct Annotation {
   Rect bounds;

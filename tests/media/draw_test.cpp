@@ -54,6 +54,27 @@ TEST(DrawDetections, DrawsASmoothOutlineAndALabelAboveIt) {
   EXPECT_GT(count_pixels(above, media::text_color_on(color)), 20);
 }
 
+TEST(RenderPng, PaintsMarksOnWhiteFromBackToFront) {
+  const media::Color red{1, 0, 0};
+  const media::Color green{0, 1, 0};
+  const media::Color blue{0, 0, 1};
+  const media::Color black{0, 0, 0};
+  const media::Drawing drawing{
+      100,
+      60,
+      {media::FilledRect{{0, 0, 10, 20}, red}, media::Text{"HH", {50, 20, 100, 60}, black, 30},
+       media::Polyline{{{-5, 5}, {105, 5}}, green, 2}, media::Polyline{{{30, 40}}, blue, 10}}};
+  const ScratchFolder folder;
+  const cv::Mat picture =
+      to_mat(media::read_image(folder.write("a.png", media::render_png(drawing))));
+  ASSERT_EQ(picture.size(), cv::Size(100, 60));
+  EXPECT_EQ(count_pixels(picture, green), 2 * 100);
+  EXPECT_EQ(count_pixels(picture, red), 10 * 18);
+  EXPECT_NEAR(count_pixels(picture(cv::Rect(25, 35, 10, 10)), blue), 65, 10);
+  EXPECT_GT(count_pixels(picture(cv::Rect(50, 20, 50, 40)), black), 100);
+  EXPECT_EQ(count_pixels(picture.row(15), {1, 1, 1}), 90);
+}
+
 TEST(DrawDetections, PutsLabelsOverOutlinesAndTheBestOnTop) {
   const Detection labelled{0, "dog", 0.5F, {100, 100, 200, 200}};
   const Detection crossing{1, "cat", 0.9F, {120, 40, 200, 300}};

@@ -29,6 +29,8 @@ class Module final : public ImagesModule {
   Image paint(ImageView image, const Overlay& overlay) const override {
     return paint_overlay(image, overlay);
   }
+
+  Image render(const Drawing& drawing) const override { return paint_drawing(drawing); }
 };
 
 }  // namespace

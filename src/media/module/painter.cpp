@@ -2,6 +2,7 @@
 
 #include <cairo.h>
 
+#include <algorithm>
 #include <bit>
 #include <ranges>
 
@@ -31,6 +32,8 @@ class Canvas {
                                                      4 * pixels.width)),
         cairo_(cairo_create(surface_.get())) {
     cairo_set_fill_rule(cairo_.get(), CAIRO_FILL_RULE_EVEN_ODD);
+    cairo_set_line_cap(cairo_.get(), CAIRO_LINE_CAP_ROUND);
+    cairo_set_line_join(cairo_.get(), CAIRO_LINE_JOIN_BEVEL);
   }
 
   void draw_outline(const Annotation& annotation, double line_width) {
@@ -49,6 +52,31 @@ class Canvas {
     set_color(annotation.text_color);
     TextLine(annotation.text, font_size).draw(cairo_.get(), in_tile(annotation.tab));
     cairo_reset_clip(cairo_.get());
+  }
+
+  void draw(const Polyline& line) {
+    // The first point makes a segment with itself, without which Cairo would draw no dot.
+    for (const Point& point : line.points) {
+      const double x = point.x - origin_.x;
+      const double y = point.y - origin_.y;
+      if (!cairo_has_current_point(cairo_.get())) cairo_move_to(cairo_.get(), x, y);
+      cairo_line_to(cairo_.get(), x, y);
+    }
+    set_color(line.color);
+    cairo_set_line_width(cairo_.get(), line.width);
+    cairo_stroke(cairo_.get());
+  }
+
+  void draw(const FilledRect& rect) {
+    add_to_path(rect.bounds);
+    set_color(rect.color);
+    cairo_fill(cairo_.get());
+  }
+
+  void draw(const Text& text) {
+    set_color(text.color);
+    TextLine(text.text, text.font_size).draw(cairo_.get(), in_tile(text.place));
+    cairo_new_path(cairo_.get());
   }
 
   /// Completes the pixels. Cairo keeps its first error until it is asked.
@@ -112,6 +140,20 @@ Image paint_overlay(ImageView image, const Overlay& overlay) {
     }
   }
   return result;
+}
+
+Image paint_drawing(const Drawing& drawing) {
+  if (std::max(drawing.width, drawing.height) > tile_side) {
+    fail("a drawing may have at most {} pixels a side", tile_side);
+  }
+  Image pixels = blank_image(drawing.width, drawing.height, cairo_format);
+  std::ranges::fill(pixels.pixels, 255);
+  Canvas canvas(pixels, {0, 0});
+  for (const auto& mark : drawing.marks) {
+    std::visit([&](const auto& kind) { canvas.draw(kind); }, mark);
+  }
+  canvas.finish();
+  return converted(as_mat(pixels), cairo_format, PixelFormat::rgb);
 }
 
 }  // namespace gloam::media

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "gloam/pixels.h"
+#include "media/drawing.h"
 #include "media/overlay.h"
 
 namespace gloam::media {
 
 /// An `rgb` copy of the image under the overlay.
 Image paint_overlay(ImageView image, const Overlay& overlay);
+
+/// In `rgb`.
+Image paint_drawing(const Drawing& drawing);
 
 }  // namespace gloam::media
