@@ -93,6 +93,19 @@ FileFormat identify(std::string_view bytes) {
       "JPEG 2000 file");
 }
 
+std::optional<FileFormat> closed_format(std::string_view start, std::string_view end) {
+  const auto match = std::ranges::find_if(
+      readable, [&](const Readable& one) { return starts_like(start, one.signature); });
+  if (match == readable.end()) return std::nullopt;
+  if (match->format == FileFormat::jpeg && end.ends_with("\xff\xd9")) return FileFormat::jpeg;
+  // EXIF data after the pixels would be missed by a reader of the header.
+  const bool has_late_exif = end.find("eXIf") != std::string_view::npos;
+  if (match->format == FileFormat::png && end.ends_with("IEND\xae\x42\x60\x82") && !has_late_exif) {
+    return FileFormat::png;
+  }
+  return std::nullopt;
+}
+
 const OutputFormat& output_format(std::string_view extension, ImageView image) {
   const auto format = std::ranges::find(writable, to_lower(extension), &OutputFormat::extension);
   if (format == writable.end()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string_view>
 
 #include "gloam/pixels.h"
@@ -12,6 +13,9 @@ enum class FileFormat { jpeg, png, bmp, tiff, webp, pnm, jpeg2000 };
 /// The format of a file's content. Throws an Error, which says what the file looks like, if it is
 /// none of these.
 FileFormat identify(std::string_view bytes);
+
+/// JPEG or PNG, if a file starts as one and ends with its closing mark, and so was not cut short.
+std::optional<FileFormat> closed_format(std::string_view start, std::string_view end);
 
 /// A kind of file that gloam writes, and what it can hold.
 struct OutputFormat {

@@ -1,5 +1,7 @@
 #include "media/images.h"
 
+#include <algorithm>
+#include <fstream>
 #include <new>
 
 #include "base/error.h"
@@ -10,6 +12,7 @@
 #include "media/file_format.h"
 #include "media/images_module.h"
 #include "media/layout.h"
+#include "media/shrink.h"
 
 namespace gloam::media {
 namespace {
@@ -34,14 +37,52 @@ auto on_behalf_of(const std::filesystem::path& path, const Action& action) {
   }
 }
 
+/// The result of `use(bytes, format)` for the whole file.
+template <class Use>
+auto with_content(const std::filesystem::path& path, const Use& use) {
+  const std::string bytes = read_file(path, limits::image_file_bytes);
+  reject_wrong_download(bytes, path.string(), "an image");
+  return on_behalf_of(path, [&] { return use(bytes, identify(bytes)); });
+}
+
+/// Nothing if the ends leave any doubt.
+std::optional<ImageHeader> header_from_ends(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, error));
+  if (error || size > limits::image_file_bytes) return std::nullopt;
+  std::ifstream file(path, std::ios::binary);
+  const auto bytes_at = [&](std::int64_t offset, std::int64_t count) {
+    std::string bytes(std::min(count, size - offset), '\0');
+    file.seekg(offset).read(bytes.data(), std::ssize(bytes));
+    return bytes;
+  };
+  constexpr std::int64_t page = 4096;
+  const std::string start = bytes_at(0, page);
+  const auto format = closed_format(start, bytes_at(std::max<std::int64_t>(size - page, 0), page));
+  if (!format) return std::nullopt;
+  if (auto header = images_module().peek(start, *format)) return header;
+  // A camera puts a thumbnail first.
+  return images_module().peek(bytes_at(0, 32 * page), *format);
+}
+
 }  // namespace
 
 Image read_image(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path, limits::image_file_bytes);
-  reject_wrong_download(bytes, path.string(), "an image");
-  return on_behalf_of(path, [&] {
-    const FileFormat format = identify(bytes);
-    return images_module().decode(bytes, format);
+  return with_content(path, [](std::string_view bytes, FileFormat format) {
+    return images_module().decode(bytes, format, std::nullopt);
+  });
+}
+
+Image read_reduced_image(const std::filesystem::path& path, Size enough) {
+  return with_content(path, [&](std::string_view bytes, FileFormat format) {
+    return shrunk(images_module().decode(bytes, format, enough), enough);
+  });
+}
+
+ImageHeader inspect_image(const std::filesystem::path& path) {
+  if (const std::optional<ImageHeader> header = header_from_ends(path)) return *header;
+  return with_content(path, [](std::string_view bytes, FileFormat format) {
+    return images_module().examine(bytes, format);
   });
 }
 

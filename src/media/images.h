@@ -7,11 +7,20 @@
 #include "gloam/pixels.h"
 #include "gloam/results.h"
 #include "media/drawing.h"
+#include "media/image_header.h"
 
 /// Any number of threads may call these at once. gloam/image.h documents those that it shares.
 namespace gloam::media {
 
 Image read_image(const std::filesystem::path& path);
+
+/// Reduced by a whole factor, as far as leaves both sides at least `enough`. A large JPEG is never
+/// decoded in full.
+Image read_reduced_image(const std::filesystem::path& path, Size enough);
+
+/// Throws the Error that `read_image` would, unless the fault is in the middle of a JPEG or PNG
+/// file: of those it reads only the two ends, if they are as they should be.
+ImageHeader inspect_image(const std::filesystem::path& path);
 
 void write_image(const std::filesystem::path& path, ImageView image);
 

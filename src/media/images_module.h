@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "gloam/pixels.h"
 #include "media/drawing.h"
 #include "media/file_format.h"
+#include "media/image_header.h"
 #include "media/overlay.h"
 
 namespace gloam::media {
@@ -16,8 +18,14 @@ class ImagesModule {
  public:
   virtual ~ImagesModule() = default;
 
-  /// An upright `gray`, `rgb` or `rgba` image.
-  virtual Image decode(std::string_view bytes, FileFormat format) const = 0;
+  /// An upright `gray`, `rgb` or `rgba` image. Where that saves work, it is reduced as far as
+  /// leaves both sides at least `enough`.
+  virtual Image decode(std::string_view bytes, FileFormat format,
+                       std::optional<Size> enough) const = 0;
+  /// From the start of a JPEG or PNG file. Nothing if that is too short, or at fault.
+  virtual std::optional<ImageHeader> peek(std::string_view start, FileFormat format) const = 0;
+  /// From all of a file, which is decoded to prove it sound.
+  virtual ImageHeader examine(std::string_view bytes, FileFormat format) const = 0;
   virtual std::string encode(ImageView image, const OutputFormat& format) const = 0;
 
   virtual double text_width(const std::string& text, double font_size) const = 0;

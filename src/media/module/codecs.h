@@ -1,18 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "gloam/pixels.h"
 #include "media/file_format.h"
+#include "media/image_header.h"
 
 namespace gloam::media {
 
 // JPEG and PNG go straight to the libraries that OpenCV itself calls, and so give its pixels.
 // Through OpenCV, their complaints would go to stderr, a truncated JPEG would pass for whole, and
 // no size would be known until the pixels were allocated. Both results are upright.
-Image decode_jpeg(std::string_view bytes);
+Image decode_jpeg(std::string_view bytes, std::optional<Size> enough);
 Image decode_png(std::string_view bytes);
+
+// These need only the start of a file.
+ImageHeader jpeg_header(std::string_view start);
+ImageHeader png_header(std::string_view start);
+
+/// Decodes all of the file.
+ImageHeader examine_png(std::string_view bytes);
 
 /// Of the other formats, OpenCV turns only TIFF upright.
 Image decode_with_opencv(std::string_view bytes);

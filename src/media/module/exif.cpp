@@ -67,6 +67,13 @@ Image upright(Image image, std::string_view exif) {
   }
 }
 
+ImageHeader upright_header(std::int64_t width, std::int64_t height, std::string_view exif) {
+  check_area(width, height);
+  const std::uint64_t orientation = orientation_of(exif);
+  if (orientation >= 5 && orientation <= 8) std::swap(width, height);
+  return {static_cast<int>(width), static_cast<int>(height), orientation >= 2 && orientation <= 8};
+}
+
 std::string_view exif_of_webp(std::string_view bytes) {
   // After the file's header, each chunk is a name, a size, and data padded to an even length.
   for (std::uint64_t chunk = 12; chunk + 8 <= bytes.size();) {

@@ -5,7 +5,9 @@
 #include <jerror.h>
 // clang-format on
 
+#include <algorithm>
 #include <array>
+#include <bit>
 
 #include "media/module/codecs.h"
 #include "media/module/error_trap.h"
@@ -73,10 +75,23 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
 
-  Image read(std::string_view bytes) {
+  ImageHeader header(std::string_view bytes) {
     trap_.run([&] { read_header(bytes); });
+    sample_layout();  // Throws if there is none.
+    return upright_header(jpeg_.image_width, jpeg_.image_height, find_exif());
+  }
+
+  Image read(std::string_view bytes, std::optional<Size> enough) {
+    const ImageHeader full = header(bytes);
     const std::string exif = find_exif();
-    Image image = blank_image(jpeg_.image_width, jpeg_.image_height, sample_layout());
+    if (enough) {
+      // The inverse DCT of a block's lowest frequencies is a smaller block.
+      const int factor = std::min(full.width / enough->width, full.height / enough->height);
+      jpeg_.scale_num = 1;
+      jpeg_.scale_denom = std::bit_floor<unsigned>(std::clamp(factor, 1, 8));
+    }
+    trap_.run([&] { jpeg_calc_output_dimensions(&jpeg_); });
+    Image image = blank_image(jpeg_.output_width, jpeg_.output_height, sample_layout());
     trap_.run([&] { read_pixels(image); });
     if (jpeg_.out_color_space == JCS_CMYK) image = rgb_from_cmyk(image);
     return upright(std::move(image), exif);
@@ -128,8 +143,12 @@ class JpegReader {
 
 }  // namespace
 
-Image decode_jpeg(std::string_view bytes) {
-  return JpegReader().read(bytes);
+Image decode_jpeg(std::string_view bytes, std::optional<Size> enough) {
+  return JpegReader().read(bytes, enough);
+}
+
+ImageHeader jpeg_header(std::string_view start) {
+  return JpegReader().header(start);
 }
 
 }  // namespace gloam::media

@@ -38,10 +38,21 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Image read(std::string_view bytes) {
-    png_set_read_fn(png_, &bytes, on_read);
+  void open(std::string_view bytes) {
+    unread_ = bytes;
+    png_set_read_fn(png_, &unread_, on_read);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours is on the area.
     trap_.run([&] { png_read_info(png_, info_); });
+  }
+
+  /// As far as the file has been read.
+  ImageHeader header() const {
+    return upright_header(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
+                          exif());
+  }
+
+  Image read(std::string_view bytes) {
+    open(bytes);
     Image image = blank_image(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
                               pixel_format());
     trap_.run([&] { read_pixels(image); });
@@ -81,6 +92,7 @@ class PngReader {
     return {reinterpret_cast<const char*>(data), size};
   }
 
+  std::string_view unread_;
   ErrorTrap trap_;
   png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, on_error, on_warning);
   png_infop info_ = png_create_info_struct(png_);
@@ -90,6 +102,18 @@ class PngReader {
 
 Image decode_png(std::string_view bytes) {
   return PngReader().read(bytes);
+}
+
+ImageHeader png_header(std::string_view start) {
+  PngReader reader;
+  reader.open(start);
+  return reader.header();
+}
+
+ImageHeader examine_png(std::string_view bytes) {
+  PngReader reader;
+  reader.read(bytes);
+  return reader.header();
 }
 
 }  // namespace gloam::media

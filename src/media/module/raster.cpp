@@ -23,11 +23,15 @@ std::vector<int> sample_positions(PixelFormat format) {
 
 }  // namespace
 
-Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
+void check_area(std::int64_t width, std::int64_t height) {
   if (width * height > limits::image_pixels) {
     fail("the image is {}x{}, more than the limit of {} pixels; scale it down or cut it into tiles",
          width, height, limits::image_pixels);
   }
+}
+
+Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
+  check_area(width, height);
   return {std::vector<std::uint8_t>(width * height * channel_count(format)),
           static_cast<int>(width), static_cast<int>(height), format};
 }

@@ -7,6 +7,9 @@
 
 namespace gloam::media {
 
+/// Throws Error if an image is past the limit on pixels.
+void check_area(std::int64_t width, std::int64_t height);
+
 /// A black image. Throws Error, and allocates nothing, if it is past the limit on pixels.
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format);
 

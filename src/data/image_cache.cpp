@@ -1,0 +1,85 @@
+#include "data/image_cache.h"
+
+#include <algorithm>
+
+#include "base/system.h"
+#include "media/images.h"
+
+namespace gloam::data {
+namespace {
+
+/// By the rules of Picture::sample, so that training sees what detection will.
+Image with_channels(Image image, int channels) {
+  const int had = channel_count(image.format);
+  if (had == channels) return image;
+  const std::size_t pixels = image.pixels.size() / had;
+  constexpr std::uint8_t opaque = 255;
+  std::vector<std::uint8_t> samples(pixels * channels, opaque);
+  for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+    const std::uint8_t* const from = &image.pixels[pixel * had];
+    std::uint8_t* const to = &samples[pixel * channels];
+    if (channels == 1) {
+      to[0] = (299 * from[0] + 587 * from[1] + 114 * from[2] + 500) / 1000;
+    } else {
+      for (int c = 0; c < 3; ++c) to[c] = from[had == 1 ? 0 : c];
+    }
+  }
+  const PixelFormat colour = channels == 3 ? PixelFormat::rgb : PixelFormat::rgba;
+  return {std::move(samples), image.width, image.height,
+          channels == 1 ? PixelFormat::gray : colour};
+}
+
+/// Columns are summed first, because that loop vectorises.
+std::array<float, 4> mean_colour(const Image& image) {
+  const int channels = channel_count(image.format);
+  const std::size_t row_bytes = image.pixels.size() / image.height;
+  std::vector<float> columns(row_bytes);
+  for (int y = 0; y < image.height; ++y) {
+    const std::uint8_t* const row = &image.pixels[y * row_bytes];
+    std::transform(columns.begin(), columns.end(), row, columns.begin(), std::plus());
+  }
+  std::array<float, 4> mean{};
+  for (int c = 0; c < channels; ++c) {
+    double sum = 0;
+    for (std::size_t i = c; i < row_bytes; i += channels) sum += columns[i];
+    mean[c] = static_cast<float>(std::min(sum / 255 / image.width / image.height, 1.0));
+  }
+  return mean;
+}
+
+}  // namespace
+
+std::int64_t default_cache_bytes() {
+  return std::int64_t{1} << 30;
+}
+
+int image_channels(const darknet::Model& model) {
+  const int channels = model.network.input_shape().c;
+  if (channels == 2 || channels > 4) {
+    model.cfg.net.reject("channels", "does not suit images, which have 1, 3 or 4");
+  }
+  return channels;
+}
+
+std::shared_ptr<const CachedImage> ImageCache::get(const std::string& path) const {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = kept_.find(path); found != kept_.end()) return found->second;
+  }
+  auto decoded = std::make_shared<CachedImage>();
+  decoded->image = with_channels(media::read_reduced_image(path, enough_), channels_);
+  decoded->mean = mean_colour(decoded->image);
+
+  constexpr std::int64_t bookkeeping = 256;
+  const std::int64_t bytes = std::ssize(decoded->image.pixels) + std::ssize(path) + bookkeeping;
+  const std::scoped_lock lock(mutex_);
+  if (held_ + bytes <= budget_ && kept_.emplace(path, decoded).second) held_ += bytes;
+  return decoded;
+}
+
+std::int64_t ImageCache::bytes_held() const {
+  const std::scoped_lock lock(mutex_);
+  return held_;
+}
+
+}  // namespace gloam::data

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "darknet/section.h"
+
+namespace gloam::data {
+
+struct ListedImage {
+  std::string path;  ///< As resolved.
+  int line = 0;
+  /// Of the upright picture.
+  int width = 0;
+  int height = 0;
+};
+
+/// The images of a list that exist, and whose header and end are sound. There is at least one.
+struct ImageList {
+  std::string file;
+  std::vector<ListedImage> images;
+  /// Those that are missing or unreadable.
+  int skipped = 0;
+
+  Location where(const ListedImage& image) const { return {file, image.line}; }
+};
+
+/// A relative path is looked for in the working folder, as in Darknet, and then beside the list.
+/// Warns of the images that it skips and of those that EXIF turns. Throws Error if none is left.
+ImageList read_image_list(const std::filesystem::path& path, int threads, Warnings& warnings);
+
+/// The list that a key of a .data file names, such as `train`, or else Darknet's default for the
+/// command, such as data/train.txt. Throws Error if that does not exist.
+std::filesystem::path list_file(const darknet::Section& data, std::string_view key,
+                                std::string_view fallback);
+
+/// The `valid` list, or else with a warning the `train` list.
+std::filesystem::path validation_list_file(const darknet::Section& data, std::string_view fallback,
+                                           Warnings& warnings);
+
+}  // namespace gloam::data
