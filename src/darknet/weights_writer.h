@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "darknet/model.h"
 
@@ -12,5 +14,13 @@ namespace gloam::darknet {
 /// at all: if a value is not finite or the disk is full, it throws Error and the old file stays.
 void write_weights(const std::filesystem::path& path, const Model& model,
                    std::span<const float> parameters, std::uint64_t seen, Warnings& warnings);
+
+/// What `write_weights` would write.
+std::string weights_bytes(const std::filesystem::path& path, const Model& model,
+                          std::span<const float> parameters, std::uint64_t seen,
+                          Warnings& warnings);
+
+/// The values of an array that `is_transposed`, in the order in which they are saved.
+std::vector<float> with_filters_first(std::span<const float> stored, const Shape& shape);
 
 }  // namespace gloam::darknet

@@ -1,0 +1,47 @@
+#include "base/whole_file.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace gloam {
+
+namespace fs = std::filesystem;
+
+void write_whole_file(const fs::path& path, std::string_view bytes) {
+  std::error_code error;
+  // Renaming would put a plain file in the place of a link or a device.
+  if (is_present(path) && !fs::is_regular_file(path, error)) return write_file(path, bytes);
+  fs::path destination = fs::canonical(path, error);
+  if (error) destination = path;
+  const std::string draft = fmt::format("{}.{}.part", destination.string(), getpid());
+
+  std::FILE* const file = std::fopen(draft.c_str(), "wb");
+  const bool is_written = file != nullptr &&
+                          std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
+                          std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+                          std::rename(draft.c_str(), destination.c_str()) == 0;
+  const int cause = errno;
+  if (file) std::fclose(file);
+  if (is_written) return;
+  fs::remove(draft, error);
+  fail("cannot write {}: {}", path.string(), std::generic_category().message(cause));
+}
+
+void remove_drafts_of(const fs::path& path) {
+  std::error_code ignored;
+  for (const fs::path& other : fs::directory_iterator("." / path.parent_path(), ignored)) {
+    const std::string process = other.stem().extension().string();
+    if (other.extension() == ".part" && other.stem().stem() == path.filename() &&
+        !process.empty() && parse_number(process.substr(1))) {
+      fs::remove(other, ignored);
+    }
+  }
+}
+
+}  // namespace gloam

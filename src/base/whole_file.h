@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace gloam {
+
+/// Writes under another name, and renames the file once it is all on the disk. If that fails it
+/// throws Error, and the old file stays. A link is followed, and a device is simply written to.
+void write_whole_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// Removes what processes left behind that were killed while they wrote this file.
+void remove_drafts_of(const std::filesystem::path& path);
+
+}  // namespace gloam
