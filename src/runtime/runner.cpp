@@ -107,6 +107,20 @@ void Runner::set_input(int index, std::span<const float> planar) {
   });
 }
 
+void Runner::copy_input(int index, const ConstView& from) {
+  const View to = input(index);
+  const Shape& shape = to.shape;
+  if (from.shape != shape) throw std::logic_error("the input has another shape");
+  const int together = to.w_stride == shape.c ? shape.w : 1;
+  pool().parallel_for(shape.n * shape.h, [&](int row, int) {
+    const int n = row / shape.h;
+    const int y = row % shape.h;
+    for (int x = 0; x < shape.w; x += together) {
+      std::copy_n(from.pixel(n, y, x), together * shape.c, to.pixel(n, y, x));
+    }
+  });
+}
+
 void Runner::set_input(int index, const Picture& picture) {
   const View to = view(plan_->inputs[index]);
   if (to.shape.n != 1) throw std::logic_error("the input has several samples");
@@ -190,6 +204,42 @@ void Runner::reset_state(int sequence) {
     if (sequence < 0 || sequence >= shape.n) throw std::out_of_range("there is no such sequence");
     zero(view(state).data + sequence * state.layout.n_stride, shape.sample_size());
   }
+}
+
+std::size_t Runner::state_floats() const {
+  std::size_t floats = 0;
+  for (const graph::Placement& state : plan_->states) floats += state.layout.shape.size();
+  return floats;
+}
+
+std::vector<float> Runner::state() {
+  std::vector<float> values;
+  for (const graph::Placement& place : plan_->states) {
+    View from = view(place);
+    std::vector<float> copy(link_ ? from.shape.size() : 0);
+    if (link_) {
+      link_->arena->read(from.data - arena_, copy);
+      from.data = copy.data();
+    }
+    for_each_index(from.shape,
+                   [&](int n, int c, int y, int x) { values.push_back(from(n, c, y, x)); });
+  }
+  return values;
+}
+
+void Runner::set_state(std::span<const float> values) {
+  if (values.size() != state_floats()) throw std::logic_error("the state has another size");
+  auto next = values.begin();
+  for (const graph::Placement& place : plan_->states) {
+    std::vector<float> copy(link_ ? place.layout.shape.size() : 0);
+    const View to = link_ ? View{place.layout, copy.data()} : view(place);
+    for_each_index(to.shape, [&](int n, int c, int y, int x) { to(n, c, y, x) = *next++; });
+    if (link_) link_->arena->write(view(place).data - arena_, copy);
+  }
+}
+
+void Runner::claim_memory() {
+  std::ranges::fill(host_arena_.span(), 0.0F);
 }
 
 }  // namespace gloam::runtime

@@ -38,6 +38,8 @@ class Runner {
   View input(int index);
   /// Writes an input from values in NCHW order.
   void set_input(int index, std::span<const float> planar);
+  /// Writes an input from a tensor of its shape that is channels last, with no gaps.
+  void copy_input(int index, const ConstView& from);
   /// Writes an input that has one sample. A device resizes the image itself.
   void set_input(int index, const Picture& picture);
 
@@ -57,6 +59,14 @@ class Runner {
   /// Makes the recurrent layers forget all sequences, or one.
   void reset_state();
   void reset_state(int sequence);
+  /// What they remember: one tensor after another, each in NCHW order.
+  std::vector<float> state();
+  void set_state(std::span<const float> values);
+  std::size_t state_floats() const;
+
+  /// Has the system hand over the arena now, and not page by page, so that what it then says is
+  /// free really is. Call it before the first run.
+  void claim_memory();
 
  private:
   /// How a plan on a device is fed and read.

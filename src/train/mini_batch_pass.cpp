@@ -1,9 +1,12 @@
 #include "train/mini_batch_pass.h"
 
+#include <cmath>
+#include <limits>
 #include <stdexcept>
 #include <utility>
 
 #include "graph/noise.h"
+#include "train/divergence.h"
 #include "train/training_graph.h"
 
 namespace gloam::train {
@@ -78,6 +81,11 @@ void MiniBatchPass::set_input(std::span<const float> planar) {
   has_input_ = true;
 }
 
+void MiniBatchPass::copy_input(const ConstView& from) {
+  runner_->copy_input(0, from);
+  has_input_ = true;
+}
+
 std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progress& progress,
                                                float loss_scale) {
   if (!std::exchange(has_input_, false)) throw std::logic_error("the mini-batch has no input");
@@ -88,12 +96,14 @@ std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progres
     const View delta = runner_->input(first_delta_input + index);
     reports_[index] =
         loss.evaluate(runner_->output(index), truth, progress, delta, runner_->pool());
-    if (!reports_[index].is_finite) {
+    const LossReport& report = reports_[index];
+    if (!report.is_finite || !(std::abs(report.cost) <= std::numeric_limits<float>::max())) {
       const darknet::Layer& layer = network_.layers[loss.site().layer];
-      fail_at(layer.where,
-              "layer {} [{}] has a NaN or infinite gradient after {} samples, so the weights were "
-              "not updated; if training has diverged, lower learning_rate or raise burn_in",
-              loss.site().layer, layer.type, progress.seen);
+      const std::string message = fmt::format(
+          "layer {} [{}] has a NaN or infinite {} after {} samples, so the weights were not "
+          "updated; if training has diverged, lower learning_rate or raise burn_in",
+          loss.site().layer, layer.type, report.is_finite ? "loss" : "gradient", progress.seen);
+      throw Divergence(locate(layer.where, message), loss.site().layer);
     }
     if (loss_scale != 1) scale_in_place(delta, loss_scale, runner_->pool());
   }

@@ -25,9 +25,10 @@ class MiniBatchPass {
   /// Each run needs one of these before it, because it uses the input's memory for other things.
   View input();
   void set_input(std::span<const float> planar);
+  void copy_input(const ConstView& from);
 
   /// Adds `loss_scale` times each parameter's δ to the bank of gradients. Gives a report for each
-  /// loss. If one's δ is not finite, it throws Error and adds nothing.
+  /// loss. If one's cost or δ is not finite, it throws Divergence and adds nothing.
   std::span<const LossReport> run(const Truth& truth, const Progress& progress, float loss_scale);
 
  private:

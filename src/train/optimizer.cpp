@@ -22,6 +22,13 @@ void Optimizer::update(std::int64_t iteration, double rate) {
   if (rule_.averages()) average(iteration);
 }
 
+void Optimizer::resume(std::int64_t updates, bool has_average) {
+  updates_ = updates;
+  advance_average_ = has_average
+                         ? executor_.compile(rule_.averaging_graph(UpdateRule::Averaging::advance))
+                         : nullptr;
+}
+
 /// AlexeyAB averages from the middle of training, and goes on from the average for the last 1000
 /// iterations.
 void Optimizer::average(std::int64_t iteration) {

@@ -21,6 +21,12 @@ class Optimizer {
 
   void update(std::int64_t iteration, double rate);
 
+  std::int64_t updates() const { return updates_; }
+  /// Whether the moving average has started.
+  bool has_average() const { return advance_average_ != nullptr; }
+  /// Goes on from another run, whose banks the caller has put back.
+  void resume(std::int64_t updates, bool has_average);
+
  private:
   void average(std::int64_t iteration);
 

@@ -1,8 +1,10 @@
 #include "train/trainer.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
+#include "train/divergence.h"
 #include "train/refusals.h"
 
 namespace gloam::train {
@@ -63,16 +65,34 @@ std::unique_ptr<MiniBatchPass> Trainer::make_pass(int width, int height) const {
   return std::make_unique<MiniBatchPass>(structure_, input, regime, rule_.layout(), executor_);
 }
 
-std::span<const LossReport> Trainer::accumulate(const Truth& truth) {
-  if (mini_batches_ == batching_.subdivisions) throw std::logic_error("an update is due");
+std::unique_ptr<ValidationPass> Trainer::make_validation_pass() const {
+  const Shape one = structure_.network.input_shape();
+  return std::make_unique<ValidationPass>(
+      structure_, Shape::checked(batching_.mini_batch(), one.c, one.h, one.w), batching_.time_steps,
+      rule_.layout(), executor_);
+}
+
+Progress Trainer::next_progress() const {
   const std::uint64_t seen = seen_ + batching_.mini_batch();
   // The odd factor keeps runs with neighbouring seeds from sharing their draws.
-  const Progress progress{seen, options_.seed * 0x9E3779B97F4A7C15 + seen};
+  return {seen, options_.seed * 0x9E3779B97F4A7C15 + seen};
+}
+
+std::span<const LossReport> Trainer::accumulate(const Truth& truth) {
+  if (mini_batches_ == batching_.subdivisions) throw std::logic_error("an update is due");
+  const Progress progress = next_progress();
   const std::span<const LossReport> reports = pass_->run(truth, progress, rule_.loss_scale());
   for (const LossReport& report : reports) cost_ += report.cost / std::ssize(reports);
-  seen_ = seen;
+  seen_ = progress.seen;
   ++mini_batches_;
   return reports;
+}
+
+std::optional<int> Trainer::first_non_finite_layer(const ConstView& input) && {
+  const darknet::Network lowered = network();
+  pass_.reset();  // makes room
+  return first_non_finite_output(lowered, rule_.layout(), executor_, input,
+                                 next_progress().random_seed);
 }
 
 IterationReport Trainer::update() {
@@ -93,7 +113,72 @@ IterationReport Trainer::update() {
 }
 
 void Trainer::resize(int width, int height) {
-  pass_ = make_pass(width, height);
+  const Shape old = network().input_shape();
+  pass_.reset();
+  try {
+    pass_ = make_pass(width, height);
+  } catch (const Error&) {
+    pass_ = make_pass(old.w, old.h);
+    throw;
+  }
+}
+
+Buffer Trainer::averaged_parameters() const {
+  if (!optimizer_.has_average()) return {};
+  Buffer result = parameters();
+  const Buffer average = read_bank(rule_.average_bank());
+  for (int index = 0; index < std::ssize(structure_.network.parameters); ++index) {
+    const darknet::ParameterArray& array = structure_.network.parameters[index];
+    if (!rule_.is_averaged(index)) continue;
+    std::copy_n(average.data() + array.offset, array.shape.size(), result.data() + array.offset);
+  }
+  return result;
+}
+
+TrainerState Trainer::state() const {
+  if (mini_batches_ != 0) throw std::logic_error("an iteration is under way");
+  const auto bank_if = [&](bool is_used, int bank) {
+    const Buffer values = is_used ? read_bank(bank) : Buffer();
+    return std::vector(values.span().begin(), values.span().end());
+  };
+  return {.updates = optimizer_.updates(),
+          .loss_scale = rule_.loss_scale(),
+          .momentum = bank_if(!rule_.is_adam(), VariableLayout::gradients),
+          .first_moments = bank_if(rule_.is_adam(), UpdateRule::first_moments),
+          .second_moments = bank_if(rule_.is_adam(), UpdateRule::second_moments),
+          .average = bank_if(optimizer_.has_average(), rule_.average_bank()),
+          .recurrent = pass_->runner().state()};
+}
+
+bool Trainer::restore(const TrainerState& state) {
+  const auto is_whole = [&](const std::vector<float>& values) {
+    return std::ssize(values) == structure_.network.parameter_count;
+  };
+  const bool has_optimizer = rule_.is_adam()
+                                 ? is_whole(state.first_moments) && is_whole(state.second_moments)
+                                 : is_whole(state.momentum);
+  if (has_optimizer && rule_.is_adam()) {
+    write_bank(UpdateRule::first_moments, state.first_moments);
+    write_bank(UpdateRule::second_moments, state.second_moments);
+  } else if (has_optimizer) {
+    std::vector<float> momentum = state.momentum;
+    for (float& value : momentum) value *= rule_.loss_scale() / state.loss_scale;
+    write_bank(VariableLayout::gradients, momentum);
+  }
+  const bool has_average = rule_.averages() && is_whole(state.average);
+  if (has_average) write_bank(rule_.average_bank(), state.average);
+  optimizer_.resume(has_optimizer ? state.updates : 0, has_average);
+
+  const bool has_sequences = state.recurrent.size() == pass_->runner().state_floats();
+  if (has_sequences) pass_->runner().set_state(state.recurrent);
+  return has_optimizer && has_sequences;
+}
+
+void Trainer::write_bank(int bank, std::span<const float> in_file_order) {
+  const VariableLayout& layout = rule_.layout();
+  Buffer stored(layout.bank_floats());
+  layout.to_bank(in_file_order, stored.span());
+  executor_.shared.variables->write(bank * layout.bank_floats(), stored.span());
 }
 
 Buffer Trainer::read_bank(int bank) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "train/mini_batch_pass.h"
 #include "train/optimizer.h"
 #include "train/schedule.h"
+#include "train/trainer_state.h"
+#include "train/validation_pass.h"
 
 namespace gloam::train {
 
@@ -58,16 +61,22 @@ class Trainer {
   View input() { return pass_->input(); }
   /// Writes it from values in NCHW order.
   void set_input(std::span<const float> planar) { pass_->set_input(planar); }
+  /// Or from a tensor that is channels last, with no gaps.
+  void copy_input(const ConstView& from) { pass_->copy_input(from); }
 
   /// Runs the mini-batch forward and backward, and gives a report for each of `losses`. Throws
-  /// Error for a truth that is invalid or a δ that is not finite, and then has added no gradient.
+  /// Error for a truth that is invalid, or Divergence, and then has added no gradient.
   std::span<const LossReport> accumulate(const Truth& truth);
+
+  /// After a Divergence: runs that input again, and gives the first layer whose
+  /// output is NaN or infinite. Recurrent layers start afresh. It is the trainer's last use.
+  std::optional<int> first_non_finite_layer(const ConstView& input) &&;
 
   /// Changes the weights, after as many mini-batches as there are subdivisions.
   IterationReport update();
 
   /// Takes images of another size from now on, with the same weights and momentum. If it throws
-  /// Error, the old size still works.
+  /// Error, the old size still works. The memory for both is never held at once.
   void resize(int width, int height);
 
   /// Recurrent layers carry their state from one mini-batch to the next, but no gradient. These
@@ -80,12 +89,30 @@ class Trainer {
   /// The δ of the mini-batches since the last update, times `loss_scale`, plus SGD's momentum.
   Buffer gradients() const { return read_bank(VariableLayout::gradients); }
 
+  /// The parameters, with the moving average in the place of those that have one. Empty until
+  /// that has started.
+  Buffer averaged_parameters() const;
+
+  /// Between iterations.
+  TrainerState state() const;
+  /// Goes on from the state of a trainer of the same network. Returns false if that had another
+  /// optimiser, or other sequences; what does not fit stays as it is.
+  bool restore(const TrainerState& state);
+
+  /// For mini-batches of the cfg's size. It sees each update, and must not outlive the trainer.
+  std::unique_ptr<ValidationPass> make_validation_pass() const;
+
+  /// See `Runner::claim_memory`.
+  void claim_memory() { pass_->runner().claim_memory(); }
+
   void set_stage_runner(StageRunner run) { executor_.run = std::move(run); }
 
  private:
   std::vector<darknet::Freezing> next_freezing() const;
   std::unique_ptr<MiniBatchPass> make_pass(int width, int height) const;
+  Progress next_progress() const;
   Buffer read_bank(int bank) const;
+  void write_bank(int bank, std::span<const float> in_file_order);
 
   darknet::Model structure_;  ///< Without parameters.
   Batching batching_;

@@ -15,7 +15,6 @@ using graph::Value;
 using Role = darknet::ParameterArray::Role;
 
 constexpr int rate_input = 0, epsilon_input = 1;
-constexpr int first_moments = VariableLayout::first_free_bank, second_moments = first_moments + 1;
 
 /// Takes each filter's mean from its gradient.
 void centralize(graph::Graph& graph, const graph::Variable& variable) {
@@ -46,7 +45,8 @@ UpdateRule::UpdateRule(const darknet::Model& model, std::int64_t batch)
       adam_epsilon_(positive_amount(model.cfg.net, "eps", counts_iterations_ ? 1e-6F : 1e-7F)),
       loss_scale_(positive_amount(model.cfg.net, "loss_scale", 1)),
       ema_alpha_(kept_share(model.cfg.net, "ema_alpha", 0)),
-      layout_(model.network, sort_into_groups(model)) {}
+      group_of_array_(sort_into_groups(model)),
+      layout_(model.network, group_of_array_) {}
 
 std::vector<int> UpdateRule::sort_into_groups(const darknet::Model& model) {
   const Dialect fork = model.conventions.fork.dialect;

@@ -35,6 +35,12 @@ class UpdateRule {
     return (average_bank() + averages()) * layout_.bank_floats();
   }
 
+  bool is_adam() const { return is_adam_; }
+  /// The banks that the rule adds to the layout's two.
+  static constexpr int first_moments = VariableLayout::first_free_bank;
+  static constexpr int second_moments = first_moments + 1;
+  int average_bank() const { return VariableLayout::first_free_bank + (is_adam_ ? 2 : 0); }
+
   /// What every δ must be multiplied by. The update divides by it again.
   float loss_scale() const { return loss_scale_; }
 
@@ -44,6 +50,8 @@ class UpdateRule {
 
   /// Whether `ema_alpha` asks for a moving average e of the convolutions' parameters.
   bool averages() const { return ema_alpha_ > 0; }
+  /// By its index in `Network::parameters`.
+  bool is_averaged(int array) const { return groups_[group_of_array_[array]].is_averaged; }
   enum class Averaging {
     start,    ///< e ← w
     advance,  ///< e ← ema_alpha · e + (1 − ema_alpha) · w
@@ -68,7 +76,6 @@ class UpdateRule {
 
   /// Fills `groups_`, and gives each array's index there.
   std::vector<int> sort_into_groups(const darknet::Model& model);
-  int average_bank() const { return VariableLayout::first_free_bank + (is_adam_ ? 2 : 0); }
   void add_sgd(graph::Graph& graph, int group) const;
   void add_adam(graph::Graph& graph, int group) const;
 
@@ -83,6 +90,7 @@ class UpdateRule {
   float ema_alpha_;
   std::vector<int> centralized_arrays_;
   std::vector<Treatment> groups_;
+  std::vector<int> group_of_array_;
   VariableLayout layout_;
 };
 
