@@ -1,0 +1,62 @@
+#include "loop/sample_pictures.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/file.h"
+#include "media/images.h"
+
+namespace gloam::loop {
+namespace {
+
+/// Smaller samples are enlarged, so that their labels do not hide them.
+constexpr int least_picture_side = 400;
+
+Image picture_of_sample(const ConstView& input, int sample) {
+  const Shape& shape = input.shape;
+  const int zoom = divide_up(least_picture_side, std::max(shape.w, shape.h));
+  Image image{.width = shape.w * zoom, .height = shape.h * zoom};
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) {
+      for (int c = 0; c < 3; ++c) {
+        const float value = input(sample, shape.c < 3 ? 0 : c, y / zoom, x / zoom);
+        image.pixels.push_back(std::lround(255 * std::clamp(value, 0.0F, 1.0F)));
+      }
+    }
+  }
+  return image;
+}
+
+Detection marked_on(const Image& image, const data::Object& object,
+                    std::span<const std::string> names) {
+  const auto& [x, y, width, height] = object.box;
+  return {.class_id = object.class_id,
+          .name = object.class_id < std::ssize(names) ? names[object.class_id] : "",
+          .box = {(x - width / 2) * image.width, (y - height / 2) * image.height,
+                  width * image.width, height * image.height}};
+}
+
+}  // namespace
+
+void save_samples(const std::filesystem::path& folder, const data::MiniBatch& batch,
+                  std::int64_t iteration, int subdivision, std::span<const std::string> names) {
+  create_folder(folder);
+  const int samples = batch.input.shape.n;
+  for (int sample = 0; sample < samples; ++sample) {
+    const Image image = picture_of_sample(batch.input, sample);
+    std::vector<Detection> boxes;
+    if (!batch.objects.empty()) {
+      for (const data::Object& object : batch.objects[sample]) {
+        boxes.push_back(marked_on(image, object, names));
+      }
+    }
+    media::write_image(
+        folder / fmt::format("aug_{}_{}.png", iteration, subdivision * samples + sample),
+        media::draw_detections(image, boxes, media::Caption::name));
+  }
+}
+
+}  // namespace gloam::loop
