@@ -1,31 +1,13 @@
 #include "base/text_file.h"
 
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
-
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
 
 namespace gloam {
-namespace {
-
-/// Decodes as the byte-order mark says, and as UTF-8 where there is none.
-std::string to_utf8(std::string_view bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
-  std::int32_t mark = 0;
-  UErrorCode status = U_ZERO_ERROR;
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
-  const char* const encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
-  std::string text;
-  icu::UnicodeString(bytes.data() + mark, size - mark, encoding ? encoding : "UTF-8")
-      .toUTF8String(text);
-  return text;
-}
-
-}  // namespace
 
 TextFile TextFile::read(const std::filesystem::path& path, std::string_view kind,
                         const Location& named_at) {
