@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gloam::data {
+
+/// Tells an image's class from its path, in which the class's label occurs.
+///
+/// Darknet takes every label that occurs anywhere, so that "classification/dog/1.jpg" is also a
+/// cat. Here the file's name decides, and then the nearest folder. A label does not count inside a
+/// longer one, as "cat" in "bobcat", nor inside the extension.
+class ClassMatcher {
+ public:
+  /// An empty label fits nothing.
+  explicit ClassMatcher(const std::vector<std::string>& labels);
+
+  /// The classes that fit best, in order. The path is good if there is exactly one.
+  std::vector<int> candidates(std::string_view path) const;
+
+ private:
+  std::multimap<std::string, int, std::less<>> classes_;
+  std::set<std::size_t, std::greater<>> lengths_;
+};
+
+}  // namespace gloam::data

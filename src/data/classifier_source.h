@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "data/batching.h"
+#include "data/classification_set.h"
+#include "data/classifier_augmentation.h"
+#include "data/image_cache.h"
+
+namespace gloam::data {
+
+/// A classifier's samples. Each pass over the set shows every image once, and mixes in others at
+/// random. A target is the share of the sample that each class has.
+class ClassifierSource final : public Source {
+ public:
+  /// `largest` is the largest input that it will be asked to fill.
+  ClassifierSource(std::shared_ptr<const ClassificationSet> set,
+                   const ClassifierAugmentation& augmentation, const Batching& batching,
+                   const Shape& largest, std::int64_t cache_bytes);
+
+  std::int64_t epoch() const override { return std::ssize(set_->class_ids); }
+  void load(const Position& position, const MiniBatch& into) const override;
+
+ private:
+  /// Paints that part of an augmented image which falls on `part` of the canvas.
+  void paint(std::int64_t index, const Canvas& canvas, const Rectangle& part, Draws& draws) const;
+  void compose(std::int64_t index, const Canvas& canvas, std::span<float> shares,
+               Draws& draws) const;
+
+  std::shared_ptr<const ClassificationSet> set_;
+  ClassifierAugmentation augmentation_;
+  Batching batching_;
+  ImageCache cache_;
+};
+
+}  // namespace gloam::data
