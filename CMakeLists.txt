@@ -17,7 +17,7 @@ find_package(ICU REQUIRED COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base graph backends runtime darknet vision media data train loop debug api cli)
+foreach(folder base graph backends runtime darknet vision media data eval train loop debug api cli)
   add_subdirectory(src/${folder})
 endforeach()
 

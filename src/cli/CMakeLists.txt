@@ -5,8 +5,9 @@ add_executable(gloam
   bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp devices.cpp forward.cpp
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
   profiler.cpp random_batch.cpp step.cpp
+  rnn.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)
-target_link_libraries(gloam PRIVATE gloam_api gloam_debug CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

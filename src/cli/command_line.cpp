@@ -78,6 +78,24 @@ void CommandLine::path(const std::string& names, std::string& value, const std::
   parser_->add_option(dashed(names), value, help)->type_name("PATH");
 }
 
+void CommandLine::text(const std::string& names, std::optional<std::string>& value,
+                       const std::string& help) {
+  const auto assign = [&value](const std::string& text) { value = text; };
+  parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name("TEXT");
+}
+
+void CommandLine::positive(const std::string& names, float& value, const std::string& help) {
+  const auto check = [](const std::string& text) {
+    const double number = parse_number(text).value_or(0);
+    if (number >= 1e-9 && number <= 1e9) return std::string();
+    return fmt::format("'{}' is not a number from 1e-9 to 1e9, such as 0.7", excerpt(text));
+  };
+  parser_->add_option(dashed(names), value, help)
+      ->type_name("X")
+      ->check(check)
+      ->default_str(fmt::format("{}", value));
+}
+
 void CommandLine::fraction(const std::string& names, float& value, const std::string& help) {
   const auto check = [](const std::string& text) {
     const std::optional<double> number = parse_number(text);

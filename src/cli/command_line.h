@@ -43,6 +43,8 @@ class CommandLine {
   void flag(const std::string& names, bool& value, const std::string& help);
   void flag(const std::string& names, const std::function<void()>& take, const std::string& help);
   void path(const std::string& names, std::string& value, const std::string& help);
+  void text(const std::string& names, std::optional<std::string>& value, const std::string& help);
+  void positive(const std::string& names, float& value, const std::string& help);
   void fraction(const std::string& names, float& value, const std::string& help);
   void count(const std::string& names, int& value, const std::string& help, int least = 0);
   void size(const std::string& names, std::optional<Size>& value, const std::string& help);

@@ -9,6 +9,8 @@ int detect(CommandLine& line);
 int detector_test(CommandLine& line);
 int classify(CommandLine& line);
 int classifier_predict(CommandLine& line);
+int rnn_generate(CommandLine& line);
+int rnn_valid(CommandLine& line);
 int info(CommandLine& line);
 int forward(CommandLine& line);
 int step(CommandLine& line);
