@@ -1,8 +1,8 @@
 gloam_library(data
-  SOURCES colour.cpp detection_set.cpp draws.cpp effects.cpp image_cache.cpp image_list.cpp
-          labels.cpp problems.cpp warp.cpp
-          class_matcher.cpp classification_set.cpp classifier_augmentation.cpp classifier_source.cpp
-          text.cpp text_source.cpp
+  SOURCES class_matcher.cpp classification_set.cpp classifier_augmentation.cpp classifier_source.cpp
+          colour.cpp crop.cpp detection_set.cpp detector_augmentation.cpp detector_source.cpp
+          draws.cpp effects.cpp fitted_source.cpp image_cache.cpp image_list.cpp labels.cpp
+          multi_scale.cpp problems.cpp text.cpp text_source.cpp tile.cpp warp.cpp
   USES gloam_media gloam_vision)
 
 # Lets loops over pixels choose between values without branching. No result changes.

@@ -109,8 +109,15 @@ std::optional<std::filesystem::path> under_labels(const std::filesystem::path& f
 
 }  // namespace
 
+const darknet::Head& last_head(const darknet::Model& model) {
+  if (!model.network.heads.empty()) return model.network.heads.back();
+  fail_at({model.cfg.net.where().file},
+          "this is not a detector: it has no [yolo], [region], [Gaussian_yolo] or [detection] "
+          "layer; for a classifier, use the classifier commands");
+}
+
 LabelRules label_rules(const darknet::Model& model) {
-  const darknet::Head& head = model.network.heads.back();
+  const darknet::Head& head = last_head(model);
   LabelRules rules{head.classes, head.kind == darknet::Head::Kind::region && head.tree};
   const std::vector<int> map = darknet::read_class_map(model.cfg.layers[head.layer], head.classes);
   if (!map.empty()) rules.classes = static_cast<int>(map.size());

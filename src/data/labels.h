@@ -17,6 +17,9 @@ struct LabelRules {
   bool allows_class_only = false;
 };
 
+/// The head whose options rule a detector's data. Throws Error if the model has none.
+const darknet::Head& last_head(const darknet::Model& model);
+
 /// For training a detector. A head's `map` renumbers the labels, so it says how many there are.
 LabelRules label_rules(const darknet::Model& model);
 

@@ -59,6 +59,13 @@ RelativeBox Framing::to_image(RelativeBox box, const Shape& input) const {
           box.height * zoom_y};
 }
 
+RelativeBox Framing::to_input(RelativeBox box, const Shape& input) const {
+  const float across = static_cast<float>(width) / static_cast<float>(input.w);
+  const float down = static_cast<float>(height) / static_cast<float>(input.h);
+  return {box.x * across + (1 - across) / 2, box.y * down + (1 - down) / 2, box.width * across,
+          box.height * down};
+}
+
 Sampling::Sampling(const ImageView& image, const Framing& framing, const Shape& input)
     : image_(image),
       rows_(taps_along(image.height, image.row_bytes, framing.height, input.h, framing.fit)),

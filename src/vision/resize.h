@@ -20,6 +20,8 @@ struct Framing {
 
   /// Takes a box from fractions of the network's input to fractions of the image.
   RelativeBox to_image(RelativeBox box, const Shape& input) const;
+  /// The other way.
+  RelativeBox to_input(RelativeBox box, const Shape& input) const;
 };
 
 /// Darknet's own resize: bilinear with the corners aligned, and no antialiasing. The image must

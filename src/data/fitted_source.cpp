@@ -1,0 +1,58 @@
+#include "data/fitted_source.h"
+
+#include <utility>
+
+#include "base/image_view.h"
+#include "data/draws.h"
+#include "vision/resize.h"
+
+namespace gloam::data {
+namespace {
+
+class FittedSource final : public Source {
+ public:
+  FittedSource(std::shared_ptr<const DetectionSet> set, const darknet::Model& model, Fit fit,
+               const Batching& batching, std::int64_t cache_bytes)
+      : set_(std::move(set)),
+        fit_(fit),
+        batching_(batching),
+        cache_(image_channels(model),
+               {model.network.input_shape().w, model.network.input_shape().h}, cache_bytes) {}
+
+  std::int64_t epoch() const override { return std::ssize(set_->objects); }
+
+  void load(const Position& position, const MiniBatch& into) const override {
+    into.starts_afresh[position.sequence] = 1;
+    const std::int64_t first = shuffled(0, batching_.ordinal(position), epoch());
+    ThreadPool this_thread(1);
+    for (int step = 0; step < batching_.time_steps; ++step) {
+      const int sample = step * batching_.sequences + position.sequence;
+      const std::int64_t index = (first + step) % epoch();
+      const std::shared_ptr<const CachedImage> cached = cache_.get(set_->list.images[index].path);
+      const ImageView image = checked(cached->image);
+      const vision::Framing framing(fit_, image, into.input.shape);
+      vision::write_input(image, framing, into.input, sample, this_thread);
+      into.objects[sample] = set_->objects[index];
+      for (Object& object : into.objects[sample]) {
+        object.box = framing.to_input(object.box, into.input.shape);
+      }
+    }
+  }
+
+ private:
+  std::shared_ptr<const DetectionSet> set_;
+  Fit fit_;
+  Batching batching_;
+  ImageCache cache_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Source> make_fitted_source(std::shared_ptr<const DetectionSet> set,
+                                                 const darknet::Model& model, Fit fit,
+                                                 const Batching& batching,
+                                                 std::int64_t cache_bytes) {
+  return std::make_unique<FittedSource>(std::move(set), model, fit, batching, cache_bytes);
+}
+
+}  // namespace gloam::data

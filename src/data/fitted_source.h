@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "data/batching.h"
+#include "data/detection_set.h"
+#include "data/image_cache.h"
+#include "data/source.h"
+#include "gloam/options.h"
+
+namespace gloam::data {
+
+/// A detector's samples as detection will see them, for the validation loss. `fit` is `stretch` or
+/// `letterbox`. The order is shuffled once for each pass, whatever the seed, so that the first few
+/// are a fair sample. Time steps are neighbours in the list.
+std::unique_ptr<const Source> make_fitted_source(std::shared_ptr<const DetectionSet> set,
+                                                 const darknet::Model& model, Fit fit,
+                                                 const Batching& batching,
+                                                 std::int64_t cache_bytes = default_cache_bytes() /
+                                                                            4);
+
+}  // namespace gloam::data
