@@ -7,3 +7,4 @@
 #include "gloam/error.h"
 #include "gloam/image.h"
 #include "gloam/model.h"
+#include "gloam/training.h"

@@ -149,4 +149,13 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
          second == first ? "" : " and " + second);
 }
 
+std::optional<std::filesystem::path> Section::folder(std::string_view key) const {
+  const Option* const option = find(key);
+  if (!option) return std::nullopt;
+  const std::filesystem::path written = portable_path(unquoted(option->value));
+  if (written.empty()) reject(key, "names no folder");
+  const std::filesystem::path beside = std::filesystem::path(where_.file).parent_path() / written;
+  return !is_present(written) && is_present(beside) ? beside : written;
+}
+
 }  // namespace gloam::darknet

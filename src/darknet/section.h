@@ -54,6 +54,8 @@ class Section {
 
   /// The file that the key names: in the working folder, as in Darknet, or else beside this file.
   std::optional<std::filesystem::path> file(std::string_view key) const;
+  /// The same for a folder to write into. If it is in neither place, it is meant for the first.
+  std::optional<std::filesystem::path> folder(std::string_view key) const;
 
   /// Throws an Error at the key's line that starts by quoting `key=value`.
   template <class... Args>

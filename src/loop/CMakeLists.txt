@@ -1,3 +1,7 @@
+find_package(ZLIB REQUIRED)
+
 gloam_library(loop
   SOURCES chart.cpp chart_axis.cpp chart_layout.cpp sample_pictures.cpp
-  USES gloam_data)
+          archive.cpp chart_keeper.cpp checkpoint.cpp checkpoint_names.cpp diagnosis.cpp engine.cpp
+          loop.cpp prefetcher.cpp start.cpp state_file.cpp
+  USES gloam_data gloam_train ZLIB::ZLIB)

@@ -43,8 +43,9 @@ struct Score {
 struct Scoring {
   std::string name;  ///< Such as "mAP@0.5".
   std::int64_t period = 100;
-  /// The parameters are the model's, in the order of its weights file.
-  std::function<Score(std::span<const float> parameters)> measure;
+  /// The parameters are the model's, in the order of its weights file. It may give up, with
+  /// nothing, once `Setup::wants_to_stop`.
+  std::function<std::optional<Score>(std::span<const float> parameters)> measure;
 };
 
 /// All in which the training of one kind of model differs from another's.
@@ -69,6 +70,7 @@ struct Setup {
   std::uint64_t seed = 0;
   RunOptions run;
   Warnings& warnings;
+  std::function<bool()> wants_to_stop;
 };
 
 struct TaskMaker {

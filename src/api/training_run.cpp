@@ -1,0 +1,61 @@
+#include "api/training_run.h"
+
+#include "loop/loop.h"
+
+namespace gloam::detail {
+namespace {
+
+class CallbackObserver final : public loop::Observer {
+ public:
+  CallbackObserver(const TrainingOptions& options, TrainingResult& result)
+      : options_(options), result_(result) {}
+
+  void on_start(const loop::Outline& outline) override {
+    result_.seed = outline.seed;
+    result_.progress.last_iteration = outline.last_iteration;
+  }
+
+  void on_iteration(const loop::Step& step) override {
+    const loop::Record& record = step.record;
+    result_.progress = {.iteration = record.iteration,
+                        .last_iteration = result_.progress.last_iteration,
+                        .loss = record.loss,
+                        .average_loss = record.average_loss,
+                        .learning_rate = record.rate,
+                        .validation_loss = record.validation_loss,
+                        .score = record.score,
+                        .best_score = step.best_score};
+    is_stopped_ = options_.on_iteration && !options_.on_iteration(result_.progress);
+  }
+
+  bool wants_to_stop() const override { return is_stopped_; }
+
+ private:
+  const TrainingOptions& options_;
+  TrainingResult& result_;
+  bool is_stopped_ = false;
+};
+
+}  // namespace
+
+TrainingResult run_training(const std::filesystem::path& data, const std::filesystem::path& cfg,
+                            const TrainingOptions& options, const loop::TaskMaker& maker) {
+  TrainingResult result;
+  CallbackObserver observer(options, result);
+  const loop::Outcome outcome = loop::run({.data = data,
+                                           .cfg = cfg,
+                                           .weights = options.weights,
+                                           .clear = options.clear,
+                                           .seed = options.seed,
+                                           .backup_folder = options.backup_folder,
+                                           .chart_folder = options.chart_folder,
+                                           .dialect = options.dialect,
+                                           .run = options.run,
+                                           .on_warning = options.on_warning},
+                                          maker, observer);
+  result.weights = outcome.weights;
+  result.is_finished = outcome.is_finished;
+  return result;
+}
+
+}  // namespace gloam::detail

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/model_arguments.h"
+#include "darknet/weights_writer.h"
+
+namespace gloam::cli {
+namespace {
+
+int read_layer_count(const std::string& text, const std::string& cfg, int layers) {
+  const double number = parse_number(text).value_or(0);
+  if (number < 1 || number > layers || number != static_cast<int>(number)) {
+    throw UsageError(fmt::format("LAYERS is '{}', but must be from 1 to the {} layers of {}",
+                                 excerpt(text), layers, cfg));
+  }
+  return static_cast<int>(number);
+}
+
+}  // namespace
+
+int partial(CommandLine& line) {
+  std::string cfg;
+  std::string weights;
+  std::string output;
+  std::string count;
+  Dialect dialect = Dialect::automatic;
+  RunOptions unused;
+  line.required("CFG", cfg, "The network");
+  line.required("WEIGHTS", weights, "Its weights, or at least those of the layers to keep");
+  line.required("OUTPUT", output, "The file to write");
+  line.required("LAYERS", count, "How many layers to keep, from the first on");
+  declare_dialect(line, dialect);
+  declare_run_options(line, unused);
+  line.parse();
+  for (const std::string& input : {cfg, weights}) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(portable_path(input), portable_path(output), absent)) continue;
+    throw UsageError(fmt::format("{} is an input; give another name as OUTPUT", output));
+  }
+
+  darknet::Model model = load_model_to_train(cfg, weights, dialect, std::nullopt, 0);
+  const int layers = read_layer_count(count, cfg, static_cast<int>(model.network.layers.size()));
+  std::vector<darknet::ParameterArray>& arrays = model.network.parameters;
+  std::erase_if(arrays,
+                [&](const darknet::ParameterArray& array) { return array.layer >= layers; });
+  if (arrays.empty()) fail("the first {} layers of {} have no weights; keep more", layers, cfg);
+  const std::int64_t floats = arrays.back().offset + arrays.back().shape.size();
+  // Layers that the file lacks were given random values, which must not pass for trained ones.
+  if (InputFile(portable_path(weights)).size() <= floats * std::int64_t{sizeof(float)}) {
+    fail_at({weights}, "this file ends before the first {} layers do; keep fewer", layers);
+  }
+
+  Warnings warnings(print_warning);
+  print_note("Saving weights to " + output);
+  write_weights(portable_path(output), model, model.parameters.span(), 0, warnings);
+  warnings.summarize();
+  return 0;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,57 @@
+#include "cli/stop_signals.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+#include <string_view>
+
+namespace gloam::cli {
+namespace {
+
+// A handler can reach nothing but globals.
+std::atomic<int> first_signal = 0;
+std::atomic<std::int64_t> first_signal_milliseconds = 0;
+
+/// `timeout` sends one signal twice, to the process and to its group. No finger is this quick.
+constexpr std::int64_t echo_milliseconds = 50;
+
+void note_signal(int number) {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const std::int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  if (std::int64_t none = 0; first_signal_milliseconds.compare_exchange_strong(none, now)) {
+    first_signal = number;
+    constexpr std::string_view note =
+        "\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n";
+    const int callers_error = errno;
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, note.data(), note.size());
+    errno = callers_error;
+  } else if (number == SIGINT && now - first_signal_milliseconds > echo_milliseconds) {
+    std::signal(SIGINT, SIG_DFL);
+    std::raise(SIGINT);
+  }
+}
+
+}  // namespace
+
+StopSignals::StopSignals() {
+  struct sigaction action{};
+  action.sa_handler = note_signal;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, &former_interrupt_);
+  sigaction(SIGTERM, &action, &former_terminate_);
+}
+
+StopSignals::~StopSignals() {
+  sigaction(SIGINT, &former_interrupt_, nullptr);
+  sigaction(SIGTERM, &former_terminate_, nullptr);
+}
+
+int StopSignals::received() {
+  return first_signal;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <csignal>
+
+namespace gloam::cli {
+
+/// While one lives, the first Ctrl-C or SIGTERM is only noted, so that work can be saved. A second
+/// Ctrl-C ends the process at once. SIGTERM does not, since supervisors often repeat it.
+class StopSignals {
+ public:
+  StopSignals();
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals();
+
+  /// The first signal's number, or 0 if none has come.
+  static int received();
+
+ private:
+  struct sigaction former_interrupt_{};
+  struct sigaction former_terminate_{};
+};
+
+}  // namespace gloam::cli

@@ -1,0 +1,98 @@
+#include "cli/training_arguments.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/model_arguments.h"
+#include "cli/training_display.h"
+#include "loop/loop.h"
+
+namespace gloam::cli {
+namespace {
+
+bool is_on_a_terminal() {
+  const char* const terminal = std::getenv("TERM");
+  return isatty(STDOUT_FILENO) != 0 && isatty(STDERR_FILENO) != 0 &&
+         (!terminal || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace
+
+TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) : line_(line) {
+  const bool has_images = kind != loop::Kind::text;
+  if (has_images) line.required("DATA", data_, "The .data file, which names the lists of images");
+  line.required("CFG", cfg_, "The network, with its batch, schedule and augmentation");
+  line.optional("WEIGHTS", weights_, "A checkpoint to go on from, or another model's first layers");
+  line.flag("clear", settings_.clear, "Start at iteration 1, however long WEIGHTS were trained");
+  line.count(
+      "seed", [this](int seed) { settings_.seed = seed; },
+      "The same seed gives the same weights (default: the checkpoint's, or a random one)");
+  line.path("backup", backup_,
+            has_images ? "The folder for checkpoints (default: the .data file's, or backup)"
+                       : "The folder for checkpoints (default: backup)");
+  if (has_images) {
+    line.flag("show_imgs", shows_images_, "Save the first samples, as augmented, into samples/");
+  }
+  declare_dialect(line, settings_.dialect);
+  declare_run_options(line, settings_.run);
+  line.list("gpus", gpus_, "As -i. There may be only one");
+  line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
+}
+
+void TrainingArguments::check_order() const {
+  const auto refuse_if = [&](const std::string& one, std::string_view its_extension,
+                             const std::string& other, std::string_view others_extension) {
+    if (!to_lower(one).ends_with(its_extension) || !to_lower(other).ends_with(others_extension)) {
+      return;
+    }
+    throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", one, other,
+                                 line_.retyped_swapping(one, other)));
+  };
+  refuse_if(data_, ".cfg", cfg_, ".data");
+  refuse_if(cfg_, "", weights_, ".cfg");
+}
+
+int TrainingArguments::train(const loop::TaskMaker& maker) {
+  check_order();
+  if (gpus_.size() > 1 || (!gpus_.empty() && gpus_.front() < 0)) {
+    throw UsageError(
+        "--gpus takes the number of one GPU, such as 0; gloam cannot train on several");
+  }
+  if (!gpus_.empty()) {
+    if (settings_.run.backend == Backend::automatic) settings_.run.backend = Backend::cuda;
+    settings_.run.gpu = gpus_.front();
+  }
+  settings_.data = portable_path(data_);
+  settings_.cfg = portable_path(cfg_);
+  settings_.weights = portable_path(weights_);
+  settings_.backup_folder = portable_path(backup_);
+  settings_.chart_folder = ".";
+  settings_.samples_folder = shows_images_ ? "samples" : "";
+
+  const auto display = is_on_a_terminal() ? make_training_bar() : make_training_log();
+  settings_.on_warning = [&display](std::string_view message) {
+    display->make_way();
+    print_warning(message);
+  };
+  // Ctrl-C also ends the `tee` that takes the log, and the checkpoint must still be written. A file
+  // past the size limit is an error to report.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const loop::Outcome outcome = loop::run(settings_, maker, *display);
+
+  display->print_summary();
+  if (outcome.is_finished) {
+    print_note("The weights are in " + outcome.weights.string());
+    return 0;
+  }
+  print_note(fmt::format("Stopped. To go on exactly, give {} as the weights{}",
+                         outcome.weights.string(), settings_.clear ? ", without -clear" : ""));
+  constexpr int signalled_status = 128;  // as a shell reports a signal
+  return signalled_status + StopSignals::received();
+}
+
+}  // namespace gloam::cli

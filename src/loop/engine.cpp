@@ -1,0 +1,126 @@
+#include "loop/engine.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/system.h"
+#include "runtime/settings.h"
+
+namespace gloam::loop {
+namespace {
+
+/// A checkpoint is put together in memory: the weights and up to three arrays of state, as floats
+/// and then as bytes.
+constexpr int copies_while_saving = 8;
+
+std::int64_t targets_of(const train::Trainer& trainer) {
+  for (const auto& loss : trainer.losses()) {
+    if (loss->site().needs != train::Loss::Needs::targets) continue;
+    return trainer.network().graph[loss->site().input].shape.size();
+  }
+  return 0;
+}
+
+Engine assemble_engine(const Start& start, const train::Batching& batching,
+                       const std::shared_ptr<const backends::Backend>& backend, int threads) {
+  const darknet::Model& model = start.model;
+  Engine engine{std::make_unique<train::Trainer>(model, batching, backend,
+                                                 train::TrainOptions{threads, start.seed})};
+  train::Trainer& trainer = *engine.trainer;
+  Shape largest = trainer.network().input_shape();  // validation keeps the cfg's size
+  if (start.task.scaling) {
+    resize(trainer, start.task.scaling->largest);
+    largest = std::max(largest, trainer.network().input_shape(),
+                       [](const Shape& a, const Shape& b) { return a.size() < b.size(); });
+  }
+  trainer.claim_memory();
+  engine.capacity = {largest, targets_of(trainer), batching.sequences, threads};
+
+  std::int64_t floats = engine.capacity.floats();
+  if (start.task.validation) {
+    engine.validation = trainer.make_validation_pass();
+    engine.validation->runner().claim_memory();
+    floats *= 2;
+  }
+  floats += copies_while_saving * model.network.parameter_count;
+  std::optional<runtime::Runner> as_for_scoring;
+  if (start.task.scoring) {
+    as_for_scoring.emplace(
+        runtime::make_plan(model.network.graph, model.parameters.span(), *backend, threads));
+    as_for_scoring->claim_memory();
+  }
+  require_memory(floats * std::int64_t{sizeof(float)}, "loading samples and saving checkpoints");
+  return engine;
+}
+
+}  // namespace
+
+Engine make_engine(const Start& start, const RunOptions& options) {
+  const std::shared_ptr<const backends::Backend> backend = runtime::make_backend(options);
+  const int threads = runtime::thread_count(options.threads);
+  std::string problem;
+  try {
+    return assemble_engine(start, start.batching, backend, threads);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  // Only trying tells what fits, on every back end. A fault in the cfg fails each try alike.
+  train::Batching smaller = start.batching;
+  const int batch = smaller.sequences * smaller.subdivisions;
+  while (smaller.sequences > 1) {
+    smaller.sequences /= 2;
+    while (batch % smaller.sequences != 0) --smaller.sequences;
+    smaller.subdivisions = batch / smaller.sequences;
+    try {
+      assemble_engine(start, smaller, backend, threads);
+    } catch (const Error&) {
+      continue;
+    }
+    fail("{}\n{}", problem,
+         locate(start.model.cfg.net.where("subdivisions"),
+                fmt::format("subdivisions={} fits, with the same batch", smaller.subdivisions)));
+  }
+  throw Error(problem);
+}
+
+void resize(train::Trainer& trainer, const InputSize& size) {
+  const Shape now = trainer.network().input_shape();
+  if (size != InputSize{now.w, now.h}) trainer.resize(size.width, size.height);
+}
+
+train::Truth feed(train::Trainer& trainer, const data::MiniBatch& batch) {
+  for (int sequence = 0; sequence < std::ssize(batch.starts_afresh); ++sequence) {
+    if (batch.starts_afresh[sequence] != 0) trainer.reset_state(sequence);
+  }
+  trainer.copy_input(batch.input);
+  return {batch.objects, batch.targets};
+}
+
+std::optional<float> validation_loss(const Engine& engine, const data::Source& source,
+                                     int mini_batches) {
+  runtime::Runner& runner = engine.validation->runner();
+  const int subdivisions = engine.trainer->batching().subdivisions;
+  int ordered = 0;
+  Prefetcher prefetcher(source, engine.capacity, [&]() -> std::optional<Prefetcher::Order> {
+    if (ordered == mini_batches) return std::nullopt;
+    const int index = ordered++;
+    return {{{.iteration = 1 + index / subdivisions, .subdivision = index % subdivisions},
+             runner.plan().inputs.front().layout.shape}};
+  });
+
+  runner.reset_state();
+  double mean = 0;
+  for (int done = 0; done < mini_batches; ++done) {
+    const data::MiniBatch& batch = prefetcher.next();
+    for (int sequence = 0; sequence < std::ssize(batch.starts_afresh); ++sequence) {
+      if (batch.starts_afresh[sequence] != 0) runner.reset_state(sequence);
+    }
+    runner.copy_input(0, batch.input);
+    mean += engine.validation->loss({batch.objects, batch.targets}, {engine.trainer->seen()}) /
+            mini_batches;
+  }
+  if (std::abs(mean) <= std::numeric_limits<float>::max()) return static_cast<float>(mean);
+  return std::nullopt;
+}
+
+}  // namespace gloam::loop

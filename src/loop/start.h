@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "loop/observer.h"
+#include "loop/settings.h"
+#include "loop/state_file.h"
+#include "loop/task.h"
+
+namespace gloam::loop {
+
+/// All of a run's files, read and checked. Nothing has been written yet.
+class Start {
+ public:
+  /// Throws one Error with all the problems that can be found in one go.
+  Start(const Settings& settings, const TaskMaker& maker, const Observer& observer,
+        Warnings& warnings);
+  Start(const Start&) = delete;
+  Start& operator=(const Start&) = delete;
+
+  std::int64_t iterations_done() const {
+    return static_cast<std::int64_t>(model.seen / batching.batch());
+  }
+
+  darknet::Section data;
+  darknet::Model model;
+  train::Batching batching;
+  std::int64_t last_iteration = 0;  ///< 0 if there is no end.
+  std::uint64_t seed = 0;
+  /// If the weights have one that fits the cfg.
+  std::optional<RunState> state;
+  Task task;
+  std::filesystem::path backup_folder;
+
+ private:
+  void load_weights(const Settings& settings, Warnings& warnings);
+  void check_state(const Settings& settings, Warnings& warnings);
+  void check_length(const Settings& settings, Kind kind, Warnings& warnings) const;
+};
+
+}  // namespace gloam::loop
