@@ -7,7 +7,7 @@ add_executable(gloam
   profiler.cpp random_batch.cpp step.cpp
   rnn.cpp
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
-  training_log.cpp
+  training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")

@@ -11,6 +11,7 @@ int classify(CommandLine& line);
 int classifier_predict(CommandLine& line);
 int rnn_generate(CommandLine& line);
 int rnn_valid(CommandLine& line);
+int detector_train(CommandLine& line);
 int partial(CommandLine& line);
 int info(CommandLine& line);
 int forward(CommandLine& line);

@@ -1,0 +1,94 @@
+#include "loop/detector_task.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "darknet/data_file.h"
+#include "darknet/names.h"
+#include "data/detector_source.h"
+#include "data/multi_scale.h"
+#include "runtime/settings.h"
+
+namespace gloam::loop {
+namespace {
+
+std::shared_ptr<const data::DetectionSet> read_labelled(const Setup& setup,
+                                                        const std::filesystem::path& list,
+                                                        Warnings& warnings) {
+  return std::make_shared<const data::DetectionSet>(read_detection_set(
+      list, data::label_rules(setup.model), runtime::thread_count(setup.run.threads), warnings));
+}
+
+/// Whole images, fitted to the network as for detection.
+data::DetectorAugmentation without_chance(data::DetectorAugmentation augmentation) {
+  const data::CropRule crop = augmentation.crop;
+  augmentation.crop = {.letter_box = crop.letter_box || crop.places_whole};
+  augmentation.padding = data::DetectorAugmentation::Padding::grey;
+  augmentation.colours = data::ColourRange(darknet::Section("net", {}));
+  augmentation.mixing = data::DetectorAugmentation::Mixing::none;
+  augmentation.blur = 0;
+  augmentation.noise = 0;
+  return augmentation;
+}
+
+/// Darknet trains without ever opening `valid`, so a fault there costs only the validation loss.
+std::unique_ptr<const data::Source> validation_source(
+    const Setup& setup, const data::DetectorAugmentation& augmentation, Warnings& warnings) {
+  try {
+    const std::optional<std::filesystem::path> list = setup.data.file("valid");
+    if (!list) return nullptr;
+    // So few of its images are used that they are not worth caching.
+    return make_detector_source(read_labelled(setup, *list, warnings), without_chance(augmentation),
+                                setup.batching, 0);
+  } catch (const Error& error) {
+    const std::string_view problems = error.what();
+    warnings.add({}, "there will be no validation loss: {}",
+                 problems.substr(0, problems.find('\n')));
+    return nullptr;
+  }
+}
+
+std::optional<Scaling> detector_scaling(const Setup& setup) {
+  const data::MultiScale scales(setup.model);
+  if (!scales.varies()) return std::nullopt;
+  const auto size_at = [scales, seed = setup.seed](std::int64_t iteration) {
+    const data::Size size = scales.at(seed, iteration);
+    return InputSize{size.width, size.height};
+  };
+  return Scaling{size_at, {scales.largest().width, scales.largest().height}};
+}
+
+/// Training needs no names, so without any the classes go by number.
+std::vector<std::string> detector_class_names(const Setup& setup) {
+  const int classes = setup.model.network.classes();
+  try {
+    const std::optional<std::filesystem::path> file = setup.data.file("names");
+    if (file) return darknet::read_names(*file, classes, setup.warnings);
+  } catch (const Error& error) {
+    setup.warnings.add({}, "classes will be shown by number: {}", error.what());
+  }
+  return darknet::numbered_names(classes);
+}
+
+Task make_detector_task(const Setup& setup, const DetectorOptions& /*options*/) {
+  const darknet::Model& model = setup.model;
+  const data::DetectorAugmentation augmentation(model, setup.batching, setup.warnings);
+  const darknet::Section& head = model.cfg.layers[model.network.heads.back().layer];
+  check_classes(setup.data, model.network.classes(), head.where("classes"), setup.warnings);
+
+  Task task{.scaling = detector_scaling(setup), .class_names = detector_class_names(setup)};
+  const std::filesystem::path list = data::list_file(setup.data, "train", "data/train.txt");
+  task.training = make_detector_source(read_labelled(setup, list, setup.warnings), augmentation,
+                                       setup.batching);
+  task.validation = validation_source(setup, augmentation, setup.warnings);
+  return task;
+}
+
+}  // namespace
+
+TaskMaker detector_task(const DetectorOptions& options) {
+  return {Kind::detector,
+          [options](const Setup& setup) { return make_detector_task(setup, options); }};
+}
+
+}  // namespace gloam::loop

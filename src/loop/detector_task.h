@@ -1,0 +1,17 @@
+#pragma once
+
+#include "eval/scores.h"
+#include "loop/task.h"
+
+namespace gloam::loop {
+
+struct DetectorOptions {
+  bool measures_map = false;
+  int map_epochs = 4;  ///< Between measurements.
+  eval::ScoreOptions scores;
+};
+
+/// Trains on the .data file's `train` images, and validates on its `valid` ones.
+TaskMaker detector_task(const DetectorOptions& options);
+
+}  // namespace gloam::loop
