@@ -5,5 +5,5 @@ gloam_library(data
           multi_scale.cpp problems.cpp text.cpp text_source.cpp tile.cpp warp.cpp
   USES gloam_media gloam_vision)
 
-# Lets loops over pixels choose between values without branching. No result changes.
-target_compile_options(gloam_data PRIVATE -fno-trapping-math)
+# Loops over pixels may choose between values without a branch, and round alike on every CPU.
+target_compile_options(gloam_data PRIVATE -fno-trapping-math -ffp-contract=off)

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "darknet/option_ranges.h"
+#include "data/wide_vectors.h"
 
 namespace gloam::data {
 namespace {
@@ -17,21 +18,21 @@ float greater(float a, float b) {
   return a > b ? a : b;
 }
 
+/// A second comparison would make the compiler trace each pair of outcomes on its own.
 float within_unit(float value) {
-  return lesser(greater(value, 0), 1);
+  return lesser((value + std::abs(value)) / 2, 1);
 }
 
 /// With the hue h in sixths of a turn, a channel is the value less the chroma times a trapezoid in
 /// h. So the way to HSV and back needs one division and no branch.
-template <int Channels>
-void shift_hsv(std::span<float> pixels, const Colour colour) {
+GLOAM_WIDE_VECTORS void shift_hsv(float* __restrict reds, float* __restrict greens,
+                                  float* __restrict blues, std::size_t count, const Colour colour) {
   const float turn = 6 * (colour.hue - std::round(colour.hue));
   const float chroma_gain = colour.saturation * colour.exposure;
-  for (std::size_t i = 0; i < pixels.size() / Channels; ++i) {
-    float* const pixel = pixels.data() + i * Channels;
-    const float red = pixel[0];
-    const float green = pixel[1];
-    const float blue = pixel[2];
+  for (std::size_t i = 0; i < count; ++i) {
+    const float red = reds[i];
+    const float green = greens[i];
+    const float blue = blues[i];
     const float value = greater(red, greater(green, blue));
     const float chroma = value - lesser(red, lesser(green, blue));
 
@@ -42,9 +43,9 @@ void shift_hsv(std::span<float> pixels, const Colour colour) {
 
     const float top = value * colour.exposure;
     const float depth = chroma * chroma_gain;
-    pixel[0] = within_unit(top - depth * within_unit(2 - std::abs(hue - 3)));
-    pixel[1] = within_unit(top - depth * within_unit(std::abs(hue - 2) - 1));
-    pixel[2] = within_unit(top - depth * within_unit(std::abs(hue - 4) - 1));
+    reds[i] = within_unit(top - depth * within_unit(2 - std::abs(hue - 3)));
+    greens[i] = within_unit(top - depth * within_unit(std::abs(hue - 2) - 1));
+    blues[i] = within_unit(top - depth * within_unit(std::abs(hue - 4) - 1));
   }
 }
 
@@ -70,16 +71,15 @@ Colour ColourRange::draw(Draws& draws) const {
           draws.scale(limits_.exposure)};
 }
 
-void recolour(std::span<float> pixels, int channels, const Colour& colour) {
+void recolour(std::span<float> planes, int channels, const Colour& colour) {
   if (colour == Colour{}) return;
-  if (channels == 3) {
-    shift_hsv<3>(pixels, colour);
-  } else if (channels == 4) {
-    shift_hsv<4>(pixels, colour);
-  } else {
+  if (channels == 1) {
     const float exposure = colour.exposure;
-    for (float& grey : pixels) grey = within_unit(grey * exposure);
+    for (float& grey : planes) grey = within_unit(grey * exposure);
+    return;
   }
+  const std::size_t count = planes.size() / channels;
+  shift_hsv(planes.data(), &planes[count], &planes[2 * count], count, colour);
 }
 
 }  // namespace gloam::data

@@ -28,8 +28,8 @@ class ColourRange {
   Colour limits_;
 };
 
-/// Changes pixels of 1, 3 or 4 floats, and clamps them to [0, 1]. Grey takes only the exposure, and
-/// a fourth channel is left alone.
-void recolour(std::span<float> pixels, int channels, const Colour& colour);
+/// Changes pixels of 1, 3 or 4 channels, which lie one whole channel after the other, and clamps
+/// them to [0, 1]. Grey takes only the exposure, and a fourth channel is left alone.
+void recolour(std::span<float> planes, int channels, const Colour& colour);
 
 }  // namespace gloam::data

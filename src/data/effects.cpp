@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "data/wide_vectors.h"
+
 namespace gloam::data {
 namespace {
 
@@ -27,16 +29,18 @@ int mirrored(int index, int size) {
   return std::min(phase, period - phase);
 }
 
+GLOAM_WIDE_VECTORS void add_pair(float weight, const float* before, const float* after,
+                                 std::span<float> out) {
+  for (std::size_t i = 0; i < out.size(); ++i) out[i] += weight * (before[i] + after[i]);
+}
+
 /// `line_at(d)` gives the samples that lie d pixels from those of `out`.
 template <class LineAt>
 void convolve_lines(std::span<const float> weights, const LineAt& line_at, std::span<float> out) {
   std::transform(line_at(0), line_at(0) + out.size(), out.begin(),
                  [weight = weights[0]](float centre) { return weight * centre; });
   for (int distance = 1; distance < std::ssize(weights); ++distance) {
-    const float weight = weights[distance];
-    const float* const before = line_at(-distance);
-    const float* const after = line_at(distance);
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] += weight * (before[i] + after[i]);
+    add_pair(weights[distance], line_at(-distance), line_at(distance), out);
   }
 }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <vector>
 
+#include "data/wide_vectors.h"
+
 namespace gloam::data {
 namespace {
 
@@ -22,24 +24,47 @@ Tap tap_at(double point, int size) {
           point >= 0 && point <= size};
 }
 
+using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
+
+/// One row of a canvas in the making, channel after channel, which suits vectors. Three more pixels
+/// than it has may be written.
 template <int Channels>
-void fill_pixels(std::span<float> pixels, const std::array<float, 4> colour) {
-  for (std::size_t i = 0; i < pixels.size(); i += Channels) {
-    std::copy_n(colour.begin(), Channels, &pixels[i]);
+class WorkRow {
+ public:
+  explicit WorkRow(int width) : stride_(round_up(width + 3, 16)), planes_(stride_ * Channels) {}
+
+  float* plane(int channel) { return &planes_[channel * stride_]; }
+
+  void fill(int from, int to, const std::array<float, 4>& colour) {
+    for (int c = 0; c < Channels; ++c) std::fill(plane(c) + from, plane(c) + to, colour[c]);
   }
-}
+
+  void change(const Colour& colour) { recolour(planes_, Channels, colour); }
+
+  GLOAM_WIDE_VECTORS void write(std::span<float> row) const {
+    const float* __restrict const from = planes_.data();
+    float* __restrict const to = row.data();
+    for (std::size_t x = 0; x < row.size() / Channels; ++x) {
+      for (int c = 0; c < Channels; ++c) to[x * Channels + c] = from[c * stride_ + x];
+    }
+  }
+
+ private:
+  std::size_t stride_;
+  std::vector<float> planes_;
+};
 
 template <int Channels>
 void warp_rotated(const Image& image, const Affine& map, const Surround& surround,
                   const Colour& colour, const Canvas& canvas) {
   const std::size_t row_bytes = image.pixels.size() / image.height;
+  WorkRow<Channels> work(canvas.width);
   for (int y = 0; y < canvas.height; ++y) {
     for (int x = 0; x < canvas.width; ++x) {
       const Tap column = tap_at(map.xx * (x + 0.5) + map.xy * (y + 0.5) + map.x0, image.width);
       const Tap row = tap_at(map.yx * (x + 0.5) + map.yy * (y + 0.5) + map.y0, image.height);
-      const std::span<float> pixel = canvas.row(y).subspan(x * Channels, Channels);
       if (surround && !(column.is_inside && row.is_inside)) {
-        fill_pixels<Channels>(pixel, *surround);
+        work.fill(x, x + 1, *surround);
         continue;
       }
       const auto across = [&](int line, int c) {
@@ -49,16 +74,17 @@ void warp_rotated(const Image& image, const Affine& map, const Surround& surroun
       };
       for (int c = 0; c < Channels; ++c) {
         const float top = across(row.before, c);
-        pixel[c] = (top + row.weight * (across(row.after, c) - top)) / 255;
+        work.plane(c)[x] = (top + row.weight * (across(row.after, c) - top)) / 255;
       }
     }
-    recolour(canvas.row(y), Channels, colour);
+    work.change(colour);
+    work.write(canvas.row(y));
   }
 }
 
 /// Two rows of bytes, mixed in 256ths so that the products fit in 16 bits.
-void mix_rows(const std::uint8_t* upper, const std::uint8_t* lower, float weight,
-              std::span<float> mixed) {
+GLOAM_WIDE_VECTORS void mix_rows(const std::uint8_t* upper, const std::uint8_t* lower, float weight,
+                                 std::span<float> mixed) {
   const auto of_lower = static_cast<std::uint16_t>(weight * 256);
   const auto of_upper = static_cast<std::uint16_t>(256 - of_lower);
   for (std::size_t i = 0; i < mixed.size(); ++i) {
@@ -67,19 +93,27 @@ void mix_rows(const std::uint8_t* upper, const std::uint8_t* lower, float weight
   }
 }
 
-/// Each pixel is worked out as one vector. So with three channels, one float more is read and
-/// written than belongs to it.
+/// Four pixels at a time, each as one vector whatever its channels. So it reads up to four floats
+/// past the end of `line`, to no effect. The columns come in fours.
 template <int Channels>
-void mix_columns(const float* line, std::span<const Tap> columns, float* pixels) {
-  constexpr int lanes = Channels == 1 ? 1 : 4;
-  for (const Tap& column : columns) {
-    const float* const left = line + column.before * Channels;
-    std::array<float, lanes> pixel;
-    for (int c = 0; c < lanes; ++c) {
-      pixel[c] = left[c] + column.weight * (left[Channels + c] - left[c]);
+void mix_columns(const float* line, std::span<const Tap> columns, WorkRow<Channels>& work,
+                 int first) {
+  const auto pixel = [&](const Tap& column) {
+    Four left;
+    Four right;
+    std::memcpy(&left, line + column.before * Channels, sizeof(Four));
+    std::memcpy(&right, line + column.before * Channels + Channels, sizeof(Four));
+    return left + column.weight * (right - left);
+  };
+  std::array<float*, Channels> planes;
+  for (int c = 0; c < Channels; ++c) planes[c] = work.plane(c) + first;
+  for (std::size_t x = 0; x < columns.size(); x += 4) {
+    const Four pixels[] = {pixel(columns[x]), pixel(columns[x + 1]), pixel(columns[x + 2]),
+                           pixel(columns[x + 3])};
+    for (int c = 0; c < Channels; ++c) {
+      const Four across{pixels[0][c], pixels[1][c], pixels[2][c], pixels[3][c]};
+      std::memcpy(planes[c] + x, &across, sizeof(Four));
     }
-    std::memcpy(pixels, pixel.data(), sizeof(pixel));
-    pixels += Channels;
   }
 }
 
@@ -94,36 +128,32 @@ void warp_upright(const Image& image, const Affine& map, const Surround& surroun
     if (tap.is_inside || !surround) columns.push_back(tap);
     if (columns.empty()) ++margin;
   }
-  std::array<float, 4> outside = surround.value_or(std::array<float, 4>{});
-  recolour(std::span(outside).first(Channels), Channels, colour);
-  for (int y = 0; y < canvas.height && columns.empty(); ++y) {
-    fill_pixels<Channels>(canvas.row(y), outside);
-  }
-  if (columns.empty()) return;
+  const int shown = static_cast<int>(columns.size());
+  if (shown > 0) columns.resize(round_up(shown, 4), Tap(columns.back()));
+  const std::array<float, 4> outside = surround.value_or(std::array<float, 4>{});
+  WorkRow<Channels> blank(canvas.width);
+  blank.fill(0, canvas.width, outside);
+  blank.change(colour);
 
-  const int first = std::min(columns.front().before, columns.back().before);
-  const int last = std::max(columns.front().after, columns.back().after);
-  constexpr int slack = 8;
-  std::vector<float> line((last + 1) * Channels + slack);
-  const auto needed = std::span(line).subspan(first * Channels, (last + 1 - first) * Channels);
-  std::vector<float> mixed(columns.size() * Channels + slack);
-  const auto shown = std::span(mixed).first(columns.size() * Channels);
+  WorkRow<Channels> work(canvas.width);
+  std::vector<float> line(image.width * Channels + 4);
   const std::size_t row_bytes = image.pixels.size() / image.height;
-  const std::uint8_t* const source = &image.pixels[first * Channels];
-
   for (int y = 0; y < canvas.height; ++y) {
     const Tap row = tap_at(map.yy * (y + 0.5) + map.y0, image.height);
-    const std::span<float> out = canvas.row(y);
-    if (surround && !row.is_inside) {
-      fill_pixels<Channels>(out, outside);
+    if (columns.empty() || (surround && !row.is_inside)) {
+      blank.write(canvas.row(y));
       continue;
     }
-    mix_rows(source + row.before * row_bytes, source + row.after * row_bytes, row.weight, needed);
-    mix_columns<Channels>(line.data(), columns, mixed.data());
-    recolour(shown, Channels, colour);
-    fill_pixels<Channels>(out.first(margin * Channels), outside);
-    std::ranges::copy(shown, out.begin() + margin * Channels);
-    fill_pixels<Channels>(out.subspan(margin * Channels + shown.size()), outside);
+    const int first = std::min(columns.front().before, columns.back().before) * Channels;
+    const int end = (std::max(columns.front().after, columns.back().after) + 1) * Channels;
+    mix_rows(&image.pixels[row.before * row_bytes + first],
+             &image.pixels[row.after * row_bytes + first], row.weight,
+             std::span(line).subspan(first, end - first));
+    work.fill(0, margin, outside);
+    mix_columns<Channels>(line.data(), columns, work, margin);
+    work.fill(margin + shown, canvas.width, outside);
+    work.change(colour);
+    work.write(canvas.row(y));
   }
 }
 
