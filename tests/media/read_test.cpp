@@ -167,6 +167,57 @@ TEST(ReadImage, TurnsATiff) {
   }
 }
 
+TEST(InspectImage, GivesTheUprightSizeOrTheErrorOfReading) {
+  const ScratchFolder folder;
+  const auto inspect = [&](const std::string& bytes) {
+    const media::ImageHeader header = media::inspect_image(folder.write("a.dat", bytes));
+    return std::vector<int>{header.width, header.height, header.is_turned};
+  };
+  const cv::Mat pixels = noise(96, 64, CV_8UC3);
+  for (const char* extension : {".jpg", ".png", ".bmp", ".webp", ".ppm"}) {
+    const std::string file = encoded(pixels, extension);
+    EXPECT_THAT(inspect(file), ElementsAre(96, 64, 0)) << extension;
+    EXPECT_THAT(error_of([&] { inspect(file.substr(0, file.size() - 300)); }),
+                AllOf(HasSubstr("a.dat"), HasSubstr("truncated")))
+        << extension;
+  }
+  const std::string jpeg = encoded(pixels, ".jpg");
+  EXPECT_THAT(inspect(jpeg + "what some phones append"), ElementsAre(96, 64, 0));
+  EXPECT_THAT(inspect(with_app1_segment(jpeg, "Exif\0\0"s + exif(3))), ElementsAre(96, 64, 1));
+  const std::string long_exif = "Exif\0\0"s + exif(6) + std::string(60'000, ' ');
+  EXPECT_THAT(inspect(with_app1_segment(jpeg, long_exif)), ElementsAre(64, 96, 1));
+  const std::string png = encoded(pixels, ".png");
+  for (const std::size_t place : {png_header_end, png.size() - 12}) {
+    EXPECT_THAT(inspect(std::string(png).insert(place, png_chunk("eXIf", exif(8)))),
+                ElementsAre(64, 96, 1));
+  }
+}
+
+TEST(ReadReducedImage, KeepsEnoughPixelsAndTheWholePicture) {
+  const ScratchFolder folder;
+  cv::Mat ramp(250, 403, CV_8UC1);
+  for (int y = 0; y < ramp.rows; ++y) ramp.row(y) = y;
+  const auto reduced = [&](const std::string& bytes, media::Size enough) {
+    return media::read_reduced_image(folder.write("a.dat", bytes), enough);
+  };
+  for (const char* extension : {".jpg", ".png"}) {
+    for (const int side : {10, 30, 60, 125, 126, 500}) {
+      const Image image = reduced(encoded(ramp, extension), {side, side});
+      EXPECT_GE(image.height, std::min(side, 250));
+      EXPECT_LT(image.height, 2 * side);
+      EXPECT_NEAR(image.width, image.height * 403.0 / 250, 2);
+      const double rows_each = 250.0 / image.height;
+      for (int y = 0; y < image.height; ++y) {
+        ASSERT_NEAR(image.pixels[y * image.width], (y + 0.5) * rows_each - 0.5, rows_each / 2 + 1.5)
+            << extension << ", " << side << ", row " << y;
+      }
+    }
+  }
+  const Image turned =
+      reduced(with_app1_segment(encoded(ramp, ".jpg"), "Exif\0\0"s + exif(6)), {30, 100});
+  EXPECT_THAT((std::vector{turned.width, turned.height}), ElementsAre(63, 101));
+}
+
 TEST(ReadImage, IgnoresExifThatIsCutShort) {
   const std::string plain = encoded(noise(8, 4, CV_8UC1), ".jpg");
   for (std::size_t size = 0; size < exif(6).size() - 6; ++size) {

@@ -94,7 +94,7 @@ class JpegReader {
     Image image = blank_image(jpeg_.output_width, jpeg_.output_height, sample_layout());
     trap_.run([&] { read_pixels(image); });
     if (jpeg_.out_color_space == JCS_CMYK) image = rgb_from_cmyk(image);
-    return upright(std::move(image), exif);
+    return upright(without_slivers(std::move(image)), exif);
   }
 
  private:
@@ -123,6 +123,17 @@ class JpegReader {
       default:
         fail("a JPEG with {} channels is not supported; convert it to RGB", jpeg_.num_components);
     }
+  }
+
+  /// libjpeg rounds a reduced size up, which would shift the far edge by up to a pixel.
+  Image without_slivers(Image image) const {
+    const unsigned factor = jpeg_.scale_denom / jpeg_.scale_num;
+    const auto nearest = [&](unsigned side) {
+      return static_cast<int>((side + factor / 2) / factor);
+    };
+    const cv::Rect kept(0, 0, nearest(jpeg_.image_width), nearest(jpeg_.image_height));
+    if (kept.width == image.width && kept.height == image.height) return image;
+    return converted(as_mat(image)(kept), image.format, image.format);
   }
 
   void read_pixels(Image& image) {
