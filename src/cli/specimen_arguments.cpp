@@ -4,9 +4,10 @@
 #include "base/file.h"
 #include "base/image_view.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/image_paths.h"
 #include "darknet/initialize.h"
-#include "debug/labels.h"
+#include "data/labels.h"
 #include "media/images.h"
 #include "vision/resize.h"
 
@@ -115,17 +116,13 @@ void SpecimenArguments::check_layer(std::string_view flag, int layer) const {
 }
 
 std::vector<train::Object> SpecimenArguments::read_labels(const std::string& path) const {
+  Warnings warnings(print_warning);
   std::vector<train::Object> objects =
-      debug::read_labels(portable_path(path), model().network.classes());
+      data::read_labels(portable_path(path), {model().network.classes()}, warnings);
+  warnings.summarize();
   if (!image_) return objects;
   const vision::Framing framing(detail::detector_fit(model()), *image_, sample_);
-  const float across = static_cast<float>(framing.width) / static_cast<float>(sample_.w);
-  const float down = static_cast<float>(framing.height) / static_cast<float>(sample_.h);
-  for (train::Object& object : objects) {
-    const vision::RelativeBox box = object.box;
-    object.box = {box.x * across + (1 - across) / 2, box.y * down + (1 - down) / 2,
-                  box.width * across, box.height * down};
-  }
+  for (train::Object& object : objects) object.box = framing.to_input(object.box, sample_);
   return objects;
 }
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/file.h"
 #include "cli/commands.h"
@@ -9,6 +8,7 @@
 #include "cli/model_arguments.h"
 #include "cli/npy.h"
 #include "darknet/weights_writer.h"
+#include "data/labels.h"
 #include "runtime/settings.h"
 #include "train/trainer.h"
 
@@ -86,19 +86,17 @@ std::vector<train::Object> read_objects(std::span<const float> row, const std::s
   for (; !row.empty(); row = row.subspan(5)) {
     if (std::ranges::count(row.first(5), -1.0F) == 5) continue;
     const float class_id = row[4];
-    if (class_id < 0 || class_id > limits::classes || class_id != std::floor(class_id)) {
+    if (!data::is_class_number(class_id, limits::classes)) {
       fail_at({path}, "the box {} has no class number last; an unused one must be all -1",
               fmt::join(row.first(5), " "));
     }
-    const auto is_outside = [&](int axis) {
-      return std::abs(row[axis] - 0.5F) > (1 + row[2 + axis]) / 2;
-    };
-    if (is_outside(0) || is_outside(1)) {
+    const vision::RelativeBox box{row[0], row[1], row[2], row[3]};
+    if (data::lies_outside(box)) {
       fail_at({path},
               "the box {} lies outside the image; divide pixels by the image's width or height",
               fmt::join(row.first(5), " "));
     }
-    objects.push_back({{row[0], row[1], row[2], row[3]}, static_cast<int>(class_id)});
+    objects.push_back({box, static_cast<int>(class_id)});
   }
   return objects;
 }

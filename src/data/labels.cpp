@@ -22,9 +22,9 @@ std::optional<LabelNumbers> read_numbers(std::string line, const Location& where
   std::vector<std::string_view> words = split(line, ' ');
   std::erase(words, "");
   LabelNumbers numbers{};
-  for (std::size_t i = 0; i < std::min(words.size(), numbers.size()); ++i) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
     if (const std::optional<double> number = parse_number(words[i])) {
-      numbers[i] = *number;
+      if (i < numbers.size()) numbers[i] = *number;
       continue;
     }
     if (words[i].find_first_of(",;") != std::string_view::npos) {
@@ -42,7 +42,7 @@ std::optional<LabelNumbers> read_numbers(std::string line, const Location& where
     return std::nullopt;
   }
   if (words.size() == numbers.size()) return numbers;
-  problems.add(where, "this has {} columns, but a label is class, x, y, width and height; {}",
+  problems.add(where, "this has {} numbers, but a label is class, x, y, width and height; {}",
                words.size(),
                words.size() < numbers.size()
                    ? "complete the line or remove it"
