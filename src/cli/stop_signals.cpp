@@ -40,7 +40,8 @@ void note_signal(int number) {
 StopSignals::StopSignals() {
   struct sigaction action{};
   action.sa_handler = note_signal;
-  action.sa_flags = SA_RESTART;
+  // The second must get through even while the first one's note waits for a full pipe.
+  action.sa_flags = SA_RESTART | SA_NODEFER;
   sigaction(SIGINT, &action, &former_interrupt_);
   sigaction(SIGTERM, &action, &former_terminate_);
 }

@@ -1,0 +1,281 @@
+"""`detector train` as a process: its log, its terminal, signals, and a disk that fills."""
+
+import fcntl
+import os
+import pty
+import random
+import re
+import resource
+import signal
+import struct
+import subprocess
+import termios
+import zlib
+from pathlib import Path
+
+import pytest
+from conftest import BINARY
+
+CFG = """[net]
+{net}
+batch=4
+subdivisions=2
+width=16
+height=16
+channels=3
+learning_rate=0.001
+max_batches=30
+resize_step=4
+[convolutional]
+filters=4
+size=3
+stride=4
+pad=1
+batch_normalize=1
+activation=leaky
+[convolutional]
+filters=6
+activation=linear
+[yolo]
+classes=1
+anchors=8,8
+{head}
+"""
+TRAIN = ["detector", "train", "d.data", "d.cfg", "--threads", "1"]
+LAST = "backup/d_last.weights"
+NUMBER = r"\d+\.\d{6}"
+
+
+def write_cfg(net="", head=""):
+    """The lines given replace those with the same key."""
+    text = CFG
+    for key in re.findall(r"\w+=", net):
+        text = re.sub(rf"^{key}.*\n", "", text, count=1, flags=re.MULTILINE)
+    Path("d.cfg").write_text(text.format(net=net, head=head))
+
+
+@pytest.fixture(autouse=True)
+def labelled(gloam):
+    draws = random.Random(1)
+    for image in range(5):
+        Path(f"{image}.ppm").write_bytes(b"P6 20 20 255\n" + draws.randbytes(20 * 20 * 3))
+        Path(f"{image}.txt").write_text(f"0 0.5 0.5 0.{image + 3} 0.5\n")
+    Path("all.txt").write_text("".join(f"{image}.ppm\n" for image in range(5)))
+    Path("d.data").write_text("train=all.txt\nvalid=all.txt\nsavelast=10\n")
+    write_cfg()
+
+
+def checkpoints(folder="backup"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def start_until(iteration, *arguments):
+    """A run that has logged the iteration, and that its full pipe holds up soon after."""
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    process = subprocess.Popen([BINARY, *TRAIN, *arguments], stdout=writer, stderr=writer)
+    os.close(writer)
+    log = os.fdopen(reader, "rb", buffering=0)
+    assert any(line.startswith(b" %d: " % iteration) for line in log)
+    return process, log
+
+
+def limit(kind, most):
+    return lambda: resource.setrlimit(kind, (most, most))
+
+
+@pytest.mark.parametrize(("net", "head"), [("mosaic=1", "random=1"), ("adam=1", "")])
+def test_a_killed_run_resumes_to_the_same_bytes(gloam, net, head):
+    write_cfg(net, head)
+    gloam(*TRAIN, "--seed", "5", "--backup", "unbroken")
+    chart = Path("chart.csv").read_text()
+    process, log = start_until(12, "--seed", "5")
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    log.close()
+    assert not Path("backup/d_final.weights").exists()
+    assert "Resuming exactly after iteration" in gloam(*TRAIN, LAST).stderr
+    assert checkpoints() == checkpoints("unbroken")
+    assert Path("chart.csv").read_text() == chart
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_exits(gloam, number):
+    gloam(*TRAIN, "--seed", "5", "--backup", "unbroken")
+    process, log = start_until(1, "--seed", "5")
+    process.send_signal(number)
+    with log:
+        assert f"give {LAST} as the weights" in log.read().decode()
+    assert process.wait() == 128 + number
+    gloam(*TRAIN, LAST)
+    assert checkpoints() == checkpoints("unbroken")
+
+
+def test_ctrl_c_saves_though_it_also_ends_the_reader_of_the_log():
+    process, log = start_until(1)
+    process.send_signal(signal.SIGINT)
+    log.close()
+    assert process.wait() != -signal.SIGPIPE
+    assert Path(LAST + ".state").exists()
+
+
+def test_a_second_ctrl_c_quits_at_once():
+    # One iteration's log is more than the pipe holds, so the run cannot get as far as saving.
+    write_cfg("batch=128\nsubdivisions=64")
+    process, log = start_until(1)
+    with log:
+        assert log.readline().startswith(b"Loaded")
+        for _ in range(100):
+            process.send_signal(signal.SIGINT)
+            try:
+                process.wait(0.1)
+                break
+            except subprocess.TimeoutExpired:
+                continue
+        assert process.poll() == -signal.SIGINT
+    assert checkpoints() == {}
+
+
+def test_the_seed_that_is_printed_repeats_the_run(gloam):
+    seed = re.findall(r"--seed (\d+)", gloam(*TRAIN).stderr)
+    gloam(*TRAIN, "--seed", *seed, "--backup", "again")
+    assert checkpoints() == checkpoints("again")
+
+
+def test_a_full_disk_leaves_the_previous_checkpoint_whole(gloam):
+    gloam(*TRAIN)
+    before = checkpoints()
+    write_cfg("max_batches=50")
+    full = limit(resource.RLIMIT_FSIZE, 400)
+    errors = gloam(*TRAIN, LAST, status=1, preexec_fn=full).stderr
+    assert re.search(rf"error: cannot write {LAST}.*: File too large", errors)
+    assert f"the last good checkpoint is {LAST}" in errors
+    assert checkpoints() == before
+
+
+def test_the_state_file_is_as_documented(gloam):
+    gloam(*TRAIN, "--seed", "9")
+    state, weights = Path(LAST + ".state").read_bytes(), Path(LAST).read_bytes()
+    header = struct.unpack_from("<8sIIIIQqqffQ", state)
+    assert header[:3] == (b"GLOAMRUN", 1, zlib.crc32(weights))
+    assert header[4:9] == (0, 9, 4, 30, 1)
+    assert header[10] == (len(weights) - 20) // 4
+    assert state[-4:] == struct.pack("<I", zlib.crc32(state[:-4]))
+
+
+def test_the_log_is_alexeyabs(gloam):
+    done = gloam(*TRAIN, "-dont_show")
+    assert re.fullmatch(
+        "".join(
+            rf"Loaded: {NUMBER} seconds\n\n {n}: {NUMBER}, {NUMBER} avg loss, 0\.001000 rate, "
+            rf"{NUMBER} seconds, {4 * n} images, {NUMBER} hours left\n"
+            for n in range(1, 31)
+        ),
+        done.stdout,
+    )
+    head = (
+        r"^v3 \(mse loss, Normalizer: \(iou: 0\.75, obj: 1\.00, cls: 1\.00\) Region 2 Avg "
+        rf"\(IOU: {NUMBER}\), count: \d, class_loss = {NUMBER}, iou_loss = {NUMBER}, "
+        rf"total_loss = ({NUMBER}) $"
+    )
+    totals = [float(total) for total in re.findall(head, done.stderr, re.MULTILINE)]
+    assert len(totals) == 60
+    assert float(re.findall(NUMBER, done.stdout)[1]) == pytest.approx(sum(totals[:2]) / 2, abs=1e-4)
+    assert f"\nSaving weights to {LAST}\n" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_the_log_and_names_are_pjreddies_on_request(gloam):
+    log = gloam(*TRAIN, "--dialect", "pjreddie").stdout
+    head = (
+        rf"Region 2 Avg IOU: {NUMBER}, Class: {NUMBER}, Obj: {NUMBER}, No Obj: {NUMBER}, "
+        rf"\.5R: {NUMBER}, \.75R: {NUMBER},  count: \d\n"
+    )
+    step = rf"1: {NUMBER}, {NUMBER} avg, 0\.001000 rate, {NUMBER} seconds, 4 images\n"
+    assert re.match(rf"Loaded: {NUMBER} seconds\n{head}{head}{step}Loaded", log)
+    assert {"d.backup", "d_final.weights"} < checkpoints().keys()
+
+
+@pytest.mark.parametrize("columns", [100, 80, 30, 3])
+def test_a_terminal_gets_one_bar_that_fits(columns):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    terminal = {"stdout": theirs, "stderr": theirs, "env": {**os.environ, "TERM": "xterm"}}
+    with subprocess.Popen([BINARY, *TRAIN], **terminal) as process:
+        os.close(theirs)
+        shown = b""
+        with pytest.raises(OSError, match="Input/output error"):  # how a terminal ends
+            while True:
+                shown += os.read(ours, 4096)
+        os.close(ours)
+    assert process.returncode == 0
+    text = shown.decode()
+    bars = re.findall(r"\r([^\r\n\x1b]+)\x1b\[K", text)
+    assert bars
+    assert max(map(len, bars)) < columns
+    if columns >= 80:
+        assert re.fullmatch(r"\[#* +\] 1/30 loss \S+ rate 0.001 \S+ img/s \w+ left", bars[0])
+    assert text.count("\n") == 3
+    assert text.endswith("The weights are in backup/d_final.weights\r\n")
+
+
+def test_leaves_a_chart_and_pictures_of_samples(gloam):
+    gloam(*TRAIN, "-show_imgs", "--backend", "cuda-host")
+    assert Path("chart.png").read_bytes() == Path("chart_d.png").read_bytes()
+    rows = [row.split(",") for row in Path("chart.csv").read_text().splitlines()[1:]]
+    assert [row[0] for row in rows if row[4]] == ["10", "20", "30"]
+    assert len(list(Path("samples").iterdir())) == 64
+
+
+def test_too_little_memory_is_told_with_subdivisions_that_fit(gloam):
+    if b"__asan_init" in BINARY.read_bytes():
+        pytest.skip("AddressSanitizer cannot start under a limit on address space")
+    write_cfg("batch=64\nsubdivisions=1\nwidth=512\nheight=512\nmax_batches=1", "random=1")
+    Path("d.data").write_text("train=all.txt\n")
+    small = limit(resource.RLIMIT_AS, 1 << 30)
+    errors = gloam(*TRAIN, status=1, preexec_fn=small).stderr
+    assert re.search(r"needs [\d.]+ .B of memory, but the limit is the [\d.]+ .B that is", errors)
+    assert not Path("backup").exists()
+    (fitting,) = re.findall(r"d.cfg:3: (subdivisions=\d+) fits", errors)
+    write_cfg(f"batch=64\n{fitting}\nwidth=512\nheight=512\nmax_batches=1", "random=1")
+    gloam(*TRAIN, preexec_fn=small)
+
+
+def test_all_problems_are_told_before_the_first_iteration(gloam):
+    write_cfg("max_batches=0")
+    Path("3.txt").write_text("7 0.5 0.5 0.5 0.5\n")
+    Path("d.data").write_text("train=all.txt\nbackup=all.txt/inside\n")
+    done = gloam(*TRAIN, "absent.weights", status=1)
+    for problem in ("absent.weights", "needs max_batches", "d.data:2: cannot write", "3.txt:1"):
+        assert problem in done.stderr
+    assert done.stdout == ""
+
+
+def test_doubtful_settings_are_warnings(gloam):
+    write_cfg("batch=1\nsubdivisions=1\nmax_batches=2\npolicy=steps\nsteps=1,9\nscales=1,1")
+    Path("d.data").write_text('train=all.txt\nvalid=absent.txt\nbackup="new folder/b"\n')
+    warnings = gloam(*TRAIN).stderr
+    for doubt in ("batch=1 is likely", "the step at 9 lies past", "no validation loss: d.data:2"):
+        assert doubt in warnings
+    assert "d_final.weights" in checkpoints("new folder/b")
+
+
+def test_wrong_command_lines(gloam):
+    swapped = gloam("detector", "train", "d.cfg", "d.data", status=2).stderr
+    assert "run: gloam detector train d.data d.cfg" in swapped
+    assert "one GPU" in gloam(*TRAIN, "-gpus", "0,1", status=2).stderr
+
+
+def test_partial_makes_a_backbone_to_start_from(gloam):
+    gloam(*TRAIN)
+    whole = Path(LAST).read_bytes()
+    gloam("partial", "d.cfg", LAST, "d.conv.1", "1")
+    assert Path("d.conv.1").read_bytes() == whole[:12] + bytes(8) + whole[20 : 20 + 4 * 4 * 31]
+    done = gloam(*TRAIN, "d.conv.1")
+    assert "loaded the first 1 layers" in done.stderr
+    assert "\n 1: " in done.stdout
+
+    assert "ends before" in gloam("partial", "d.cfg", "d.conv.1", "o", "2", status=1).stderr
+    assert "from 1 to the 3" in gloam("partial", "d.cfg", LAST, "o", "4", status=2).stderr
+    assert "is an input" in gloam("partial", "d.cfg", LAST, LAST, "1", status=2).stderr
+    assert not Path("o").exists()
