@@ -1,4 +1,4 @@
-add_library(gloam_api OBJECT classifier.cpp detector.cpp image.cpp model.cpp session.cpp)
+add_library(gloam_api OBJECT classifier.cpp detector.cpp image.cpp model.cpp)
 target_link_libraries(gloam_api PUBLIC gloam_runtime gloam_vision gloam_media)
 target_sources(gloam_api PRIVATE detector_training.cpp training_run.cpp)
 target_link_libraries(gloam_api PUBLIC gloam_loop)

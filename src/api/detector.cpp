@@ -1,8 +1,8 @@
 #include "gloam/detector.h"
 
 #include "api/session.h"
-#include "vision/decode.h"
 #include "vision/nms.h"
+#include "vision/propose.h"
 
 namespace gloam {
 namespace {
@@ -19,38 +19,10 @@ Box in_pixels(const vision::RelativeBox& box, const ImageView& image) {
           box.height * height};
 }
 
-/// Copies of the heads' inputs for the mirrored image, without gaps between their pixels.
-std::vector<std::vector<float>> run_mirrored(detail::Session& session, ImageView image, Fit fit) {
-  const darknet::Network& network = session.model().darknet.network;
-  for (const darknet::Head& head : network.heads) {
-    if (vision::can_mirror(head)) continue;
-    const darknet::Layer& layer = network.layers[head.layer];
-    fail_at(layer.where,
-            "[{}] cannot be averaged with a mirrored image; only [yolo] and [region] can",
-            layer.type);
-  }
-  session.run(image, fit, detail::Session::Facing::mirrored);
-  std::vector<std::vector<float>> copies(network.heads.size());
-  for (int head = 0; head < std::ssize(copies); ++head) {
-    const ConstView raw = session.output(head);
-    for (int y = 0; y < raw.shape.h; ++y) {
-      for (int x = 0; x < raw.shape.w; ++x) {
-        copies[head].insert(copies[head].end(), raw.pixel(0, y, x),
-                            raw.pixel(0, y, x) + raw.shape.c);
-      }
-    }
-  }
-  return copies;
-}
-
 }  // namespace
 
 Detector::Detector(const Model& model, const RunOptions& options) {
-  const darknet::Model& darknet = detail::ModelData::of(model)->darknet;
-  if (darknet.network.heads.empty()) {
-    fail_at({darknet.cfg.net.where().file},
-            "this has no [yolo] or [region] layer, so it cannot detect; use it to classify");
-  }
+  vision::require_detector(detail::ModelData::of(model)->darknet);
   session_ = std::make_unique<detail::Session>(model, options);
 }
 
@@ -64,33 +36,9 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   require_fraction(options.hierarchy_threshold, "hierarchy threshold");
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
-  const Fit fit = options.fit == Fit::automatic ? detail::detector_fit(model.darknet) : options.fit;
-  for (int head = 0; head < std::ssize(network.heads); ++head) {
-    // A box that is hopeless in one image still counts in the mean with its mirror.
-    session_->sift_output(head, options.mirror
-                                    ? std::nullopt
-                                    : vision::sieve_for(network.heads[head], options.threshold));
-  }
-  std::vector<std::vector<float>> mirrored;
-  if (options.mirror) mirrored = run_mirrored(*session_, image, fit);
-  const vision::Framing framing = session_->run(image, fit);
-
-  const vision::DecodeOptions decoding{options.threshold, options.hierarchy_threshold};
-  vision::Candidates found;
-  for (int head = 0; head < std::ssize(network.heads); ++head) {
-    const ConstView raw = session_->output(head);
-    if (options.mirror) {
-      const ConstView other{Layout::channels_last(raw.shape, raw.shape.c), mirrored[head].data()};
-      vision::decode_with_mirror(network.heads[head], raw, other, 0, decoding, found);
-    } else {
-      vision::decode(network.heads[head], raw, 0, decoding, found);
-    }
-  }
-  if (found.has_overflowed) session_->fail_overflowed();
-  // Before suppression, because the distance of two boxes depends on their aspect ratio.
-  for (auto& proposal : found.proposals) {
-    proposal.box = framing.to_image(proposal.box, network.input_shape());
-  }
+  const Fit fit = options.fit == Fit::automatic ? vision::detector_fit(model.darknet) : options.fit;
+  vision::Candidates found = propose(*session_, image, fit, options.mirror,
+                                     {options.threshold, options.hierarchy_threshold});
   suppress_per_class(found, options.nms_threshold, network.heads.back().nms_distance_power);
 
   std::vector<Detection> detections;

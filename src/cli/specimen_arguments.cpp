@@ -1,6 +1,5 @@
 #include "cli/specimen_arguments.h"
 
-#include "api/session.h"
 #include "base/file.h"
 #include "base/image_view.h"
 #include "base/text.h"
@@ -9,6 +8,7 @@
 #include "darknet/initialize.h"
 #include "data/labels.h"
 #include "media/images.h"
+#include "vision/propose.h"
 #include "vision/resize.h"
 
 namespace gloam::cli {
@@ -96,7 +96,7 @@ debug::Specimen SpecimenArguments::make(bool is_training) const {
   const ImageView image = checked(*image_);
   ThreadPool pool(1);
   for (int sample = 0; sample < shape.n; ++sample) {
-    vision::write_input(image, {detail::detector_fit(model()), image, shape}, input, sample, pool);
+    vision::write_input(image, {vision::detector_fit(model()), image, shape}, input, sample, pool);
   }
   specimen.input = debug::Tensor::copy_of(input).values;
   return specimen;
@@ -121,7 +121,7 @@ std::vector<train::Object> SpecimenArguments::read_labels(const std::string& pat
       data::read_labels(portable_path(path), {model().network.classes()}, warnings);
   warnings.summarize();
   if (!image_) return objects;
-  const vision::Framing framing(detail::detector_fit(model()), *image_, sample_);
+  const vision::Framing framing(vision::detector_fit(model()), *image_, sample_);
   for (train::Object& object : objects) object.box = framing.to_input(object.box, sample_);
   return objects;
 }

@@ -1,0 +1,31 @@
+#include "vision/image_runner.h"
+
+#include "base/image_view.h"
+
+namespace gloam::vision {
+
+ImageRunner::ImageRunner(const darknet::Model& model, std::shared_ptr<const runtime::Plan> plan)
+    : model_(model), runner_(std::move(plan)) {
+  if (const int channels = network().input_shape().c; channels == 2 || channels > 4) {
+    model.cfg.net.reject("channels", "does not suit images, which have 1, 3 or 4");
+  }
+}
+
+Framing ImageRunner::run(ImageView image, Fit fit, Facing facing) {
+  image = checked(image);
+  const Shape& input = network().input_shape();
+  const Framing framing(fit, image, input);
+  Sampling sampling(image, framing, input);
+  if (facing == Facing::mirrored) sampling.mirror();
+  runner_.set_input(0, sampling.picture());
+  runner_.run();
+  return framing;
+}
+
+void ImageRunner::fail_overflowed() const {
+  fail_at({model_.cfg.net.where().file},
+          "the network's output overflowed; its training has probably diverged, so try earlier "
+          "weights");
+}
+
+}  // namespace gloam::vision

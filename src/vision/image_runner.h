@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "darknet/model.h"
+#include "gloam/pixels.h"
+#include "runtime/runner.h"
+#include "vision/resize.h"
+
+namespace gloam::vision {
+
+/// Runs a network on one image at a time.
+class ImageRunner {
+ public:
+  /// Whether the network's input is flipped left to right, after the image is placed on it.
+  enum class Facing { as_given, mirrored };
+
+  /// The plan is of the model's network. The model must outlive this.
+  ImageRunner(const darknet::Model& model, std::shared_ptr<const runtime::Plan> plan);
+
+  const darknet::Network& network() const { return model_.network; }
+
+  /// Runs the network on the image, and says how the image was placed.
+  Framing run(ImageView image, Fit fit, Facing facing = Facing::as_given);
+
+  void sift_output(int index, const std::optional<backends::Sieve>& sieve) {
+    runner_.sift_output(index, sieve);
+  }
+  ConstView output(int index) { return runner_.output(index); }
+
+  /// For an output that is not finite.
+  [[noreturn]] void fail_overflowed() const;
+
+ private:
+  const darknet::Model& model_;
+  runtime::Runner runner_;
+};
+
+}  // namespace gloam::vision
