@@ -119,7 +119,8 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings)
       }
     } else if (!found.empty()) {
       turned += header.is_turned ? 1 : 0;
-      list.images.push_back({std::move(found), where.line, header.width, header.height});
+      const int position = static_cast<int>(list.images.size()) + list.skipped + 1;
+      list.images.push_back({std::move(found), where.line, header.width, header.height, position});
     }
   }
   if (list.skipped > 0) {

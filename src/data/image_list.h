@@ -16,6 +16,7 @@ struct ListedImage {
   /// Of the upright picture.
   int width = 0;
   int height = 0;
+  int position = 0;  ///< Among the list's paths, from 1. Those that were skipped count.
 };
 
 /// The images of a list that exist, and whose header and end are sound. There is at least one.
