@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "darknet/model.h"
+#include "darknet/names.h"
 #include "gloam/model.h"
 #include "runtime/plan.h"
 
@@ -29,7 +30,7 @@ struct ModelData {
   /// Sessions with equal options share one plan, and so one copy of the packed weights.
   std::shared_ptr<const runtime::Plan> plan(const RunOptions& options) const;
 
-  bool is_hidden(int class_id) const { return names[class_id].starts_with("dont_show"); }
+  bool is_hidden(int class_id) const { return darknet::is_hidden(names[class_id]); }
 
  private:
   mutable std::mutex mutex_;

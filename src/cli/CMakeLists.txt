@@ -6,6 +6,7 @@ add_executable(gloam
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
   profiler.cpp random_batch.cpp step.cpp
   rnn.cpp
+  dataset_run.cpp detector_map.cpp
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)

@@ -12,6 +12,7 @@ int classifier_predict(CommandLine& line);
 int rnn_generate(CommandLine& line);
 int rnn_valid(CommandLine& line);
 int detector_train(CommandLine& line);
+int detector_map(CommandLine& line);
 int partial(CommandLine& line);
 int info(CommandLine& line);
 int forward(CommandLine& line);

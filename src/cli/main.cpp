@@ -38,6 +38,8 @@ constexpr Command commands[] = {
      "rnn.cfg rnn_final.weights < valid.txt", rnn_valid},
     {"detector train", "Train a detector on labelled images",
      "obj.data obj.cfg yolov4-tiny.conv.29 -map", detector_train},
+    {"detector map", "Measure how well a detector does on labelled images",
+     "obj.data obj.cfg backup/obj_best.weights", detector_map},
     {"partial", "Save a model's first layers, for another to start from",
      "yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29", partial},
     {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},

@@ -15,6 +15,11 @@ std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings
 std::vector<std::string> read_names(const std::filesystem::path& path, int classes,
                                     Warnings& warnings);
 
+/// As in AlexeyAB's fork, such a name hides its class from every output.
+inline bool is_hidden(std::string_view name) {
+  return name.starts_with("dont_show");
+}
+
 /// "0", "1", ….
 std::vector<std::string> numbered_names(int classes);
 

@@ -1,3 +1,10 @@
+find_package(nlohmann_json REQUIRED)
+
 gloam_library(eval
   SOURCES text_predictor.cpp
+          annotations.cpp coco.cpp matching.cpp ranking.cpp scorer.cpp scores.cpp summary.cpp
+          survey.cpp test_set.cpp
   USES gloam_data gloam_runtime)
+target_link_libraries(gloam_eval PRIVATE nlohmann_json::nlohmann_json)
+# The JSON parser takes as long to compile as all the rest.
+set_source_files_properties(annotations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "eval/scene.h"
+#include "eval/coco.h"
 
 namespace gloam::eval {
 
@@ -51,18 +50,7 @@ struct ClassScores {
   /// The hundredth at which F1 is highest.
   OperatingPoint best;
   /// Entry i is the best precision at a recall of (i + 1) / truths or more.
-  std::vector<float> envelope;
-};
-
-/// One line of COCO's summary.
-struct CocoFigure {
-  enum class Measure { precision, recall };
-
-  Measure measure = Measure::precision;
-  std::string_view overlaps;  ///< Such as "0.50:0.95".
-  std::string_view size;      ///< "all", "small", "medium" or "large".
-  int most_detections = 0;
-  std::optional<double> value;  ///< None if no object has that size.
+  std::vector<double> envelope;
 };
 
 /// Under COCO's protocol, the counts and curves are those at an IoU of 0.5.
@@ -81,6 +69,9 @@ struct Scores {
   /// Empty under Darknet's protocol.
   std::vector<CocoFigure> coco;
 };
+
+/// The verdicts that the counts and curves rest on.
+Verdicts judge(const Scene& scene, const ScoreOptions& options);
 
 /// There is a name for each class. Throws Error if the options make no sense.
 Scores score_scenes(std::span<const Scene> scenes, std::span<const std::string> names,

@@ -132,7 +132,9 @@ class Decoder {
   void propose(Activated& box, const Place& place) {
     if (is_gated(head_) && !(box.objectness > options_.score)) return;
     if (box.objectness < head_.least_objectness) return;
-    if (head_.tree) {
+    if (options_.is_classless) {
+      score(0, box.objectness);
+    } else if (head_.tree) {
       head_.tree->make_absolute(box.classes);
       score_tree(box.classes, box.objectness);
     } else {
@@ -170,7 +172,7 @@ class Decoder {
 };
 
 /// [detection] has no logistic, so not even a low confidence rules out a score.
-void decode_cell_vector(const Head& head, const float* raw, float threshold,
+void decode_cell_vector(const Head& head, const float* raw, const DecodeOptions& options,
                         Candidates& candidates) {
   const CellVector layout(head);
   if (!are_finite(raw, layout.size())) {
@@ -181,8 +183,12 @@ void decode_cell_vector(const Head& head, const float* raw, float threshold,
   for_each_place({.h = head.side, .w = head.side}, head, [&](const Place& place) {
     if (place.anchor == 0) layout.read_classes(raw, place, classes);
     const float confidence = raw[layout.confidence_at(place)];
-    for (int id = 0; id < head.classes; ++id) {
-      add_score(candidates, id, confidence * classes[id], threshold);
+    if (options.is_classless) {
+      add_score(candidates, 0, confidence, options.score);
+    } else {
+      for (int id = 0; id < head.classes; ++id) {
+        add_score(candidates, id, confidence * classes[id], options.score);
+      }
     }
     if (has_new_scores(candidates)) {
       candidates.proposals.push_back({layout.box(raw, place), confidence});
@@ -199,7 +205,7 @@ const float* entries_at(const Head& head, const ConstView& raw, int sample, cons
 void decode(const Head& head, const ConstView& raw, int sample, const DecodeOptions& options,
             Candidates& candidates) {
   if (head.kind == Head::Kind::detection) {
-    decode_cell_vector(head, raw.pixel(sample, 0, 0), options.score, candidates);
+    decode_cell_vector(head, raw.pixel(sample, 0, 0), options, candidates);
     return;
   }
   Decoder decoder(head, raw.shape, options, candidates);

@@ -18,6 +18,8 @@ struct DecodeOptions {
   /// For a tree: if not empty, class j is scored by the probability of the tree's class_map[j]
   /// instead. Darknet does so to evaluate on a data set with fewer classes.
   std::span<const int> class_map;
+  /// Whether each box has just one score, for class 0, which is its objectness.
+  bool is_classless = false;
 };
 
 /// Appends the boxes that one sample of a head's raw input holds, relative to the network's input.

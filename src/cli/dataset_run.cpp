@@ -1,0 +1,60 @@
+#include "cli/dataset_run.h"
+
+#include "api/model_data.h"
+#include "cli/console.h"
+#include "runtime/settings.h"
+#include "vision/propose.h"
+
+namespace gloam::cli {
+namespace {
+
+Model load_detector(ModelArguments& arguments) {
+  Model model = arguments.load();
+  vision::require_detector(detail::ModelData::of(model)->darknet);
+  return model;
+}
+
+}  // namespace
+
+DatasetRun::DatasetRun(ModelArguments& arguments)
+    : model_(load_detector(arguments)),
+      data_(arguments.data().value()),  // NOLINT(bugprone-unchecked-optional-access): it throws
+      threads_(runtime::thread_count(arguments.run_options().threads)),
+      runner_(darknet(), detail::ModelData::of(model_)->plan(arguments.run_options())) {}
+
+const darknet::Model& DatasetRun::darknet() const {
+  return detail::ModelData::of(model_)->darknet;
+}
+
+eval::TestSet DatasetRun::read_labelled(const eval::TestFiles& files) const {
+  Warnings warnings(print_warning);
+  eval::TestSet set = eval::read_test_set(
+      files, eval::read_classes(data_, darknet(), model_.class_names(), warnings), threads_,
+      warnings);
+  warnings.summarize();
+  return set;
+}
+
+eval::TestSet DatasetRun::read_unlabelled(const std::filesystem::path& list) const {
+  Warnings warnings(print_warning);
+  eval::TestSet set = eval::read_unlabelled(
+      list, eval::read_classes(data_, darknet(), model_.class_names(), warnings), threads_,
+      warnings);
+  warnings.summarize();
+  return set;
+}
+
+void DatasetRun::detect(const eval::Search& search, eval::TestSet& set) {
+  const ProgressBar bar(set.scenes.size());
+  Warnings warnings([&](std::string_view message) {
+    bar.hide();
+    print_warning(message);
+  });
+  survey(runner_, search, set, threads_, warnings, [&](std::size_t done, std::size_t) {
+    bar.show(done);
+    return true;
+  });
+  warnings.summarize();
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cli/model_arguments.h"
+#include "eval/survey.h"
+
+namespace gloam::cli {
+
+/// What `detector map`, `valid` and `recall` share: a detector that runs over a .data file's
+/// images.
+class DatasetRun {
+ public:
+  /// Loads the model and plans it. Call once the line is parsed.
+  explicit DatasetRun(ModelArguments& arguments);
+
+  const Model& model() const { return model_; }
+  const darknet::Model& darknet() const;
+  const darknet::Section& data() const { return data_; }
+
+  eval::TestSet read_labelled(const eval::TestFiles& files) const;
+  eval::TestSet read_unlabelled(const std::filesystem::path& list) const;
+
+  /// Fills in the detections, with a progress bar on a terminal.
+  void detect(const eval::Search& search, eval::TestSet& set);
+
+ private:
+  Model model_;
+  const darknet::Section& data_;
+  int threads_;
+  vision::ImageRunner runner_;
+};
+
+}  // namespace gloam::cli

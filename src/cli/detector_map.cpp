@@ -1,0 +1,48 @@
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/darknet_report.h"
+#include "cli/dataset_run.h"
+#include "eval/scorer.h"
+#include "eval/summary.h"
+
+namespace gloam::cli {
+
+int detector_map(CommandLine& line) {
+  ModelArguments arguments(line, Task::detection, true);
+  eval::ScoreOptions options;
+  std::string annotations;
+  bool letterbox = false;
+  line.fraction("thresh,threshold", options.threshold,
+                "Count hits and false alarms above this score");
+  line.fraction("iou_thresh", options.iou_threshold, "A hit overlaps its object by more than this");
+  line.count("points", options.recall_points,
+             "Average precision at this many recalls, such as 11 (default: the whole curve)");
+  line.flag("coco", options.coco, "Follow COCO's protocol, for mAP@0.50:0.95");
+  line.path("annotations", annotations, "COCO's JSON file, in place of label files");
+  line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
+  line.parse();
+  try {
+    check_options(options);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+
+  DatasetRun run(arguments);
+  eval::TestFiles files = eval::test_files(run.data());
+  files.annotations = portable_path(annotations);
+  eval::TestSet set = run.read_labelled(files);
+  eval::Search search = search_for(run.darknet(), options);
+  if (letterbox) search.fit = Fit::letterbox;
+
+  fmt::print("{} Protocol: {} \n", head_lines(run.model()),
+             describe_protocol(options, search, !annotations.empty()));
+  const Stopwatch stopwatch;
+  run.detect(search, set);
+  const eval::Scores scores = score_scenes(set.scenes, set.classes.names, options);
+  fmt::print("{}", summary_lines(scores));
+  print_note(fmt::format("Total Detection Time: {:.0f} Seconds", stopwatch.milliseconds() / 1000));
+  return 0;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "eval/scene.h"
+
+namespace gloam::eval {
+
+/// A file of annotations in COCO's form. It holds what label files cannot: crowds, the areas of
+/// outlines, and the ids of images and categories. An id is kept as its JSON text.
+class Annotations {
+ public:
+  /// A class is the category of its name or, where the names differ, the one of its rank by id.
+  Annotations(const std::filesystem::path& path, std::span<const std::string> class_names);
+
+  /// These two find the image by its file's name, and throw Error if it is not there.
+  const std::string& image_id(const Scene& scene) const { return image_of(scene).id; }
+  std::vector<Truth> truths(const Scene& scene, Warnings& warnings) const;
+
+  /// None for a class that is no category.
+  std::optional<std::int64_t> category_id(int class_id) const { return category_ids_[class_id]; }
+
+ private:
+  struct Image {
+    std::string id;
+    std::string path;
+    double width = 0;  ///< 0 if it is not stated.
+    double height = 0;
+  };
+
+  struct Object {
+    std::int64_t category = 0;
+    std::array<double, 4> box{};  ///< Left, top, width and height in pixels.
+    double area = 0;
+    bool is_crowd = false;
+  };
+
+  using Categories = std::map<std::int64_t, std::string>;
+
+  Categories read(const std::filesystem::path& path);
+  void assign_classes(const Categories& categories, std::span<const std::string> class_names);
+  const Image& image_of(const Scene& scene) const;
+
+  std::string file_;
+  std::multimap<std::string, Image> images_;            ///< By the last part of their paths.
+  std::map<std::string, std::vector<Object>> objects_;  ///< By the id of their image.
+  std::map<std::int64_t, int> classes_;                 ///< By the id of their category.
+  std::vector<std::optional<std::int64_t>> category_ids_;
+};
+
+}  // namespace gloam::eval

@@ -1,0 +1,121 @@
+#include "eval/survey.h"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include "darknet/names.h"
+#include "media/images.h"
+#include "vision/nms.h"
+#include "vision/propose.h"
+
+namespace gloam::eval {
+namespace {
+
+/// Enough to feed a GPU, and few enough that large photos fit in memory.
+constexpr int most_images_ahead = 8;
+
+vision::RelativeBox clipped_to_image(const vision::RelativeBox& box) {
+  const float left = std::clamp(box.x - box.width / 2, 0.0F, 1.0F);
+  const float right = std::clamp(box.x + box.width / 2, left, 1.0F);
+  const float top = std::clamp(box.y - box.height / 2, 0.0F, 1.0F);
+  const float bottom = std::clamp(box.y + box.height / 2, top, 1.0F);
+  return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
+}
+
+std::vector<Found> find_in(const Image& image, vision::ImageRunner& runner, const Search& search,
+                           const Classes& classes) {
+  vision::Candidates candidates =
+      propose(runner, image, search.fit, search.mirror,
+              {search.threshold, search.hierarchy_threshold, classes.map, search.is_classless});
+  const std::vector<vision::Candidates::Proposal> proposals = candidates.proposals;
+  if (search.is_classless) {
+    suppress_by_objectness(candidates, search.nms_threshold);
+  } else {
+    std::erase_if(candidates.scores, [&](const vision::Candidates::Score& score) {
+      return darknet::is_hidden(classes.names[score.class_id]);
+    });
+    if (search.in_pixels) {
+      const float aspect = static_cast<float>(image.width) / static_cast<float>(image.height);
+      for (auto& proposal : candidates.proposals) {
+        proposal.box.x *= aspect;
+        proposal.box.width *= aspect;
+      }
+    }
+    suppress_per_class(candidates, search.nms_threshold,
+                       runner.network().heads.back().nms_distance_power);
+  }
+
+  std::vector<Found> found;
+  found.reserve(candidates.scores.size());
+  for (const auto& [proposal, class_id, score] : candidates.scores) {
+    const vision::RelativeBox& box = proposals[proposal].box;
+    found.push_back({search.in_pixels ? clipped_to_image(box) : box, class_id, score});
+  }
+  return found;
+}
+
+}  // namespace
+
+Search map_search(const darknet::Model& model) {
+  return {.fit = vision::detector_fit(model),
+          .threshold = 0.005F,
+          .nms_threshold = 0.45F,
+          .hierarchy_threshold = 0};
+}
+
+Search valid_search(const darknet::Model& model) {
+  const bool as_pjreddie = model.conventions.fork.is_explicitly(Dialect::pjreddie);
+  return {.fit = vision::detector_fit(model),
+          .threshold = as_pjreddie ? 0.005F : 0.001F,
+          .nms_threshold = as_pjreddie ? 0.45F : 0.6F,
+          .in_pixels = true};
+}
+
+Search recall_search(const darknet::Model& model) {
+  // Both forks stretch here, even an image for a network that was trained on letterboxes.
+  return {.fit = model.cfg.net.flag("letter_box") ? Fit::letterbox : Fit::stretch,
+          .threshold = 0.001F,
+          .nms_threshold = 0.4F,
+          .is_classless = true};
+}
+
+bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
+            Warnings& warnings, const Progress& progress) {
+  std::vector<Scene>& scenes = set.scenes;
+  const std::size_t lead = std::min(threads + 1, most_images_ahead);
+  std::deque<std::future<Image>> coming;
+  std::vector<bool> is_unreadable(scenes.size());
+  for (std::size_t index = 0; index < scenes.size(); ++index) {
+    if (progress && !progress(index, scenes.size())) return false;
+    while (coming.size() < lead && index + coming.size() < scenes.size()) {
+      coming.push_back(std::async(std::launch::async, media::read_image,
+                                  std::filesystem::path(scenes[index + coming.size()].image)));
+    }
+    Image image;
+    try {
+      image = coming.front().get();
+    } catch (const Error& error) {
+      warnings.add({}, "skipping {}", error.what());
+      is_unreadable[index] = true;
+    }
+    coming.pop_front();
+    if (!is_unreadable[index]) scenes[index].found = find_in(image, runner, search, set.classes);
+  }
+
+  const auto unreadable = std::ranges::count(is_unreadable, true);
+  if (unreadable == std::ssize(scenes)) fail("none of the {} images can be read", scenes.size());
+  if (unreadable > 0) {
+    warnings.add({}, "{} of {} images cannot be decoded, and are left out", unreadable,
+                 scenes.size());
+    std::vector<Scene> kept;
+    for (std::size_t index = 0; index < scenes.size(); ++index) {
+      if (!is_unreadable[index]) kept.push_back(std::move(scenes[index]));
+    }
+    scenes = std::move(kept);
+    set.skipped += unreadable;
+  }
+  return true;
+}
+
+}  // namespace gloam::eval
