@@ -1,5 +1,6 @@
 """`detector train` as a process: its log, its terminal, signals, and a disk that fills."""
 
+import contextlib
 import fcntl
 import os
 import pty
@@ -55,7 +56,8 @@ def write_cfg(net="", head=""):
 
 
 @pytest.fixture(autouse=True)
-def labelled(gloam):
+def labelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     draws = random.Random(1)
     for image in range(5):
         Path(f"{image}.ppm").write_bytes(b"P6 20 20 255\n" + draws.randbytes(20 * 20 * 3))
@@ -204,9 +206,9 @@ def test_a_terminal_gets_one_bar_that_fits(columns):
     with subprocess.Popen([BINARY, *TRAIN], **terminal) as process:
         os.close(theirs)
         shown = b""
-        with pytest.raises(OSError, match="Input/output error"):  # how a terminal ends
-            while True:
-                shown += os.read(ours, 4096)
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while piece := os.read(ours, 4096):
+                shown += piece
         os.close(ours)
     assert process.returncode == 0
     text = shown.decode()
