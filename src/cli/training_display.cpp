@@ -11,8 +11,8 @@ void TrainingDisplay::on_start(const loop::Outline& outline) {
   signals_.emplace();
   stopwatch_ = {};
   if (!outline.state_file.empty()) {
-    print_note(fmt::format("Resuming exactly after iteration {}, with {}", outline.iterations_done,
-                           outline.state_file.string()));
+    print_note(fmt::format("Resuming after iteration {}, with the state in {}",
+                           outline.iterations_done, outline.state_file.string()));
   }
   print_note(fmt::format("Training with --seed {}", outline.seed));
 }

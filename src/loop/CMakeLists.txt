@@ -5,4 +5,4 @@ gloam_library(loop
           archive.cpp chart_keeper.cpp checkpoint.cpp checkpoint_names.cpp diagnosis.cpp engine.cpp
           loop.cpp prefetcher.cpp start.cpp state_file.cpp
           detector_task.cpp
-  USES gloam_data gloam_train ZLIB::ZLIB)
+  USES gloam_data gloam_eval gloam_train ZLIB::ZLIB)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "darknet/data_file.h"
 #include "darknet/names.h"
 #include "data/detector_source.h"
 #include "data/multi_scale.h"
+#include "data/problems.h"
+#include "eval/scorer.h"
+#include "eval/summary.h"
 #include "runtime/settings.h"
 
 namespace gloam::loop {
@@ -70,17 +72,53 @@ std::vector<std::string> detector_class_names(const Setup& setup) {
   return darknet::numbered_names(classes);
 }
 
-Task make_detector_task(const Setup& setup, const DetectorOptions& /*options*/) {
+/// Its period is left for the caller.
+Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
+                    const eval::ScoreOptions& options) {
+  const auto scorer = std::make_shared<eval::Scorer>(
+      setup.model,
+      eval::read_test_set(setup.data, setup.model, names, runtime::thread_count(setup.run.threads),
+                          setup.warnings),
+      options, setup.run);
+  const std::string name = eval::metric_name(options);
+  const auto measure = [scorer, name, &warnings = setup.warnings,
+                        wants_to_stop = setup.wants_to_stop](
+                           std::span<const float> parameters) -> std::optional<Score> {
+    const std::optional<eval::Scores> scores = scorer->score(
+        parameters, warnings, [&](std::size_t, std::size_t) { return !wants_to_stop(); });
+    if (!scores) return std::nullopt;
+    const double mean = scores->mean_average_precision;
+    return Score{static_cast<float>(mean), fmt::format("{}\n mean_average_precision ({}) = {:f} \n",
+                                                       eval::summary_lines(*scores), name, mean)};
+  };
+  return {.name = name, .measure = measure};
+}
+
+Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
   const darknet::Model& model = setup.model;
   const data::DetectorAugmentation augmentation(model, setup.batching, setup.warnings);
   const darknet::Section& head = model.cfg.layers[model.network.heads.back().layer];
   check_classes(setup.data, model.network.classes(), head.where("classes"), setup.warnings);
 
   Task task{.scaling = detector_scaling(setup), .class_names = detector_class_names(setup)};
-  const std::filesystem::path list = data::list_file(setup.data, "train", "data/train.txt");
-  task.training = make_detector_source(read_labelled(setup, list, setup.warnings), augmentation,
-                                       setup.batching);
-  task.validation = validation_source(setup, augmentation, setup.warnings);
+  data::Problems problems;
+  problems.attempt([&] {
+    const std::filesystem::path list = data::list_file(setup.data, "train", "data/train.txt");
+    task.training = make_detector_source(read_labelled(setup, list, setup.warnings), augmentation,
+                                         setup.batching);
+  });
+  if (options.measures_map) {
+    problems.attempt([&] { task.scoring = map_scoring(setup, task.class_names, options.scores); });
+  }
+  problems.throw_if_any();
+
+  Warnings repeated;
+  task.validation =
+      validation_source(setup, augmentation, task.scoring ? repeated : setup.warnings);
+  if (task.scoring) {
+    task.scoring->period = std::max<std::int64_t>(
+        100, options.map_epochs * task.training->epoch() / setup.batching.batch());
+  }
   return task;
 }
 

@@ -96,7 +96,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(gloam, net, head):
     assert process.wait() == -signal.SIGKILL
     log.close()
     assert not Path("backup/d_final.weights").exists()
-    assert "Resuming exactly after iteration" in gloam(*TRAIN, LAST).stderr
+    assert "Resuming after iteration" in gloam(*TRAIN, LAST).stderr
     assert checkpoints() == checkpoints("unbroken")
     assert Path("chart.csv").read_text() == chart
 
@@ -219,6 +219,24 @@ def test_a_terminal_gets_one_bar_that_fits(columns):
         assert re.fullmatch(r"\[#* +\] 1/30 loss \S+ rate 0.001 \S+ img/s \w+ left", bars[0])
     assert text.count("\n") == 3
     assert text.endswith("The weights are in backup/d_final.weights\r\n")
+
+
+def test_map_is_measured_as_detector_map_does_and_keeps_the_best(gloam):
+    write_cfg("max_batches=150\nlearning_rate=0.01")
+    Path("d.data").write_text("train=all.txt\n")
+    done = gloam(*TRAIN, "-map", "-iou_thresh", "0.4", "--seed", "1")
+    assert "training images" in done.stderr
+    scores = re.findall(rf"\n mean_average_precision \(mAP@0\.40\) = ({NUMBER}) \n", done.stdout)
+    assert len(scores) == 2
+    assert float(max(scores)) > 0
+    assert done.stdout.count("\nNew best mAP!\n") == 1 + (scores[1] > scores[0])
+    rows = [row.split(",") for row in Path("chart.csv").read_text().splitlines()[1:]]
+    assert [row[0] for row in rows if row[5]] == ["100", "150"]
+
+    Path("d.data").write_text("valid=all.txt\nnames=d.names\n")
+    Path("d.names").write_text("thing\n")
+    best = gloam("detector", "map", "d.data", "d.cfg", "backup/d_best.weights", "-iou_thresh", ".4")
+    assert f"= {max(scores)}, or" in best.stdout
 
 
 def test_leaves_a_chart_and_pictures_of_samples(gloam):
