@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "darknet/data_file.h"
 #include "darknet/file_kind.h"
 #include "data/class_matcher.h"
 #include "data/image_cache.h"
@@ -54,7 +53,6 @@ ClassLabels read_class_labels(const darknet::Section& data, const darknet::Model
   require_classifier(model);
   const darknet::Network& network = model.network;
   const int classes = network.classes();
-  darknet::check_classes(data, classes, network.layers.back().where, warnings);
   if (data.flag("tag")) {
     data.reject("tag", "gives each image several classes, which gloam does not do; remove it");
   }

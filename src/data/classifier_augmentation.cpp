@@ -50,6 +50,7 @@ ClassifierAugmentation ClassifierAugmentation::read(const darknet::Model& model,
   const darknet::Section& net = model.cfg.net;
   check_other_keys(net, warnings);
   const int width = model.network.input_shape().w;
+  const bool is_pjreddies = model.conventions.fork.is_explicitly(Dialect::pjreddie);
   ClassifierAugmentation read{
       .min_ratio = read_crop_ratio(net, "min_ratio", "min_crop", width, width),
       .max_ratio = read_crop_ratio(net, "max_ratio", "max_crop", 2 * width, width),
@@ -57,7 +58,7 @@ ClassifierAugmentation ClassifierAugmentation::read(const darknet::Model& model,
       .angle = net.number("angle", 0),
       .is_centred = net.flag("center"),
       .letterbox = net.flag("letter_box"),
-      .moves_when_smaller = model.conventions.fork.dialect == Dialect::pjreddie,
+      .moves_when_smaller = is_pjreddies,
       .flip = net.number("flip", 1) != 0,
       .colour = ColourRange(net),
       .mixup = net.flag("mixup"),
@@ -76,7 +77,7 @@ ClassifierAugmentation ClassifierAugmentation::read(const darknet::Model& model,
   if (read.mixup && (read.cutmix || read.mosaic)) {
     warnings.add(net.where("mixup"), "mixup has no effect beside cutmix or mosaic");
   }
-  if (!read.flip && model.conventions.fork.is_explicitly(Dialect::pjreddie)) {
+  if (!read.flip && is_pjreddies) {
     warnings.add(net.where("flip"), "flip=0 has no effect: pjreddie's fork always flips");
     read.flip = true;
   }

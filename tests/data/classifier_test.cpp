@@ -90,7 +90,7 @@ class ClassifierSamples : public testing::Test {
                                    read_class_labels(data, model, log.warnings), 1, log.warnings);
   }
 
-  static darknet::Model model_with(const std::string& keys, Dialect dialect = Dialect::alexeyab) {
+  darknet::Model model_with(const std::string& keys) const {
     return test::lower_words("[net] width=10 height=10 channels=3 " + keys + " [avgpool] [softmax]",
                              dialect);
   }
@@ -100,8 +100,9 @@ class ClassifierSamples : public testing::Test {
                               bool backwards = false) {
     const darknet::Model model = model_with(keys);
     const ClassifierSource source(std::make_shared<ClassificationSet>(read_set(model)),
-                                  ClassifierAugmentation::read(model, log.warnings), batching,
-                                  model.network.input_shape(), backwards ? 0 : 1 << 20);
+                                  augments ? ClassifierAugmentation::read(model, log.warnings)
+                                           : ClassifierAugmentation::none(model),
+                                  batching, model.network.input_shape(), backwards ? 0 : 1 << 20);
     std::vector<Sample> all(count);
     for (int turn = 0; turn < count; ++turn) {
       const int index = backwards ? count - 1 - turn : turn;
@@ -121,6 +122,8 @@ class ClassifierSamples : public testing::Test {
   test::ScratchFolder folder;
   test::WarningLog log;
   std::string list;
+  Dialect dialect = Dialect::alexeyab;
+  bool augments = true;
 };
 
 TEST_F(ClassifierSamples, EveryPathWithoutOneClassIsReportedAtOnce) {
@@ -215,6 +218,21 @@ TEST_F(ClassifierSamples, CenterTakesTheMiddle) {
     EXPECT_NEAR(point(sample, 0, 0).first, 10, 1e-4);
     EXPECT_NEAR(point(sample, 9, 9).first, 19, 1e-4);
   }
+}
+
+TEST_F(ClassifierSamples, ValidationTakesTheMiddleWhateverTheCfgSays) {
+  add_ramp(30, side);
+  const std::vector<Sample> centred = samples("center=1 flip=0", 8);
+  augments = false;
+  EXPECT_EQ(samples("angle=20 exposure=2 mosaic=1 blur=3 label_smooth_eps=.1", 8), centred);
+}
+
+TEST_F(ClassifierSamples, OnlyPjreddieMovesASmallCrop) {
+  add_ramp(side, side);
+  const auto in_a_corner = [](const Sample& sample) { return sample.at(1, 1, 2) > 0; };
+  EXPECT_EQ(std::ranges::count_if(samples("min_crop=6 max_crop=6", 40), in_a_corner), 0);
+  dialect = Dialect::pjreddie;
+  EXPECT_GT(std::ranges::count_if(samples("min_crop=6 max_crop=6", 40), in_a_corner), 0);
 }
 
 TEST_F(ClassifierSamples, AMixedTargetIsTheShareOfThePixels) {
