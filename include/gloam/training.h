@@ -61,4 +61,24 @@ GLOAM_API TrainingResult train_detector(const std::filesystem::path& data,
                                         const std::filesystem::path& cfg,
                                         const TrainingOptions& options = {});
 
+/// Trains as `gloam classifier train` does, and throws as `train_detector` does.
+GLOAM_API TrainingResult train_classifier(const std::filesystem::path& data,
+                                          const std::filesystem::path& cfg,
+                                          const TrainingOptions& options = {});
+
+/// What a character RNN learns from.
+struct TrainingText {
+  std::filesystem::path file;
+  /// Another text, for the validation loss. It may be empty.
+  std::filesystem::path validation_file;
+  /// The files hold whole numbers with white space between them. Otherwise each byte is a symbol.
+  bool is_tokenized = false;
+};
+
+/// Trains as `gloam rnn train` does, and throws as `train_detector` does. There is no score, so
+/// `keep_best` is an Error.
+GLOAM_API TrainingResult train_text_model(const TrainingText& text,
+                                          const std::filesystem::path& cfg,
+                                          const TrainingOptions& options = {});
+
 }  // namespace gloam

@@ -1,6 +1,6 @@
 add_library(gloam_api OBJECT classifier.cpp detector.cpp image.cpp model.cpp)
 target_link_libraries(gloam_api PUBLIC gloam_runtime gloam_vision gloam_media)
-target_sources(gloam_api PRIVATE detector_training.cpp training_run.cpp)
+target_sources(gloam_api PRIVATE classifier_and_text_training.cpp detector_training.cpp training_run.cpp)
 target_link_libraries(gloam_api PUBLIC gloam_loop)
 
 # libgloam.so exports only include/gloam. The program links the same objects, and more of them.

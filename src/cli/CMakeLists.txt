@@ -5,7 +5,7 @@ add_executable(gloam
   bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp devices.cpp forward.cpp
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
   profiler.cpp random_batch.cpp step.cpp
-  rnn.cpp
+  classifier.cpp rnn.cpp
   dataset_run.cpp detector_map.cpp
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp

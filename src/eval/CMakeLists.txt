@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 gloam_library(eval
-  SOURCES text_predictor.cpp
+  SOURCES accuracy.cpp text_predictor.cpp
           annotations.cpp coco.cpp matching.cpp ranking.cpp scorer.cpp scores.cpp summary.cpp
           survey.cpp test_set.cpp
   USES gloam_data gloam_runtime)

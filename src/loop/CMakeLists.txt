@@ -4,5 +4,5 @@ gloam_library(loop
   SOURCES chart.cpp chart_axis.cpp chart_layout.cpp sample_pictures.cpp
           archive.cpp chart_keeper.cpp checkpoint.cpp checkpoint_names.cpp diagnosis.cpp engine.cpp
           loop.cpp prefetcher.cpp start.cpp state_file.cpp
-          detector_task.cpp
+          classifier_task.cpp detector_task.cpp text_task.cpp
   USES gloam_data gloam_eval gloam_train ZLIB::ZLIB)

@@ -1,7 +1,9 @@
 """`rnn generate`, `rnn valid` and `rnn train`."""
 
 import collections
+import csv
 import math
+import re
 import struct
 from pathlib import Path
 
@@ -101,3 +103,72 @@ def test_bad_input_is_explained(gloam):
 
 def test_a_network_for_images_is_refused(gloam, model):
     assert "takes images" in gloam("rnn", "generate", *model, status=1).stderr
+
+
+RECURRENT = """[net]
+inputs={inputs}
+batch=8
+subdivisions=2
+time_steps=6
+max_batches={iterations}
+adam=1
+learning_rate=0.02
+{layer}
+output=12
+[connected]
+output={inputs}
+activation=linear
+[softmax]
+"""
+LAYERS = {
+    "rnn": "[rnn]\nhidden=12\nactivation=tanh",
+    "gru": "[gru]",
+    "lstm": "[lstm]",
+    "crnn": "[crnn]\nsize=1\npad=0\nhidden=12\nactivation=tanh",
+}
+# What follows a 0 depends on what came before it, so without memory the perplexity is 1.7.
+SONG = "0 1 0 2 0 3 "
+
+
+def write_recurrent(layer, iterations, inputs=4):
+    cfg = RECURRENT.format(inputs=inputs, iterations=iterations, layer=LAYERS[layer])
+    Path("r.cfg").write_text(cfg)
+    Path("song.txt").write_text(SONG * 5)
+    return ["rnn", "train", "r.cfg", "-file", "song.txt", "--seed", "1", "--threads", "1"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_each_recurrent_layer_learns_to_remember(gloam, layer):
+    gloam(*write_recurrent(layer, 100), "-tokenized")
+    trained = ["r.cfg", "backup/r_final.weights", "-tokenized", "-seed", SONG]
+    last = gloam("rnn", "valid", *trained, stdin=SONG * 5).stdout.splitlines()[-1]
+    assert float(last.split()[2]) < 1.1
+    assert gloam("rnn", "generate", *trained, "-len", "12", "-temp", ".2").stdout == SONG * 3 + "\n"
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
+def test_a_resumed_run_ends_with_the_same_bytes(gloam, backend):
+    flags = ["-tokenized", "--backend", backend]
+    gloam(*write_recurrent("lstm", 24), *flags, "--backup", "whole")
+    gloam(*write_recurrent("lstm", 11), *flags)
+    gloam(*write_recurrent("lstm", 24), *flags, "backup/r_final.weights")
+    assert Path("backup/r_final.weights").read_bytes() == Path("whole/r_final.weights").read_bytes()
+
+
+def test_train_logs_as_darknet_does_and_charts_a_second_text(gloam):
+    done = gloam(*write_recurrent("gru", 10, inputs=128), "-valid", "song.txt")
+    figure = r"\d+\.\d{6}"
+    line = rf"^10: {figure}, {figure} avg, 0\.020000 rate, {figure} seconds, 8\.000000 epochs$"
+    assert re.search(line, done.stderr, re.MULTILINE)
+    assert Path("backup/r.backup").exists()
+    with Path("chart.csv").open() as table:
+        assert 0 < float(list(csv.DictReader(table))[-1]["validation_loss"]) < math.log(128)
+
+
+def test_train_checks_its_texts_first(gloam):
+    train = write_recurrent("gru", 1)
+    problems = gloam(*train, "-valid", "absent.txt", status=1).stderr
+    assert "song.txt:1: the byte 48 is outside the network's 4 inputs (r.cfg:2)" in problems
+    assert "cannot open absent.txt" in problems
+    assert "with -file" in gloam("rnn", "train", "r.cfg", status=2).stderr
+    assert not Path("backup").exists()

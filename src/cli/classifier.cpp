@@ -1,0 +1,48 @@
+// `gloam classifier train` and `gloam classifier valid`.
+
+#include "api/model_data.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/model_arguments.h"
+#include "cli/training_arguments.h"
+#include "eval/accuracy.h"
+#include "loop/classifier_task.h"
+
+namespace gloam::cli {
+
+int classifier_train(CommandLine& line) {
+  TrainingArguments arguments(line, loop::Kind::classifier);
+  bool keeps_best = false;
+  line.flag("topk", keeps_best, "Measure the accuracy every two epochs, and keep the best weights");
+  line.ignored("dontuse_opencv", "Accepted for Darknet's sake; gloam has one way to read images");
+  line.parse();
+  return arguments.train(loop::classifier_task(keeps_best));
+}
+
+int classifier_valid(CommandLine& line) {
+  ModelArguments arguments(line, Task::classification, true);
+  line.parse();
+
+  const Model model = arguments.load();
+  const detail::ModelData& loaded = *detail::ModelData::of(model);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): DATA is required.
+  const darknet::Section& data = *arguments.data();
+  Warnings warnings(print_warning);
+  const data::ClassLabels labels = data::read_class_labels(data, loaded.darknet, warnings);
+  const eval::AccuracyTest test(loaded.darknet, data, labels, 1, arguments.run_options(), warnings);
+  const eval::Accuracy total =
+      test.measure(loaded.parameters->span(), warnings, [](const eval::Accuracy& so_far) {
+        fmt::print("{}\n", eval::darknet_line(so_far));
+        flush_output();
+        return true;
+      });
+  warnings.summarize();
+
+  const std::int64_t skipped = total.skipped + test.set()->list.skipped;
+  if (skipped == 0) return 0;
+  print_error(fmt::format("{} of {} images were skipped, and the figures are of the rest", skipped,
+                          skipped + total.images));
+  return failure_status;
+}
+
+}  // namespace gloam::cli

@@ -1,0 +1,130 @@
+#include "eval/accuracy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <set>
+
+#include "base/image_view.h"
+#include "media/images.h"
+#include "runtime/settings.h"
+#include "vision/image_runner.h"
+
+namespace gloam::eval {
+namespace {
+
+/// The classes that have no children, or those that the file of `leaves` lists.
+std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLabels& labels) {
+  if (!labels.tree) return {};
+  std::vector<bool> is_leaf(labels.tree->size());
+  const auto path = data.file("leaves");
+  if (!path) {
+    for (int id = 0; id < labels.tree->size(); ++id) {
+      is_leaf[id] = labels.tree->child_groups[id] == darknet::Tree::none;
+    }
+    return is_leaf;
+  }
+  const TextFile file = TextFile::read(*path, "a file of class labels", data.where("leaves"));
+  const std::set<std::string> listed(file.lines.begin(), file.lines.end());
+  for (int id = 0; id < labels.tree->size(); ++id) is_leaf[id] = listed.contains(labels.labels[id]);
+  if (std::ranges::count(is_leaf, true) == 0) {
+    data.reject("leaves", "lists none of the labels in {}; write one on each line", labels.file);
+  }
+  return is_leaf;
+}
+
+ImageView centre_square(ImageView image) {
+  image = checked(image);
+  const int side = std::min(image.width, image.height);
+  image.pixels += (image.height - side) / 2 * image.row_bytes +
+                  (image.width - side) / 2 * channel_count(image.format);
+  image.width = image.height = side;
+  return image;
+}
+
+/// AlexeyAB resizes and then crops. pjreddie crops first, although he letterboxes to predict.
+void run_as_in_validation(vision::ImageRunner& runner, const darknet::Model& model,
+                          ImageView image) {
+  if (model.cfg.net.flag("letter_box")) {
+    runner.run(image, Fit::letterbox);
+  } else if (model.conventions.fork.dialect == Dialect::pjreddie) {
+    runner.run(centre_square(image), Fit::stretch);
+  } else {
+    runner.run(image, Fit::centre_crop);
+  }
+}
+
+}  // namespace
+
+std::string darknet_line(const Accuracy& accuracy) {
+  return fmt::format("{}: top 1: {:f}, top {}: {:f}", accuracy.images - 1, accuracy.top_1(),
+                     accuracy.top, accuracy.top_k());
+}
+
+AccuracyTest::AccuracyTest(const darknet::Model& model, const darknet::Section& data,
+                           const data::ClassLabels& labels, int default_top, const RunOptions& run,
+                           Warnings& warnings)
+    : model_(model),
+      run_(run),
+      top_(std::min(data.integer("top", default_top, darknet::positive), model.network.classes())),
+      tree_(labels.tree),
+      is_leaf_(read_leaves(data, labels)),
+      set_(std::make_shared<data::ClassificationSet>(data::read_classification_set(
+          data::validation_list_file(data, "data/train.list", warnings), labels,
+          runtime::thread_count(run.threads), warnings))) {}
+
+int AccuracyTest::rank_of(int class_id, std::span<float> scores) const {
+  if (tree_) {
+    tree_->make_absolute(scores);
+    for (int id = 0; id < tree_->size(); ++id) scores[id] = is_leaf_[id] ? scores[id] : 0;
+  }
+  // Of equal scores, the first wins.
+  const float own = scores[class_id];
+  return static_cast<int>(std::ranges::count(scores.first(class_id), own) +
+                          std::ranges::count_if(scores, [&](float score) { return score > own; }));
+}
+
+Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warnings,
+                               const std::function<bool(const Accuracy&)>& on_image) const {
+  vision::ImageRunner runner(
+      model_, runtime::make_plan(model_.network.graph, parameters, *runtime::make_backend(run_),
+                                 runtime::thread_count(run_.threads)));
+  const std::vector<data::ListedImage>& images = set_->list.images;
+  const auto decode = [&](std::size_t index) {
+    return std::async(std::launch::async, media::read_image, images[index].path);
+  };
+
+  Accuracy accuracy{.top = top_};
+  std::vector<float> scores;
+  std::future<Image> next = decode(0);
+  for (std::size_t index = 0; index < images.size(); ++index) {
+    std::future<Image> decoding = std::move(next);
+    if (index + 1 < images.size()) next = decode(index + 1);
+    Image image;
+    try {
+      image = decoding.get();
+    } catch (const Error& error) {
+      warnings.add(set_->list.where(images[index]), "skipping {}", error.what());
+      ++accuracy.skipped;
+      continue;
+    }
+
+    run_as_in_validation(runner, model_, image);
+    const ConstView output = runner.output(0);
+    scores.clear();
+    for_each_index(output.shape,
+                   [&](int n, int c, int y, int x) { scores.push_back(output(n, c, y, x)); });
+    if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) {
+      runner.fail_overflowed();
+    }
+    const int rank = rank_of(set_->class_ids[index], scores);
+    ++accuracy.images;
+    accuracy.first += rank == 0 ? 1 : 0;
+    accuracy.among_top += rank < top_ ? 1 : 0;
+    if (!on_image(accuracy)) break;
+  }
+  if (accuracy.images == 0) fail_at({set_->list.file}, "none of the images can be decoded");
+  return accuracy;
+}
+
+}  // namespace gloam::eval

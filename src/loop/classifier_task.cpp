@@ -1,0 +1,114 @@
+#include "loop/classifier_task.h"
+
+#include <algorithm>
+
+#include "darknet/data_file.h"
+#include "data/classifier_source.h"
+#include "data/problems.h"
+#include "eval/accuracy.h"
+#include "runtime/settings.h"
+
+namespace gloam::loop {
+namespace {
+
+/// pjreddie's `random=1`.
+Scaling random_sides(const Setup& setup) {
+  const darknet::Model& model = setup.model;
+  for (const int side : {data::smallest_random_side, data::largest_random_side}) {
+    Warnings repeated;
+    const darknet::Network network =
+        lower(model.cfg, model.input_of_size(side, side), model.conventions, repeated);
+    if (network.classes() != model.network.classes() ||
+        network.parameter_count != model.network.parameter_count) {
+      model.cfg.net.reject("random",
+                           "changes the input's size, which this network cannot follow; remove "
+                           "it, or end the convolutions with an [avgpool]");
+    }
+  }
+  return {[seed = setup.seed](std::int64_t iteration) {
+            const int side = data::random_side(seed, iteration);
+            return InputSize{side, side};
+          },
+          {data::largest_random_side, data::largest_random_side}};
+}
+
+Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::int64_t images) {
+  const auto measure = [test, &warnings = setup.warnings, wants_to_stop = setup.wants_to_stop](
+                           std::span<const float> parameters) -> std::optional<Score> {
+    const eval::Accuracy accuracy =
+        test.measure(parameters, warnings, [&](const eval::Accuracy&) { return !wants_to_stop(); });
+    if (wants_to_stop()) return std::nullopt;
+    return Score{accuracy.top_1(),
+                 fmt::format("{}\n accuracy top{} = {:f} \n", eval::darknet_line(accuracy),
+                             accuracy.top, accuracy.top_k())};
+  };
+  return {"top-1 accuracy", std::max<std::int64_t>(100, 2 * images / setup.batching.batch()),
+          measure};
+}
+
+/// Darknet reads `valid` only to score, so without that its faults must not stop a run.
+std::optional<eval::AccuracyTest> read_validation(const Setup& setup,
+                                                  const data::ClassLabels& labels, bool is_needed) {
+  if (!is_needed && !setup.data.find("valid")) return std::nullopt;
+  try {
+    constexpr int default_top = 5;
+    return eval::AccuracyTest(setup.model, setup.data, labels, default_top, setup.run,
+                              setup.warnings);
+  } catch (const Error& error) {
+    if (is_needed) throw;
+    const std::string_view faults = error.what();
+    setup.warnings.add({}, "there will be no validation loss: {}",
+                       faults.substr(0, faults.find('\n')));
+    return std::nullopt;
+  }
+}
+
+Task make_classifier_task(const Setup& setup, bool keeps_best) {
+  const darknet::Model& model = setup.model;
+  const data::ClassLabels labels = data::read_class_labels(setup.data, model, setup.warnings);
+  darknet::check_classes(setup.data, model.network.classes(), model.network.layers.back().where,
+                         setup.warnings);
+
+  Task task{.class_names = labels.labels};
+  data::ClassifierAugmentation augmentation;
+  std::shared_ptr<const data::ClassificationSet> set;
+  std::optional<eval::AccuracyTest> test;
+  data::Problems problems;
+  problems.attempt(
+      [&] { augmentation = data::ClassifierAugmentation::read(model, setup.warnings); });
+  if (model.cfg.net.flag("random")) problems.attempt([&] { task.scaling = random_sides(setup); });
+  problems.attempt([&] {
+    set = std::make_shared<data::ClassificationSet>(data::read_classification_set(
+        data::list_file(setup.data, "train", "data/train.list"), labels,
+        runtime::thread_count(setup.run.threads), setup.warnings));
+  });
+  problems.attempt([&] {
+    if (auto read = read_validation(setup, labels, keeps_best)) test.emplace(std::move(*read));
+  });
+  problems.throw_if_any();
+
+  const Shape& input = model.network.input_shape();
+  const Shape largest =
+      task.scaling ? model.input_of_size(task.scaling->largest.width, task.scaling->largest.height)
+                   : input;
+  const std::int64_t cache = data::default_cache_bytes();
+  const std::int64_t for_validation = test ? cache / 8 : 0;
+  task.training = std::make_unique<data::ClassifierSource>(set, augmentation, setup.batching,
+                                                           largest, cache - for_validation);
+  if (test) {
+    task.validation = std::make_unique<data::ClassifierSource>(
+        test->set(), data::ClassifierAugmentation::none(model), setup.batching, input,
+        for_validation);
+    if (keeps_best) task.scoring = top_1_scoring(*test, setup, task.training->epoch());
+  }
+  return task;
+}
+
+}  // namespace
+
+TaskMaker classifier_task(bool keeps_best) {
+  return {Kind::classifier,
+          [keeps_best](const Setup& setup) { return make_classifier_task(setup, keeps_best); }};
+}
+
+}  // namespace gloam::loop
