@@ -25,8 +25,8 @@ Location line_at(const std::string& name, std::string_view text, std::size_t off
 }
 
 void check_bytes(std::string_view text, const std::string& name, const Alphabet& alphabet) {
-  const auto outside =
-      std::ranges::find_if(text, [&](unsigned char byte) { return byte >= alphabet.size; });
+  const auto outside = std::ranges::find_if(
+      text, [&](unsigned char byte) { return std::cmp_greater_equal(byte, alphabet.size); });
   if (outside == text.end()) return;
   fail_outside(alphabet, line_at(name, text, outside - text.begin()),
                static_cast<unsigned char>(*outside), 256);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <future>
 #include <set>
+#include <utility>
 
 #include "base/image_view.h"
 #include "media/images.h"
@@ -91,15 +92,16 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
                                  runtime::thread_count(run_.threads)));
   const std::vector<data::ListedImage>& images = set_->list.images;
   const auto decode = [&](std::size_t index) {
-    return std::async(std::launch::async, media::read_image, images[index].path);
+    return index < images.size()
+               ? std::async(std::launch::async, media::read_image, images[index].path)
+               : std::future<Image>();
   };
 
   Accuracy accuracy{.top = top_};
   std::vector<float> scores;
   std::future<Image> next = decode(0);
   for (std::size_t index = 0; index < images.size(); ++index) {
-    std::future<Image> decoding = std::move(next);
-    if (index + 1 < images.size()) next = decode(index + 1);
+    std::future<Image> decoding = std::exchange(next, decode(index + 1));
     Image image;
     try {
       image = decoding.get();

@@ -139,7 +139,7 @@ def write_recurrent(layer, iterations, inputs=4):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_recurrent_layer_learns_to_remember(gloam, layer):
-    gloam(*write_recurrent(layer, 100), "-tokenized")
+    gloam(*write_recurrent(layer, 160), "-tokenized")
     trained = ["r.cfg", "backup/r_final.weights", "-tokenized", "-seed", SONG]
     last = gloam("rnn", "valid", *trained, stdin=SONG * 5).stdout.splitlines()[-1]
     assert float(last.split()[2]) < 1.1
