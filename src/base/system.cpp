@@ -36,18 +36,6 @@ std::int64_t container_cpu_quota() {
   return file >> quota >> period ? divide_up(quota, period) : unlimited;
 }
 
-std::int64_t available_memory() {
-  std::int64_t available = proc_field("/proc/meminfo", "MemAvailable:").value_or(unlimited);
-  if (std::int64_t cap = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> cap) {
-    available = std::min(available, cap - proc_field("/proc/self/status", "VmRSS:").value_or(0));
-  }
-  if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) {
-    const std::int64_t mapped = proc_field("/proc/self/status", "VmSize:").value_or(0);
-    available = std::min(available, static_cast<std::int64_t>(cap.rlim_cur) - mapped);
-  }
-  return std::max<std::int64_t>(available, 0);
-}
-
 }  // namespace
 
 int physical_cores() {
@@ -68,6 +56,18 @@ std::int64_t l2_cache_bytes() {
   // Arm systems often report nothing.
   static const std::int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return reported > 0 ? reported : std::int64_t{512} << 10;
+}
+
+std::int64_t available_memory() {
+  std::int64_t available = proc_field("/proc/meminfo", "MemAvailable:").value_or(unlimited);
+  if (std::int64_t cap = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> cap) {
+    available = std::min(available, cap - proc_field("/proc/self/status", "VmRSS:").value_or(0));
+  }
+  if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) {
+    const std::int64_t mapped = proc_field("/proc/self/status", "VmSize:").value_or(0);
+    available = std::min(available, static_cast<std::int64_t>(cap.rlim_cur) - mapped);
+  }
+  return std::max<std::int64_t>(available, 0);
 }
 
 void require_memory(std::int64_t bytes, std::string_view what) {

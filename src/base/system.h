@@ -12,6 +12,9 @@ int physical_cores();
 /// The size of one core's second-level cache.
 std::int64_t l2_cache_bytes();
 
+/// What can still be had, within the caps of cgroup v2 and `ulimit -v`.
+std::int64_t available_memory();
+
 /// Throws an Error, which starts with `what`, unless this much memory can still be had.
 void require_memory(std::int64_t bytes, std::string_view what);
 

@@ -50,7 +50,7 @@ std::array<float, 4> mean_colour(const Image& image) {
 }  // namespace
 
 std::int64_t default_cache_bytes() {
-  return std::int64_t{1} << 30;
+  return std::min(std::int64_t{1} << 30, available_memory() / 4);
 }
 
 int image_channels(const darknet::Model& model) {

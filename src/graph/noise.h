@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/mix.h"
 #include "base/shape.h"
 
 /// The random numbers of ops. Each is a function of a seed and its own index, so every back end
@@ -23,7 +24,7 @@ class Noise {
 
   /// Uniform in [0, 1).
   constexpr float draw(std::uint32_t index) const {
-    return static_cast<float>(mix(key_ + index * 0x9E3779B97F4A7C15) >> 40) / (1 << 24);
+    return static_cast<float>(mix(key_ + index * golden_gamma) >> 40) / (1 << 24);
   }
 
   /// Uniform from 0 to `last`, both included.
@@ -33,13 +34,6 @@ class Noise {
 
  private:
   static constexpr std::uint64_t whole(float value) { return static_cast<std::uint64_t>(value); }
-
-  /// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
-  static constexpr std::uint64_t mix(std::uint64_t z) {
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-    z = (z ^ z >> 27) * 0x94D049BB133111EB;
-    return z ^ z >> 31;
-  }
 
   std::uint64_t key_;
 };
