@@ -5,11 +5,13 @@
 #include "darknet/data_file.h"
 #include "darknet/names.h"
 #include "data/detector_source.h"
+#include "data/fitted_source.h"
 #include "data/multi_scale.h"
 #include "data/problems.h"
 #include "eval/scorer.h"
 #include "eval/summary.h"
 #include "runtime/settings.h"
+#include "vision/propose.h"
 
 namespace gloam::loop {
 namespace {
@@ -21,27 +23,13 @@ std::shared_ptr<const data::DetectionSet> read_labelled(const Setup& setup,
       list, data::label_rules(setup.model), runtime::thread_count(setup.run.threads), warnings));
 }
 
-/// Whole images, fitted to the network as for detection.
-data::DetectorAugmentation without_chance(data::DetectorAugmentation augmentation) {
-  const data::CropRule crop = augmentation.crop;
-  augmentation.crop = {.letter_box = crop.letter_box || crop.places_whole};
-  augmentation.padding = data::DetectorAugmentation::Padding::grey;
-  augmentation.colours = data::ColourRange(darknet::Section("net", {}));
-  augmentation.mixing = data::DetectorAugmentation::Mixing::none;
-  augmentation.blur = 0;
-  augmentation.noise = 0;
-  return augmentation;
-}
-
 /// Darknet trains without ever opening `valid`, so a fault there costs only the validation loss.
-std::unique_ptr<const data::Source> validation_source(
-    const Setup& setup, const data::DetectorAugmentation& augmentation, Warnings& warnings) {
+std::unique_ptr<const data::Source> validation_source(const Setup& setup, Warnings& warnings) {
   try {
     const std::optional<std::filesystem::path> list = setup.data.file("valid");
     if (!list) return nullptr;
-    // So few of its images are used that they are not worth caching.
-    return make_detector_source(read_labelled(setup, *list, warnings), without_chance(augmentation),
-                                setup.batching, 0);
+    return make_fitted_source(read_labelled(setup, *list, warnings), setup.model,
+                              vision::detector_fit(setup.model), setup.batching);
   } catch (const Error& error) {
     const std::string_view problems = error.what();
     warnings.add({}, "there will be no validation loss: {}",
@@ -113,8 +101,7 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
   problems.throw_if_any();
 
   Warnings repeated;
-  task.validation =
-      validation_source(setup, augmentation, task.scoring ? repeated : setup.warnings);
+  task.validation = validation_source(setup, task.scoring ? repeated : setup.warnings);
   if (task.scoring) {
     task.scoring->period = std::max<std::int64_t>(
         100, options.map_epochs * task.training->epoch() / setup.batching.batch());
