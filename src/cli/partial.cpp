@@ -43,14 +43,19 @@ int partial(CommandLine& line) {
 
   darknet::Model model = load_model_to_train(cfg, weights, dialect, std::nullopt, 0);
   const int layers = read_layer_count(count, cfg, static_cast<int>(model.network.layers.size()));
+  const bool has_all = darknet::WeightsFile(portable_path(weights)).fits(model.network);
+  const Buffer fresh = has_all ? Buffer() : parameters_to_train(model, 0);
   std::vector<darknet::ParameterArray>& arrays = model.network.parameters;
   std::erase_if(arrays,
                 [&](const darknet::ParameterArray& array) { return array.layer >= layers; });
   if (arrays.empty()) fail("the first {} layers of {} have no weights; keep more", layers, cfg);
-  const std::int64_t floats = arrays.back().offset + arrays.back().shape.size();
   // Layers that the file lacks were given random values, which must not pass for trained ones.
-  if (InputFile(portable_path(weights)).size() <= floats * std::int64_t{sizeof(float)}) {
-    fail_at({weights}, "this file ends before the first {} layers do; keep fewer", layers);
+  const auto last_of = [&](const Buffer& values) {
+    return values.span().subspan(arrays.back().offset, arrays.back().shape.size());
+  };
+  if (!has_all && std::ranges::equal(last_of(model.parameters), last_of(fresh))) {
+    fail_at({weights}, "this file has no weights for layer {}; keep fewer layers",
+            arrays.back().layer);
   }
 
   Warnings warnings(print_warning);

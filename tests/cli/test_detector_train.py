@@ -295,7 +295,9 @@ def test_partial_makes_a_backbone_to_start_from(gloam):
     assert "loaded the first 1 layers" in done.stderr
     assert "\n 1: " in done.stdout
 
-    assert "ends before" in gloam("partial", "d.cfg", "d.conv.1", "o", "2", status=1).stderr
+    gloam("partial", "d.cfg", "d.conv.1", "again", "1")
+    assert Path("again").read_bytes() == Path("d.conv.1").read_bytes()
+    assert "for layer 1" in gloam("partial", "d.cfg", "d.conv.1", "o", "2", status=1).stderr
     assert "from 1 to the 3" in gloam("partial", "d.cfg", LAST, "o", "4", status=2).stderr
     assert "is an input" in gloam("partial", "d.cfg", LAST, LAST, "1", status=2).stderr
     assert not Path("o").exists()

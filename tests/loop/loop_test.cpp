@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-
 #include "base/file.h"
 #include "loop/checkpoint.h"
 #include "loop/checkpoint_names.h"
@@ -72,15 +71,35 @@ TEST(Loop, ValidationChangesNoWeights) {
   }
 }
 
-TEST(Loop, TheValidationLossIsOnTheScaleOfTheTrainingLoss) {
-  // Nothing is learned, and both see the first iteration of seed 0.
-  TrainingRig rig("[net] inputs=3 batch=4 learning_rate=0 max_batches=1 [connected] [cost]");
-  rig.settings.seed = 0;
-  rig.complete_task = [](loop::Task& task) { task.validation = std::make_unique<NoiseSource>(); };
-  rig.train();
-  EXPECT_GT(rig.steps.back().record.loss, 0);
-  EXPECT_FLOAT_EQ(rig.steps.back().record.validation_loss.value(), rig.steps.back().record.loss);
+class ValidationLoss : public testing::TestWithParam<std::string_view> {};
+
+TEST_P(ValidationLoss, IsTheTrainingLossOfTheSameSamples) {
+  for (const Backend backend : {Backend::cpu, Backend::cuda_host}) {
+    // Nothing is learned, and both see the first iteration of seed 0.
+    TrainingRig rig(fmt::format(
+        "[net] width=3 height=3 channels=2 batch=2 time_steps=2 learning_rate=0 max_batches=1 {}",
+        GetParam()));
+    rig.settings.seed = 0;
+    rig.settings.run.backend = backend;
+    rig.complete_task = [](loop::Task& task) { task.validation = std::make_unique<NoiseSource>(); };
+    rig.train();
+    const loop::Record& record = rig.steps.back().record;
+    EXPECT_NE(record.loss, 0);
+    EXPECT_NEAR(record.validation_loss.value(), record.loss, 1e-5 * record.loss);
+  }
 }
+
+INSTANTIATE_TEST_SUITE_P(
+    , ValidationLoss,
+    testing::Values(
+        "[connected] output=3 [softmax]",
+        "[conv] filters=2 binary=1 [conv] filters=2 xnor=1 [cost]",
+        "[conv] filters=2 batch_normalize=1 [conv] filters=2 size=3 pad=1 activation=mish "
+        "stopbackward=1 [shortcut] from=-2 weights_type=per_channel weights_normalization=softmax "
+        "[logistic]",
+        "[deconvolutional] filters=2 size=2 stride=2 [local] filters=2 size=3 [cost]",
+        "[conv] filters=2 [implicit] filters=2 [shortcut] from=-2 [cost]",
+        "[conv_lstm] output=2 size=3 pad=1 peephole=1 [lstm] output=3 [gru] output=2 [cost]"));
 
 TEST(Loop, OnlyABetterScoreReplacesTheBestWeights) {
   TrainingRig rig(small_classifier, "saveweights=2");
@@ -151,9 +170,9 @@ TEST(Loop, DivergingKeepsTheLastGoodCheckpoint) {
 TEST(Loop, ReportsAllProblemsBeforeItWritesAnything) {
   TrainingRig rig("[net] inputs=3 batch=1 policy=steps steps=1,2 scales=1 [connected] [cost]");
   rig.complete_task = [](loop::Task&) { fail("a label is wrong"); };
-  EXPECT_THAT(error_of([&] { rig.train("absent.weights"); }),
-              AllOf(HasSubstr("absent.weights"), HasSubstr("scales"),
-                    HasSubstr("a label is wrong")));
+  EXPECT_THAT(
+      error_of([&] { rig.train("absent.weights"); }),
+      AllOf(HasSubstr("absent.weights"), HasSubstr("scales"), HasSubstr("a label is wrong")));
   EXPECT_THAT(rig.log.messages, ElementsAre(HasSubstr("batch=1 is likely")));
   EXPECT_FALSE(is_present(rig.settings.backup_folder));
 }
@@ -173,19 +192,22 @@ TEST(CheckpointNames, AreDarknetsForEachTrainer) {
                        names.finished().string());
   };
   using enum loop::Kind;
-  EXPECT_EQ(written(detector, false, 9999),
-            "a_1000.weights at 1000, a_2000.weights at 2000, a_last.weights each 100, a_final.weights");
+  EXPECT_EQ(
+      written(detector, false, 9999),
+      "a_1000.weights at 1000, a_2000.weights at 2000, a_last.weights each 100, a_final.weights");
   EXPECT_THAT(written(detector, false, 10'000), testing::StartsWith("a_10000.weights"));
   EXPECT_EQ(written(detector, true, 9999),
             "a_100.weights at 100, a_200.weights at 200, a.backup each 100, a_final.weights");
-  EXPECT_EQ(written(classifier, false, 50'000),
-            "a_1000.weights at 1000, a_2000.weights at 2000, a_last.weights each 100, a_final.weights");
+  EXPECT_EQ(
+      written(classifier, false, 50'000),
+      "a_1000.weights at 1000, a_2000.weights at 2000, a_last.weights each 100, a_final.weights");
   EXPECT_EQ(written(classifier, true, 0),
             "a_1.weights at 6667, a_2.weights at 13334, a.backup each 1000, a.weights");
   EXPECT_EQ(written(text, false, 1),
             "a_1000.weights at 1000, a_2000.weights at 2000, a.backup each 10, a_final.weights");
-  EXPECT_EQ(written(text, true, 1),
-            "a_10000.weights at 10000, a_20000.weights at 20000, a.backup each 100, a_final.weights");
+  EXPECT_EQ(
+      written(text, true, 1),
+      "a_10000.weights at 10000, a_20000.weights at 20000, a.backup each 100, a_final.weights");
   EXPECT_EQ(loop::base_name("cfg.d/yolo-fastest-1.1.cfg"), "yolo-fastest-1");
 }
 
