@@ -81,7 +81,7 @@ void Archive::save(const train::Trainer& trainer, std::span<const std::filesyste
   state_.trainer = {};
 }
 
-std::optional<float> Archive::score_of_stored_best() const {
+std::optional<float> Archive::score_of_stored_best(const Scoring& scoring) const {
   const std::filesystem::path path = names_.best();
   if (!is_present(path)) return std::nullopt;
   try {
@@ -89,7 +89,7 @@ std::optional<float> Archive::score_of_stored_best() const {
     if (state && state->network_checksum == state_.network_checksum) return state->best_score;
     Warnings unheard;
     const Buffer parameters = darknet::WeightsFile(path).read(start_.model.network, unheard);
-    const std::optional<Score> score = start_.task.scoring.value().measure(parameters.span());
+    const std::optional<Score> score = scoring.measure(parameters.span());
     return score ? std::optional(score->value) : std::nullopt;
   } catch (const Error& error) {
     warnings_.add({}, "{} cannot be scored, so a new one may replace it: {}", path.string(),
@@ -98,9 +98,9 @@ std::optional<float> Archive::score_of_stored_best() const {
   }
 }
 
-void Archive::heed_stored_best() {
+void Archive::heed_stored_best(const Scoring& scoring) {
   if (!std::exchange(may_have_stored_best_, false)) return;
-  state_.best_score = std::max(state_.best_score, score_of_stored_best());
+  state_.best_score = std::max(state_.best_score, score_of_stored_best(scoring));
 }
 
 bool Archive::note_score(float score) {

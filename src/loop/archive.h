@@ -21,6 +21,7 @@ class Archive {
 
   const CheckpointNames& names() const { return names_; }
   std::vector<Record>& history() { return state_.history; }
+  const std::vector<Record>& history() const { return state_.history; }
   std::optional<float> best_score() const { return state_.best_score; }
   /// The last checkpoint that was written, or else the one that the run went on from, if any.
   const std::filesystem::path& latest() const { return latest_; }
@@ -30,12 +31,12 @@ class Archive {
 
   /// A resumed run may find a _best.weights that its own state knows nothing of: from a later
   /// iteration, or from Darknet. The first call takes its score for the one to beat.
-  void heed_stored_best();
+  void heed_stored_best(const Scoring& scoring);
   /// Notes the score in the last record, and says whether it beats all before it.
   bool note_score(float score);
 
  private:
-  std::optional<float> score_of_stored_best() const;
+  std::optional<float> score_of_stored_best(const Scoring& scoring) const;
 
   const Start& start_;
   Observer& observer_;

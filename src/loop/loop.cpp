@@ -35,8 +35,8 @@ class Run {
   void learn_from(const data::MiniBatch& batch, Step& step);
   std::optional<float> validate_if_due() const;
   void save_if_due();
-  bool is_score_due();
-  void score();
+  bool is_score_due() const;
+  void score_if_due();
 
   bool is_last(std::int64_t iteration) const { return iteration == start_.last_iteration; }
   bool is_finished() const { return start_.last_iteration > 0 && is_last(trainer_.iterations()); }
@@ -125,14 +125,14 @@ Outcome Run::to_end() {
 void Run::iterate_to_end() {
   Prefetcher prefetcher(*start_.task.training, engine_.capacity, [this] { return next_order(); });
   // A checkpoint comes before each scoring, so a resumed run may owe one.
-  if (is_score_due() && !observer_.wants_to_stop()) score();
+  score_if_due();
   while (!is_finished() && !observer_.wants_to_stop()) {
     Step step = train_once(prefetcher);
     step.record.validation_loss = validate_if_due();
     archive_.history().push_back(step.record);
     observer_.on_update(step);
     save_if_due();
-    if (is_score_due() && !observer_.wants_to_stop()) score();
+    score_if_due();
     step.record = archive_.history().back();
     step.best_score = archive_.best_score();
     observer_.on_iteration(step);
@@ -208,7 +208,7 @@ void Run::save_if_due() {
   archive_.save(trainer_, due);
 }
 
-bool Run::is_score_due() {
+bool Run::is_score_due() const {
   const std::optional<Scoring>& scoring = start_.task.scoring;
   if (!scoring || archive_.history().empty() || archive_.history().back().score) return false;
   const std::int64_t first =
@@ -217,11 +217,13 @@ bool Run::is_score_due() {
   return is_finished() || (since_first >= 0 && since_first % scoring->period == 0);
 }
 
-void Run::score() {
+void Run::score_if_due() {
+  if (!start_.task.scoring) return;
+  const Scoring& scoring = *start_.task.scoring;
+  if (!is_score_due() || observer_.wants_to_stop()) return;
   observer_.on_scoring();
-  archive_.heed_stored_best();
-  const std::optional<Score> score =
-      start_.task.scoring.value().measure(trainer_.parameters().span());
+  archive_.heed_stored_best(scoring);
+  const std::optional<Score> score = scoring.measure(trainer_.parameters().span());
   if (!score || observer_.wants_to_stop()) return;
   const bool is_best = archive_.note_score(score->value);
   observer_.on_score(trainer_.iterations(), *score, is_best);

@@ -121,7 +121,7 @@ void Start::check_state(const Settings& settings, Warnings& warnings) {
     section.reject("flipped", "would turn round what {} has already unflipped; remove it",
                    settings.weights.string());
   }
-  if (seed != state->seed) {
+  if (state && seed != state->seed) {
     warnings.add({file}, "this run had the seed {}, so with the seed {} it will go on differently",
                  state->seed, seed);
   }

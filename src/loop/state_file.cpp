@@ -84,7 +84,7 @@ class StateReader {
   template <class T>
   void take(std::span<T> values) {
     require(values.size_bytes() <= rest_.size());
-    std::copy_n(rest_.data(), values.size_bytes(), reinterpret_cast<char*>(values.data()));
+    std::copy_n(rest_.begin(), values.size_bytes(), reinterpret_cast<char*>(values.data()));
     rest_.remove_prefix(values.size_bytes());
   }
 

@@ -27,7 +27,8 @@ void script_scores(TrainingRig& rig, std::vector<float> scores) {
 }
 
 std::int64_t iteration_of(const std::filesystem::path& checkpoint) {
-  return loop::find_state(checkpoint).value().history.back().iteration;
+  const std::optional<loop::RunState> state = loop::find_state(checkpoint);
+  return state ? state->history.back().iteration : 0;
 }
 
 TEST(Loop, TheSeedAloneDecidesTheBytes) {
@@ -85,7 +86,7 @@ TEST_P(ValidationLoss, IsTheTrainingLossOfTheSameSamples) {
     rig.train();
     const loop::Record& record = rig.steps.back().record;
     EXPECT_NE(record.loss, 0);
-    EXPECT_NEAR(record.validation_loss.value(), record.loss, 1e-5 * record.loss);
+    EXPECT_NEAR(record.validation_loss.value_or(0), record.loss, 1e-5 * record.loss);
   }
 }
 
@@ -184,8 +185,9 @@ TEST(CheckpointNames, AreDarknetsForEachTrainer) {
     std::int64_t period = 1;
     while (!names.is_rolling_due(period)) ++period;
     for (std::int64_t n = 1, count = 0; count < 2; ++n) {
-      if (!names.numbered(n)) continue;
-      list += fmt::format("{} at {}, ", names.numbered(n).value().string(), n);
+      const std::optional<std::filesystem::path> kept = names.numbered(n);
+      if (!kept) continue;
+      list += fmt::format("{} at {}, ", kept->string(), n);
       ++count;
     }
     return fmt::format("{}{} each {}, {}", list, names.rolling().string(), period,

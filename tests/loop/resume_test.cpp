@@ -186,7 +186,8 @@ TEST(Resume, PastTheEndIsAnErrorUnlessCleared) {
 
   rig.settings.clear = true;
   rig.train("t_final.weights");
-  EXPECT_EQ(loop::find_state(rig.path("t_final.weights")).value().history.size(), 8U);
+  EXPECT_EQ(loop::find_state(rig.path("t_final.weights")).value_or(loop::RunState{}).history.size(),
+            8U);
   EXPECT_EQ(rig.steps.size(), 8U);
 }
 
