@@ -50,8 +50,9 @@ Tracking read_tracking(const Section& net, const Batching& batching) {
     net.reject("seq_scales", "has {} entries, but steps has {}; give one for each step",
                factors.size(), steps.size());
   }
-  for (std::size_t i = 0; i < factors.size(); ++i)
+  for (std::size_t i = 0; i < factors.size(); ++i) {
     tracking.changes.push_back({steps[i], factors[i]});
+  }
   return tracking;
 }
 

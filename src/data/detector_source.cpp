@@ -30,10 +30,10 @@ Rectangle pixels_of(const vision::RelativeBox& box, Size canvas, const Rectangle
 
 class DetectorSource final : public Source {
  public:
-  DetectorSource(std::shared_ptr<const DetectionSet> set, const DetectorAugmentation& augmentation,
+  DetectorSource(std::shared_ptr<const DetectionSet> set, DetectorAugmentation augmentation,
                  const Batching& batching, std::int64_t cache_bytes)
       : set_(std::move(set)),
-        options_(augmentation),
+        options_(std::move(augmentation)),
         batching_(batching),
         cache_(options_.channels, options_.enough, cache_bytes) {
     int identity = 0;

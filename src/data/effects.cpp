@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -79,7 +80,7 @@ void blur(const Canvas& canvas, int size, std::span<const Rectangle> sharp) {
 // The sum of four uniform numbers is normal enough for this, and costs a tenth of the real thing.
 void add_noise(const Canvas& canvas, float deviation, Draws draws) {
   constexpr std::uint64_t field = 0xFFFF;
-  const float gain = deviation * std::sqrt(3.0F) / field;
+  const float gain = deviation * std::numbers::sqrt3_v<float> / field;
   for (int y = 0; y < canvas.height; ++y) {
     for (float& value : canvas.row(y)) {
       const std::uint64_t bits = draws.bits();

@@ -1,6 +1,7 @@
 #include "data/image_cache.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/system.h"
 #include "media/images.h"
@@ -35,8 +36,8 @@ std::array<float, 4> mean_colour(const Image& image) {
   const std::size_t row_bytes = image.pixels.size() / image.height;
   std::vector<float> columns(row_bytes);
   for (int y = 0; y < image.height; ++y) {
-    const std::uint8_t* const row = &image.pixels[y * row_bytes];
-    std::transform(columns.begin(), columns.end(), row, columns.begin(), std::plus());
+    const auto row = std::span(image.pixels).subspan(y * row_bytes, row_bytes);
+    std::ranges::transform(columns, row, columns.begin(), std::plus());
   }
   std::array<float, 4> mean{};
   for (int c = 0; c < channels; ++c) {

@@ -31,8 +31,9 @@ MultiScale::MultiScale(const darknet::Model& model)
   const float random = darknet::amount(head, "random", 0);
   if (random == 0) return;
   reach_ = random == 1 ? 1.4F : std::max(random, 1 / random);
-  if (reach_ > 10)
+  if (reach_ > 10) {
     head.reject("random", "must be 0, 1, or the largest factor, which is at most 10");
+  }
 
   const darknet::Section& net = model.cfg.net;
   if (net.flag("dynamic_minibatch")) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace gloam::media {
@@ -22,8 +23,8 @@ Image shrunk(Image image, Size enough) {
     const std::int64_t top = top_of(y);
     const std::int64_t bottom = top_of(y + 1);
     for (std::int64_t row = top; row < bottom; ++row) {
-      std::transform(columns.begin(), columns.end(), &image.pixels[row * columns.size()],
-                     columns.begin(), std::plus());
+      const auto samples = std::span(image.pixels).subspan(row * columns.size(), columns.size());
+      std::ranges::transform(columns, samples, columns.begin(), std::plus());
     }
     for (int x = 0; x < small.width; ++x) {
       const std::int64_t left = left_of(x);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/thread_pool.h"
+#include "data/canvas.h"
 #include "data/fitted_source.h"
 #include "media/images.h"
 #include "support/files.h"
@@ -121,8 +122,9 @@ std::vector<bool> covered(const Loaded& loaded, int sample, int class_id, float 
     for (int y = 0; y < height; ++y) {
       if (std::abs(y + 0.5F - box.y * height) > box.height * height / 2 + margin) continue;
       for (int x = 0; x < width; ++x) {
-        if (std::abs(x + 0.5F - box.x * width) <= box.width * width / 2 + margin)
+        if (std::abs(x + 0.5F - box.x * width) <= box.width * width / 2 + margin) {
           mask[y * width + x] = true;
+        }
       }
     }
   }
@@ -202,8 +204,9 @@ TEST_F(PaintedSet, HalfOfTheSamplesAreMixed) {
   const auto source = source_for(model_with("mixup=1 width=8 height=8", "jitter=0"));
   int mixed = 0;
   for (int iteration = 1; iteration <= 50; ++iteration) {
-    for (const auto& objects : load(*source, iteration).objects)
+    for (const auto& objects : load(*source, iteration).objects) {
       mixed += objects.size() == 6 ? 1 : 0;
+    }
   }
   EXPECT_NEAR(mixed, 150, 30);
 }
@@ -230,8 +233,9 @@ TEST_F(PaintedSet, ASampleDependsOnItsPositionAlone) {
     Loaded loaded{wanted.shape};
     pool.parallel_for(6, [&](int task, int) { source->load({1, 2, 0, 5 - task}, loaded.view()); });
     EXPECT_EQ(loaded.pixels, wanted.pixels) << budget;
-    for (int sample = 0; sample < 6; ++sample)
+    for (int sample = 0; sample < 6; ++sample) {
       EXPECT_EQ(loaded.labels_of(sample), wanted.labels_of(sample));
+    }
   }
 }
 
@@ -319,8 +323,9 @@ TEST_F(PaintedSet, ExtremeOptionsStillGiveValidSamples) {
         source_for(model_with(size + " mosaic=1 blur=99999 gaussian_noise=999 exposure=1000 hue=9",
                               "jitter=.99 resize=100"));
     for (int iteration = 1; iteration <= 4; ++iteration) {
-      for (const float value : load(*source, iteration).pixels)
+      for (const float value : load(*source, iteration).pixels) {
         ASSERT_TRUE(value >= 0 && value <= 1);
+      }
     }
   }
 }
