@@ -36,10 +36,12 @@ std::vector<Found> find_in(const Image& image, vision::ImageRunner& runner, cons
       return darknet::is_hidden(classes.names[score.class_id]);
     });
     if (search.in_pixels) {
-      const float aspect = static_cast<float>(image.width) / static_cast<float>(image.height);
-      for (auto& proposal : candidates.proposals) {
-        proposal.box.x *= aspect;
-        proposal.box.width *= aspect;
+      // Only the ratio of the sides matters, and suppression is fastest within the unit square.
+      const auto longer = static_cast<float>(std::max(image.width, image.height));
+      const float across = static_cast<float>(image.width) / longer;
+      const float down = static_cast<float>(image.height) / longer;
+      for (auto& [box, objectness] : candidates.proposals) {
+        box = {box.x * across, box.y * down, box.width * across, box.height * down};
       }
     }
     suppress_per_class(candidates, search.nms_threshold,

@@ -1,32 +1,78 @@
 #include "vision/nms.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace gloam::vision {
 namespace {
 
 using Score = Candidates::Score;
 
-/// Takes boxes in falling order of merit, and keeps those that no kept one overlaps.
+/// Takes boxes in falling order of merit, and keeps those that no kept one overlaps. At the low
+/// thresholds of evaluation a class may keep thousands, so they are also filed by their centres.
 class Survivors {
  public:
   Survivors(float threshold, float distance_power)
-      : threshold_(threshold), distance_power_(distance_power) {}
+      : threshold_(threshold), distance_power_(distance_power) {
+    latest_.fill(none);
+  }
 
   bool admit(const RelativeBox& box) {
-    if (std::ranges::any_of(kept_, [&](const auto& kept) { return overlaps(kept, box); })) {
-      return false;
-    }
-    kept_.push_back(box);
+    if (is_overlapped(box)) return false;
+    int& latest = latest_[cell_of(box)];
+    kept_.push_back({box, latest});
+    latest = static_cast<int>(kept_.size()) - 1;
     return true;
   }
 
-  void clear() { kept_.clear(); }
+  void clear() {
+    for (const Kept& kept : kept_) latest_[cell_of(kept.box)] = none;
+    kept_.clear();
+  }
 
  private:
+  static constexpr int side = 32;
+  static constexpr int none = -1;
+
+  struct Kept {
+    RelativeBox box;
+    int previous;  ///< In the same cell.
+  };
+
+  static int strip_of(float position) {
+    return position > 0 ? static_cast<int>(std::min(position * side, side - 1.0F)) : 0;
+  }
+  static int cell_of(const RelativeBox& box) { return strip_of(box.y) * side + strip_of(box.x); }
+
+  /// The first and last strip in which an overlapping box can have its centre. An IoU above t needs
+  /// them to share more than t of the longer one's length, which bounds their distance.
+  std::pair<int, int> strips_near(float centre, float length) const {
+    if (threshold_ <= 0) return {0, side - 1};
+    constexpr float slack = 1e-3F;  // for rounding
+    const float reach = length * (1 + slack - threshold_) / std::min(1.0F, 2 * threshold_) + slack;
+    return {strip_of(centre - reach), strip_of(centre + reach)};
+  }
+
+  bool is_overlapped(const RelativeBox& box) const {
+    const auto [left, right] = strips_near(box.x, box.width);
+    const auto [top, bottom] = strips_near(box.y, box.height);
+    if (std::ssize(kept_) <= (right - left + 1) * (bottom - top + 1)) {
+      return std::ranges::any_of(kept_, [&](const Kept& kept) { return overlaps(kept.box, box); });
+    }
+    for (int row = top; row <= bottom; ++row) {
+      for (int column = left; column <= right; ++column) {
+        for (int i = latest_[row * side + column]; i != none; i = kept_[i].previous) {
+          if (overlaps(kept_[i].box, box)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
   bool overlaps(const RelativeBox& a, const RelativeBox& b) const {
     const float margin = iou(a, b) - threshold_;
     return margin > 0 &&
@@ -35,7 +81,9 @@ class Survivors {
 
   float threshold_;
   float distance_power_;
-  std::vector<RelativeBox> kept_;
+  std::vector<Kept> kept_;
+  std::array<int, std::size_t{side} * side>
+      latest_;  ///< For each cell, the last box that it was given.
 };
 
 void sort_best_first(std::vector<Score>& scores) {

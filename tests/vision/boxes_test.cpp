@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "support/tensors.h"
 #include "vision/decode.h"
 #include "vision/nms.h"
 
@@ -95,6 +96,32 @@ TEST(Nms, ByObjectnessRemovesWholeBoxes) {
   Candidates candidates = row_of_boxes();
   suppress_by_objectness(candidates, 0.5F);
   EXPECT_THAT(candidates.scores, ElementsAre(FieldsAre(1, 0, 0.8F), FieldsAre(1, 1, 0.75F)));
+}
+
+TEST(Suppression, AmongManyBoxesIsAsIfEveryPairWereCompared) {
+  test::Random random(5);
+  const auto between = [&](int from, int to) {
+    return static_cast<float>(test::pick(random, from, to)) / 1000;
+  };
+  for (const float threshold : {0.0F, 0.05F, 0.2F, 0.45F, 0.6F}) {
+    Candidates candidates;
+    std::vector<int> expected;
+    for (int i = 0; i < 900; ++i) {
+      const int longest = i % 3 == 0 ? 300 : 80;
+      const RelativeBox box{between(-100, 500), between(500, 1100), between(10, longest),
+                            between(10, longest)};
+      const auto overlaps = [&](int kept) {
+        return kept % 2 == i % 2 && iou(candidates.proposals[kept].box, box) > threshold;
+      };
+      if (std::ranges::none_of(expected, overlaps)) expected.push_back(i);
+      candidates.proposals.push_back({box});
+      candidates.scores.push_back({i, i % 2, 1 - static_cast<float>(i) / 1000});
+    }
+    suppress_per_class(candidates, threshold, 0);
+    std::vector<int> kept(candidates.scores.size());
+    std::ranges::transform(candidates.scores, kept.begin(), &Candidates::Score::proposal);
+    EXPECT_EQ(kept, expected) << "at " << threshold;
+  }
 }
 
 }  // namespace
