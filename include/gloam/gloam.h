@@ -5,6 +5,7 @@
 #include "gloam/classifier.h"
 #include "gloam/detector.h"
 #include "gloam/error.h"
+#include "gloam/evaluation.h"
 #include "gloam/image.h"
 #include "gloam/model.h"
 #include "gloam/training.h"

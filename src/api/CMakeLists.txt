@@ -1,5 +1,5 @@
-add_library(gloam_api OBJECT classifier.cpp detector.cpp image.cpp model.cpp)
-target_link_libraries(gloam_api PUBLIC gloam_runtime gloam_vision gloam_media)
+add_library(gloam_api OBJECT classifier.cpp detector.cpp evaluation.cpp image.cpp model.cpp)
+target_link_libraries(gloam_api PUBLIC gloam_runtime gloam_vision gloam_media gloam_eval)
 target_sources(gloam_api PRIVATE classifier_and_text_training.cpp detector_training.cpp training_run.cpp)
 target_link_libraries(gloam_api PUBLIC gloam_loop)
 

@@ -33,6 +33,13 @@ void write_whole_file(const fs::path& path, std::string_view bytes) {
   fail("cannot write {}: {}", path.string(), std::generic_category().message(cause));
 }
 
+void create_writable_folder(const fs::path& path) {
+  create_folder(path);
+  if (access(path.c_str(), W_OK | X_OK) == 0) return;
+  fail("cannot write into the folder {}: {}", path.string(),
+       std::generic_category().message(errno));
+}
+
 void remove_drafts_of(const fs::path& path) {
   std::error_code ignored;
   for (const fs::path& other : fs::directory_iterator("." / path.parent_path(), ignored)) {

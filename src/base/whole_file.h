@@ -9,6 +9,9 @@ namespace gloam {
 /// throws Error, and the old file stays. A link is followed, and a device is simply written to.
 void write_whole_file(const std::filesystem::path& path, std::string_view bytes);
 
+/// Creates the folder if it is missing, and throws Error unless files can be made in it.
+void create_writable_folder(const std::filesystem::path& path);
+
 /// Removes what processes left behind that were killed while they wrote this file.
 void remove_drafts_of(const std::filesystem::path& path);
 

@@ -6,7 +6,8 @@ add_executable(gloam
   image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
   profiler.cpp random_batch.cpp step.cpp
   classifier.cpp rnn.cpp
-  dataset_run.cpp detector_map.cpp
+  calc_anchors.cpp dataset_run.cpp detector_map.cpp detector_recall.cpp detector_valid.cpp
+  result_files.cpp
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)

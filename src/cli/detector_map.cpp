@@ -1,17 +1,31 @@
 #include "base/file.h"
+#include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
 #include "cli/dataset_run.h"
+#include "eval/report/page.h"
 #include "eval/scorer.h"
 #include "eval/summary.h"
 
 namespace gloam::cli {
+namespace {
+
+void write_report(const std::filesystem::path& path, const eval::ReportHeading& heading,
+                  const eval::TestSet& set, const eval::Scores& scores) {
+  Warnings warnings(print_warning);
+  write_whole_file(path, report_page(heading, set, scores, warnings));
+  warnings.summarize();
+  print_note(fmt::format("The report is in {}", path.string()));
+}
+
+}  // namespace
 
 int detector_map(CommandLine& line) {
   ModelArguments arguments(line, Task::detection, true);
   eval::ScoreOptions options;
   std::string annotations;
+  std::string report;
   bool letterbox = false;
   line.fraction("thresh,threshold", options.threshold,
                 "Count hits and false alarms above this score");
@@ -20,6 +34,8 @@ int detector_map(CommandLine& line) {
              "Average precision at this many recalls, such as 11 (default: the whole curve)");
   line.flag("coco", options.coco, "Follow COCO's protocol, for mAP@0.50:0.95");
   line.path("annotations", annotations, "COCO's JSON file, in place of label files");
+  line.path("report", report,
+            "Write index.html, with curves and the worst images, into this folder");
   line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
   line.parse();
   try {
@@ -34,14 +50,20 @@ int detector_map(CommandLine& line) {
   eval::TestSet set = run.read_labelled(files);
   eval::Search search = search_for(run.darknet(), options);
   if (letterbox) search.fit = Fit::letterbox;
+  if (!report.empty()) create_writable_folder(portable_path(report));
 
-  fmt::print("{} Protocol: {} \n", head_lines(run.model()),
-             describe_protocol(options, search, !annotations.empty()));
+  const std::string protocol = describe_protocol(options, search, !annotations.empty());
+  fmt::print("{} Protocol: {} \n", head_lines(run.model()), protocol);
   const Stopwatch stopwatch;
   run.detect(search, set);
   const eval::Scores scores = score_scenes(set.scenes, set.classes.names, options);
   fmt::print("{}", summary_lines(scores));
   print_note(fmt::format("Total Detection Time: {:.0f} Seconds", stopwatch.milliseconds() / 1000));
+  if (!report.empty()) {
+    const eval::ReportHeading heading{portable_path(arguments.weights()).filename(), files.list,
+                                      protocol};
+    write_report(portable_path(report) / "index.html", heading, set, scores);
+  }
   return 0;
 }
 

@@ -44,7 +44,15 @@ constexpr Command commands[] = {
     {"detector train", "Train a detector on labelled images",
      "obj.data obj.cfg yolov4-tiny.conv.29 -map", detector_train},
     {"detector map", "Measure how well a detector does on labelled images",
-     "obj.data obj.cfg backup/obj_best.weights", detector_map},
+     "obj.data obj.cfg backup/obj_best.weights --report report", detector_map},
+    {"detector valid", "Write a detector's results for COCO's or VOC's own scorer",
+     "coco.data yolov4-tiny.cfg yolov4-tiny.weights -out tiny", detector_valid},
+    {"detector valid2", "The same, averaged with each image's mirror",
+     "voc.data yolov2-voc.cfg yolov2-voc.weights", detector_valid2},
+    {"detector recall", "Measure how many objects get a box, of whatever class",
+     "obj.data obj.cfg backup/obj_best.weights", detector_recall},
+    {"detector calc_anchors", "Find the anchors that suit a data set's boxes",
+     "obj.data -num_of_clusters 6 -width 416 -height 416", detector_calc_anchors},
     {"partial", "Save a model's first layers, for another to start from",
      "yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29", partial},
     {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},
@@ -72,7 +80,7 @@ void print_usage(std::FILE* stream) {
   fmt::print(stream,
              "gloam runs Darknet models.\n\nUsage: gloam COMMAND [ARGUMENTS]\n\nCommands:\n");
   for (const Command& command : commands) {
-    fmt::print(stream, "  {:<20}{}\n", command.name, command.summary);
+    fmt::print(stream, "  {:<23}{}\n", command.name, command.summary);
   }
   fmt::print(stream,
              "\n`gloam COMMAND --help` describes one. Every flag works as -flag and --flag.\n\n"

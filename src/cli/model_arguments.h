@@ -44,6 +44,7 @@ class ModelArguments {
   /// Call once the line is parsed.
   Model load();
 
+  const std::string& weights() const { return weights_; }
   const RunOptions& run_options() const { return run_; }
   /// The .data file that was given, once loaded.
   const std::optional<darknet::Section>& data() const { return data_; }

@@ -3,7 +3,8 @@ find_package(nlohmann_json REQUIRED)
 gloam_library(eval
   SOURCES accuracy.cpp text_predictor.cpp
           annotations.cpp coco.cpp matching.cpp ranking.cpp scorer.cpp scores.cpp summary.cpp
-          survey.cpp test_set.cpp
+          survey.cpp test_set.cpp anchor_cloud.cpp anchors.cpp identifiers.cpp mistakes.cpp
+          report/charts.cpp report/gallery.cpp report/html.cpp report/matrix.cpp report/page.cpp
   USES gloam_data gloam_runtime)
 target_link_libraries(gloam_eval PRIVATE nlohmann_json::nlohmann_json)
 # The JSON parser takes as long to compile as all the rest.

@@ -86,13 +86,15 @@ ImageHeader inspect_image(const std::filesystem::path& path) {
   });
 }
 
+std::string encode_image(ImageView image, std::string_view extension) {
+  image = checked(image);
+  const OutputFormat& format = output_format(extension, image);
+  return images_module().encode(image, format);
+}
+
 void write_image(const std::filesystem::path& path, ImageView image) {
-  const std::string bytes = on_behalf_of(path, [&] {
-    image = checked(image);
-    const OutputFormat& format = output_format(path.extension().string(), image);
-    return images_module().encode(image, format);
-  });
-  write_file(path, bytes);
+  write_file(path,
+             on_behalf_of(path, [&] { return encode_image(image, path.extension().string()); }));
 }
 
 Image draw_detections(ImageView image, std::span<const Detection> detections, Caption caption) {

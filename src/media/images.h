@@ -22,6 +22,9 @@ Image read_reduced_image(const std::filesystem::path& path, Size enough);
 /// file: of those it reads only the two ends, if they are as they should be.
 ImageHeader inspect_image(const std::filesystem::path& path);
 
+/// The bytes that `write_image` would put into a file with this extension, such as ".jpg".
+std::string encode_image(ImageView image, std::string_view extension);
+
 void write_image(const std::filesystem::path& path, ImageView image);
 
 Image draw_detections(ImageView image, std::span<const Detection> detections,

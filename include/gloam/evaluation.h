@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "gloam/error.h"
+#include "gloam/export.h"
+#include "gloam/model.h"
+#include "gloam/options.h"
+
+namespace gloam {
+
+/// How detections are made, matched and averaged: see docs/evaluation.md.
+enum class Protocol {
+  darknet,  ///< mAP at one IoU, over all classes.
+  coco,     ///< mAP@0.50:0.95, over the classes that have objects.
+};
+
+struct EvaluateOptions {
+  Protocol protocol = Protocol::darknet;
+  /// The counts are of the detections that score above this. Average precision uses them all.
+  float threshold = 0.25F;
+  /// For Darknet's protocol: a hit overlaps its object by more than this.
+  float iou_threshold = 0.5F;
+  /// For Darknet's protocol: precision is averaged at this many recalls, or for 0 at all.
+  int recall_points = 0;
+  /// A JSON file in COCO's form, to be read in place of the images' label files.
+  std::filesystem::path annotations;
+  RunOptions run;
+  WarningHandler on_warning;
+};
+
+struct ClassEvaluation {
+  int class_id = 0;
+  std::string name;
+  double average_precision = 0;  ///< From 0 to 1.
+  std::int64_t true_positives = 0;
+  std::int64_t false_positives = 0;
+  std::int64_t false_negatives = 0;
+};
+
+/// Every ratio is from 0 to 1. Under COCO's protocol, all but the average precisions are at an IoU
+/// of 0.5.
+struct Evaluation {
+  double mean_average_precision = 0;
+  double precision = 0;
+  double recall = 0;
+  /// The threshold at which F1 would be highest.
+  float best_threshold = 0;
+  /// By class id. Classes whose names start with "dont_show" are left out of everything.
+  std::vector<ClassEvaluation> classes;
+  /// Those that were scored. Each that is missing or unreadable is a warning.
+  std::int64_t images = 0;
+};
+
+/// Scores a detector as `gloam detector map` does. The list has the path of one image on each line.
+/// Throws Error if the list or a label is wrong, before it runs the network.
+GLOAM_API Evaluation evaluate_detector(const Model& model, const std::filesystem::path& image_list,
+                                       const EvaluateOptions& options = {});
+
+}  // namespace gloam

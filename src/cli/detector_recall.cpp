@@ -1,0 +1,41 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/dataset_run.h"
+
+namespace gloam::cli {
+
+int detector_recall(CommandLine& line) {
+  ModelArguments arguments(line, Task::detection, true);
+  line.parse();
+
+  DatasetRun run(arguments);
+  eval::TestSet set = run.read_labelled({eval::test_files(run.data()).list});
+  run.detect(eval::recall_search(run.darknet()), set);
+
+  std::size_t images = 0;
+  std::size_t proposals = 0;
+  std::size_t truths = 0;
+  std::size_t recalled = 0;
+  double iou_sum = 0;
+  for (const eval::Scene& scene : set.scenes) {
+    for (const eval::Truth& truth : scene.truths) {
+      float best = 0;
+      for (const eval::Found& found : scene.found) best = std::max(best, iou(found.box, truth.box));
+      iou_sum += best;
+      if (best > 0.5F) ++recalled;
+    }
+    ++images;
+    proposals += scene.found.size();
+    truths += scene.truths.size();
+    const double each_truth = truths > 0 ? 100 / static_cast<double>(truths) : 0;
+    print_note(fmt::format("{:5} {:5} {:5}\tRPs/Img: {:.2f}\tIOU: {:.2f}%\tRecall:{:.2f}%",
+                           images - 1, recalled, truths,
+                           static_cast<double>(proposals) / static_cast<double>(images),
+                           iou_sum * each_truth, static_cast<double>(recalled) * each_truth));
+  }
+  return 0;
+}
+
+}  // namespace gloam::cli

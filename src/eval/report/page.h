@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "eval/scores.h"
+#include "eval/test_set.h"
+
+namespace gloam::eval {
+
+struct ReportHeading {
+  std::string model;
+  std::string list;
+  std::string protocol;
+};
+
+/// One HTML page that needs no script, no network and no other file. The scores are of the set.
+std::string report_page(const ReportHeading& heading, const TestSet& set, const Scores& scores,
+                        Warnings& warnings);
+
+}  // namespace gloam::eval
