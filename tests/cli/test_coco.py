@@ -88,7 +88,8 @@ def write_random_model(random):
 def write_noise(random, count):
     images = []
     for index in range(count):
-        width, height = (int(side) for side in random.integers(100, 400, 2))
+        # From small to large, so that COCO's three sizes of object all occur.
+        width, height = (int(side) + 110 * index for side in random.integers(50, 90, 2))
         name = f"photo {'abcdefgh'[index]}.ppm"
         Path(name).write_bytes(
             b"P6 %d %d 255\n" % (width, height) + random.bytes(3 * width * height)
@@ -102,10 +103,10 @@ def objects_near(random, results):
     """Boxes that lie near some of the detections, and near one another. A few are crowds."""
     present = [result for result in results if result["category_id"] != CATEGORY_IDS[-1]]
     present = [result for result in present if result["image_id"] != 100]
-    # Few large boxes survive suppression, so those are favoured.
-    weights = np.array([result["score"] ** 4 * result["bbox"][2] for result in present])
+    weights = np.array([result["score"] ** 4 for result in present])
+    best = {(result["image_id"], result["category_id"]): result for result in reversed(present)}
     objects = []
-    for result in random.choice(present, 150, p=weights / weights.sum()):
+    for result in [*best.values(), *random.choice(present, 150, p=weights / weights.sum())]:
         left, top, width, height = result["bbox"]
         is_crowd = random.random() < 0.06
         shift = random.normal(0, 0.07, 2)

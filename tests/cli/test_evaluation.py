@@ -148,7 +148,8 @@ def test_an_image_that_is_broken_inside_is_skipped(gloam, files):
             "bdd_results.json",
             (
                 '[\n\t{\n\t\t"name":"a",\n\t\t"category":"dog",\n\t\t'
-                '"bbox":[50.000000, 36.000000, 150.000000, 60.000000],\n\t\t"score":0.750000\n\t},\n'
+                '"bbox":[50.000000, 36.000000, 150.000000, 60.000000],\n'
+                '\t\t"score":0.750000\n\t},\n'
             ),
         ),
     ],

@@ -32,11 +32,11 @@ std::string most_confused(Confusions confusions, std::span<const std::string> na
   });
   std::vector<std::string> phrases;
   for (const auto& pair : commonest(confusions, most_named_pairs)) {
-    phrases.push_back(fmt::format("<b>{}</b> for <b>{}</b> ({})", escaped(names[pair.first], 40),
-                                  escaped(names[pair.second], 40), confusions.at(pair)));
+    phrases.push_back(fmt::format("<b>{}</b> taken for <b>{}</b> ({})",
+                                  escaped(names[pair.first], 40), escaped(names[pair.second], 40),
+                                  confusions.at(pair)));
   }
-  return phrases.empty() ? ""
-                         : fmt::format("<p>Most often taken: {}.</p>", fmt::join(phrases, ", "));
+  return phrases.empty() ? "" : fmt::format("<p>Commonest: {}.</p>", fmt::join(phrases, ", "));
 }
 
 /// Draws rows and columns for some classes, and last for `no_class`.
@@ -47,7 +47,12 @@ class MatrixDrawing {
     classes_.push_back(no_class);
     cell_ = std::clamp(1060 / static_cast<int>(classes_.size()), 13, 72);
     font_ = std::clamp(cell_ * 2 / 5, 10, 14);
-    margin_ = font_ * 11;
+    std::size_t longest = std::string_view("background").size();
+    for (const int id : classes_) {
+      if (id != no_class) longest = std::max(longest, names[id].size());
+    }
+    // In bytes, which leaves room for wide letters.
+    margin_ = 10 + font_ * 2 * static_cast<int>(std::min<std::size_t>(longest, 24)) / 3;
   }
 
   std::string svg(const Confusions& confusions) const {

@@ -108,6 +108,7 @@ std::string classes_left_out(const Scores& scores, std::size_t shown) {
 }
 
 std::string classes_section(const Scores& scores, std::span<const ClassScores* const> shown) {
+  if (scores.classes.size() == 1) return "";  // it would repeat what stands above
   std::string cards;
   for (const ClassScores* const one : shown) {
     const Counts& counts = one->counts;
@@ -117,7 +118,7 @@ std::string classes_section(const Scores& scores, std::span<const ClassScores* c
         escaped(one->name), percent(one->average_precision), thumbnail_chart(*one), counts.hits,
         counts.truths, counts.false_alarms,
         one->best.counts.hits > 0 ? fmt::format("best threshold {:.2f}", one->best.threshold)
-                                  : "never found");
+                                  : "no threshold finds any");
   }
   return fmt::format(
       "<h2>Classes</h2><p>Each one's average precision, its curve of precision against recall, and "
