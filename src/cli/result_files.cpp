@@ -104,8 +104,9 @@ void ResultFiles::choose_coco_ids(const std::filesystem::path& annotations,
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       image_ids_[set.scenes[i].position] = std::to_string(numbers[i]);
     }
-    for (const std::int64_t id : eval::category_numbers(classes))
+    for (const std::int64_t id : eval::category_numbers(classes)) {
       class_ids_.push_back(std::to_string(id));
+    }
     return;
   }
   const eval::Annotations known(annotations, set.classes.names);

@@ -34,8 +34,9 @@ Anchors settle(std::span<const Extent> boxes, std::vector<Extent> anchors) {
     const std::vector<Extent> before = anchors;
     for (std::size_t i = 0; i < anchors.size(); ++i) {
       const auto& [width, height, count] = sums[i];
-      if (count > 0)
+      if (count > 0) {
         anchors[i] = {static_cast<float>(width / count), static_cast<float>(height / count)};
+      }
     }
     if (anchors == before) break;
   }
@@ -78,7 +79,7 @@ int nearest_anchor(const Extent& box, std::span<const Extent> anchors) {
 Anchors cluster_anchors(std::span<const Extent> boxes, int count, std::uint64_t seed) {
   std::vector<Extent> sizes(boxes.begin(), boxes.end());
   std::ranges::sort(sizes);
-  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+  sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
   if (std::ssize(sizes) < count) {
     fail(
         "the {} boxes have only {} different sizes, too few for {} anchors; label more images, or "
@@ -90,8 +91,9 @@ Anchors cluster_anchors(std::span<const Extent> boxes, int count, std::uint64_t 
   const auto starts = std::clamp<std::int64_t>(start_budget / std::ssize(boxes), 1, most_starts);
   Anchors best{.average_iou = -1};
   for (int start = 0; start < starts; ++start) {
-    for (int i = 0; i < count; ++i)
+    for (int i = 0; i < count; ++i) {
       std::swap(sizes[i], sizes[draws.integer(i, std::ssize(sizes) - 1)]);
+    }
     Anchors settled = settle(boxes, {sizes.begin(), sizes.begin() + count});
     if (settled.average_iou > best.average_iou) best = std::move(settled);
   }

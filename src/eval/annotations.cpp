@@ -15,7 +15,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::int64_t most_annotation_bytes = std::int64_t{1} << 30;
-constexpr double most_annotated_pixels = 1e15;
+constexpr double largest_annotated = 1e15;
 
 /// Calls `take(array, entry)` for each entry of each array in the outermost object. No entry is
 /// kept, and no outline is even built, so that the memory is little more than the text's.
@@ -36,13 +36,22 @@ void for_each_entry(const std::string& text, const Take& take) {
 
 double pixels(const Json& value) {
   const auto number = value.get<double>();
-  if (std::abs(number) > most_annotated_pixels) fail("{} is too large for pixels", number);
+  if (std::abs(number) > largest_annotated) fail("{} is too large for pixels", number);
   return number;
 }
 
+/// A table's export may write the id 7 as 7.0.
+Json plain_id(const Json& value) {
+  if (!value.is_number_float()) return value;
+  const auto number = value.get<double>();
+  const bool is_whole = number == std::floor(number) && std::abs(number) <= largest_annotated;
+  return is_whole ? Json(static_cast<std::int64_t>(number)) : value;
+}
+
 std::int64_t category_number(const Json& value) {
-  if (!value.is_number_integer()) fail("a category's id must be a whole number");
-  return value.get<std::int64_t>();
+  const Json id = plain_id(value);
+  if (!id.is_number_integer()) fail("a category's id must be a whole number");
+  return id.get<std::int64_t>();
 }
 
 std::string reason_of(const std::exception& error) {
@@ -77,7 +86,7 @@ Annotations::Categories Annotations::read(const std::filesystem::path& path) {
       auto name = entry.at("file_name").get<std::string>();
       std::ranges::replace(name, '\\', '/');
       images_.emplace(std::filesystem::path(name).filename(),
-                      Image{entry.at("id").dump(), name, entry.value("width", 0.0),
+                      Image{plain_id(entry.at("id")).dump(), name, entry.value("width", 0.0),
                             entry.value("height", 0.0)});
     } else if (array == "categories") {
       categories[category_number(entry.at("id"))] = entry.value("name", "");
@@ -88,8 +97,8 @@ Annotations::Categories Annotations::read(const std::filesystem::path& path) {
       std::ranges::transform(box, object.box.begin(), pixels);
       object.area = entry.contains("area") ? pixels(entry["area"]) : object.box[2] * object.box[3];
       const Json crowd = entry.value("iscrowd", Json(0));
-      object.is_crowd = crowd == 1 || crowd == true;
-      objects_[entry.at("image_id").dump()].push_back(object);
+      object.is_crowd = crowd.is_boolean() ? crowd.get<bool>() : crowd.get<double>() != 0;
+      objects_[plain_id(entry.at("image_id")).dump()].push_back(object);
     }
   };
   std::map<std::string, int> counts;

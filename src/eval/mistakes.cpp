@@ -18,8 +18,9 @@ Review review(const Scene& scene, const ScoreOptions& options) {
     }
   }
   for (std::size_t i = 0; i < scene.truths.size(); ++i) {
-    if (!is_found[i] && scene.truths[i].kind == Truth::Kind::plain)
+    if (!is_found[i] && scene.truths[i].kind == Truth::Kind::plain) {
       result.misses.push_back(scene.truths[i]);
+    }
   }
   return result;
 }

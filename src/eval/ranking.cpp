@@ -39,8 +39,9 @@ std::vector<double> precision_envelope(std::span<const Ranked> ranking,
     if (ranked.place >= most_per_scene) continue;
     const Verdict::Kind kind = verdicts[ranked.scene][ranked.index].kind;
     if (kind != Verdict::Kind::ignored) ++claims;
-    if (kind == Verdict::Kind::hit)
+    if (kind == Verdict::Kind::hit) {
       envelope.push_back(static_cast<double>(envelope.size() + 1) / claims);
+    }
   }
   std::inclusive_scan(envelope.rbegin(), envelope.rend(), envelope.rbegin(), std::ranges::max);
   return envelope;

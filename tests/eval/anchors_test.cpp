@@ -15,8 +15,9 @@ TEST(Anchors, PlantedClustersAreFoundFromAnySeed) {
     return length * static_cast<float>(test::pick(random, 90, 110)) / 100;
   };
   std::vector<Extent> boxes;
-  for (std::size_t i = 0; i < 200; ++i)
+  for (std::size_t i = 0; i < 200; ++i) {
     boxes.push_back({near(planted[i % 4].width), near(planted[i % 4].height)});
+  }
 
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     const Anchors anchors = cluster_anchors(boxes, 4, seed);

@@ -20,7 +20,7 @@ constexpr std::string_view coco_text = R"({
   "annotations": [
     {"image_id": "x", "category_id": 7, "bbox": [0, 25, 50, 50], "area": 99, "iscrowd": 1,
      "segmentation": {"counts": [1, 2], "size": [100, 200]}},
-    {"image_id": 5, "category_id": 3, "bbox": [0, 0, 10, 20], "segmentation": [[1, 2, 3, 4]]}],
+    {"image_id": 5.0, "category_id": 3.0, "bbox": [0, 0, 10, 20], "segmentation": [[1, 2, 3, 4]]}],
   "images": [{"id": "x", "file_name": "day/a.jpg"},
              {"id": 5, "file_name": "night\\a.jpg", "width": 100, "height": 200}],
   "categories": [{"id": 7, "name": "dog"}, {"id": 3, "name": "cat"}]})";
@@ -37,8 +37,9 @@ std::string refusal_of(std::string_view text, const std::vector<std::string>& na
 std::vector<Scene> scenes_called(const std::vector<std::string>& paths) {
   std::vector<Scene> scenes;
   scenes.reserve(paths.size());
-  for (const std::string& path : paths)
+  for (const std::string& path : paths) {
     scenes.push_back({path, static_cast<int>(scenes.size()) + 1, 200, 100});
+  }
   return scenes;
 }
 

@@ -58,7 +58,7 @@ class Markup {
   void add_label(std::string_view kind, const media::Rect& bounds, const std::string& text) {
     constexpr double line = 13;
     const double width =
-        7 * static_cast<double>(text.size());  // a guess, since the browser picks the font
+        7.6 * static_cast<double>(text.size());  // a guess, since the browser picks the font
     const double left = std::max(2.0, std::min(bounds.left, frame_width - width));
     const double top = bounds.top > line ? bounds.top - line : bounds.top + 2;
     const media::Rect place{left, top, left + width, top + line};
@@ -90,10 +90,12 @@ std::string picture_card(const Scene& scene, const Review& outcome,
   };
   Markup markup(scene);
   for (const Found& hit : drawn(outcome.hits)) markup.add("hit", hit.box, claim(hit), false);
-  for (const Truth& miss : drawn(outcome.misses))
+  for (const Truth& miss : drawn(outcome.misses)) {
     markup.add("miss", miss.box, name(miss.class_id), true);
-  for (const Found& alarm : drawn(outcome.false_alarms))
+  }
+  for (const Found& alarm : drawn(outcome.false_alarms)) {
     markup.add("alarm", alarm.box, claim(alarm), true);
+  }
 
   const Image image = media::read_reduced_image(scene.image, {400, 300});
   return fmt::format(

@@ -70,8 +70,9 @@ class MatrixDrawing {
       svg += labels(row);
       for (int column = 0; column < std::ssize(classes_); ++column) {
         const auto entry = confusions.find({classes_[row], classes_[column]});
-        if (entry != confusions.end())
+        if (entry != confusions.end()) {
           svg += cell(row, column, entry->second, row_sums[classes_[row]]);
+        }
       }
     }
     return svg + "</svg>";
