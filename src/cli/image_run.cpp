@@ -4,10 +4,12 @@
 #include <new>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/image_paths.h"
 #include "gloam/image.h"
+#include "media/read_ahead.h"
 
 namespace gloam::cli {
 namespace {
@@ -70,8 +72,8 @@ fs::path ImageRun::picture_for(const fs::path& image) {
   return picture;
 }
 
-void ImageRun::process(const std::string& path, const Handler& handle,
-                       const std::function<void()>& before_printing) {
+void ImageRun::process(const std::string& path, const std::function<Image()>& read,
+                       const Handler& handle, const std::function<void()>& before_printing) {
   ++attempted_;
   const auto give_up = [&](const std::string& why) {
     if (is_alone_) throw Error(why);
@@ -79,16 +81,15 @@ void ImageRun::process(const std::string& path, const Handler& handle,
     print_warning(fmt::format("skipped: {}", why));
     ++failed_;
   };
-  const fs::path file = portable_path(path);
   Image image;
   try {
-    image = read_image(file);
+    image = read();
   } catch (const Error& error) {
     give_up(error.what());
     return;
   }
 
-  const fs::path picture = draws() ? picture_for(file) : "";
+  const fs::path picture = draws() ? picture_for(portable_path(path)) : "";
   const ImageResult result = handle(path, image, picture);
   before_printing();
   fmt::print("{}", result.text);
@@ -112,17 +113,21 @@ int ImageRun::run(bool prompts, const Handler& handle) {
     for (const std::string& image : images) taken_.insert(identity_of(portable_path(image)));
   }
 
+  std::vector<fs::path> files;
+  std::ranges::transform(images, std::back_inserter(files), portable_path);
+  media::ReadAhead reader(std::move(files), physical_cores());
   const ProgressBar progress(images.size());
   for (std::size_t done = 0; done < images.size(); ++done) {
     progress.show(done);
-    process(images[done], handle, [&] { progress.hide(); });
+    process(images[done], [&] { return reader.next(); }, handle, [&] { progress.hide(); });
   }
   for (PathsOnStdin paths; images.empty();) {
     if (prompts) fmt::print("Enter Image Path: ");
     flush_output();
     const std::optional<std::string> path = paths.next();
     if (!path) break;
-    if (!path->empty()) process(*path, handle, [] {});
+    if (!path->empty())
+      process(*path, [&] { return read_image(portable_path(*path)); }, handle, [] {});
   }
 
   if (const int pictures = attempted_ - failed_; draws() && pictures > 0) {

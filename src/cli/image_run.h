@@ -39,7 +39,7 @@ class ImageRun {
   bool draws() const { return draws_ && !no_pictures_; }
   std::vector<std::string> list_images();
   std::filesystem::path picture_for(const std::filesystem::path& image);
-  void process(const std::string& path, const Handler& handle,
+  void process(const std::string& path, const std::function<Image()>& read, const Handler& handle,
                const std::function<void()>& before_printing);
 
   bool draws_;

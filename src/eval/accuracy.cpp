@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <set>
 #include <utility>
 
 #include "base/image_view.h"
-#include "media/images.h"
+#include "media/read_ahead.h"
 #include "runtime/settings.h"
 #include "vision/image_runner.h"
 
@@ -91,20 +90,16 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
       model_, runtime::make_plan(model_.network.graph, parameters, *runtime::make_backend(run_),
                                  runtime::thread_count(run_.threads)));
   const std::vector<data::ListedImage>& images = set_->list.images;
-  const auto decode = [&](std::size_t index) {
-    return index < images.size()
-               ? std::async(std::launch::async, media::read_image, images[index].path)
-               : std::future<Image>();
-  };
+  std::vector<std::filesystem::path> paths;
+  std::ranges::transform(images, std::back_inserter(paths), &data::ListedImage::path);
+  media::ReadAhead reader(std::move(paths), runtime::thread_count(run_.threads));
 
   Accuracy accuracy{.top = top_};
   std::vector<float> scores;
-  std::future<Image> next = decode(0);
   for (std::size_t index = 0; index < images.size(); ++index) {
-    std::future<Image> decoding = std::exchange(next, decode(index + 1));
     Image image;
     try {
-      image = decoding.get();
+      image = reader.next();
     } catch (const Error& error) {
       warnings.add(set_->list.where(images[index]), "skipping {}", error.what());
       ++accuracy.skipped;

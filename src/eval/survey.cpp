@@ -1,19 +1,14 @@
 #include "eval/survey.h"
 
 #include <algorithm>
-#include <deque>
-#include <future>
 
 #include "darknet/names.h"
-#include "media/images.h"
+#include "media/read_ahead.h"
 #include "vision/nms.h"
 #include "vision/propose.h"
 
 namespace gloam::eval {
 namespace {
-
-/// Enough to feed a GPU, and few enough that large photos fit in memory.
-constexpr int most_images_ahead = 8;
 
 vision::RelativeBox clipped_to_image(const vision::RelativeBox& box) {
   const float left = std::clamp(box.x - box.width / 2, 0.0F, 1.0F);
@@ -85,23 +80,19 @@ Search recall_search(const darknet::Model& model) {
 bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
             Warnings& warnings, const Progress& progress) {
   std::vector<Scene>& scenes = set.scenes;
-  const std::size_t lead = std::min(threads + 1, most_images_ahead);
-  std::deque<std::future<Image>> coming;
+  std::vector<std::filesystem::path> paths;
+  std::ranges::transform(scenes, std::back_inserter(paths), &Scene::image);
+  media::ReadAhead images(std::move(paths), threads);
   std::vector<bool> is_unreadable(scenes.size());
   for (std::size_t index = 0; index < scenes.size(); ++index) {
     if (progress && !progress(index, scenes.size())) return false;
-    while (coming.size() < lead && index + coming.size() < scenes.size()) {
-      coming.push_back(std::async(std::launch::async, media::read_image,
-                                  std::filesystem::path(scenes[index + coming.size()].image)));
-    }
     Image image;
     try {
-      image = coming.front().get();
+      image = images.next();
     } catch (const Error& error) {
       warnings.add({}, "skipping {}", error.what());
       is_unreadable[index] = true;
     }
-    coming.pop_front();
     if (!is_unreadable[index]) scenes[index].found = find_in(image, runner, search, set.classes);
   }
 

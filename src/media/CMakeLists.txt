@@ -1,5 +1,5 @@
 gloam_library(media
-  SOURCES file_format.cpp images.cpp label_text.cpp layout.cpp palette.cpp shrink.cpp
+  SOURCES file_format.cpp images.cpp label_text.cpp layout.cpp palette.cpp read_ahead.cpp shrink.cpp
   USES gloam_base ICU::uc)
 
 if(GLOAM_IMAGES)
