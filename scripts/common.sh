@@ -7,6 +7,8 @@ root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gloam
 # shellcheck disable=SC2034  # for install-deps and lint
 venv=$cache/lint-venv
+# shellcheck disable=SC2034  # for install-deps and test-arm
+arm_root=$cache/arm64
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 
 # Absolute, because tests do not run in the caller's working directory.
