@@ -27,6 +27,8 @@ struct ClassifyOptions {
 class GLOAM_API Classifier {
  public:
   explicit Classifier(const Model& model, const RunOptions& options = {});
+  /// Takes the model. If that has no other copy, its weights are freed as they are packed.
+  explicit Classifier(Model&& model, const RunOptions& options = {});
   Classifier(Classifier&& other) noexcept;
   Classifier& operator=(Classifier&& other) noexcept;
   ~Classifier();

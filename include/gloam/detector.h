@@ -34,6 +34,8 @@ struct DetectOptions {
 class GLOAM_API Detector {
  public:
   explicit Detector(const Model& model, const RunOptions& options = {});
+  /// Takes the model. If that has no other copy, its weights are freed as they are packed.
+  explicit Detector(Model&& model, const RunOptions& options = {});
   Detector(Detector&& other) noexcept;
   Detector& operator=(Detector&& other) noexcept;
   ~Detector();

@@ -25,13 +25,16 @@ void apply_tree(const darknet::Tree& tree, Dialect dialect, std::span<float> sco
 
 }  // namespace
 
-Classifier::Classifier(const Model& model, const RunOptions& options) {
+Classifier::Classifier(const Model& model, const RunOptions& options)
+    : Classifier(Model(model), options) {}
+
+Classifier::Classifier(Model&& model, const RunOptions& options) {
   const darknet::Network& network = detail::ModelData::of(model)->darknet.network;
   if (!network.heads.empty()) {
     const darknet::Layer& head = network.layers[network.heads.front().layer];
     fail_at(head.where, "this [{}] makes the model a detector; use it to detect", head.type);
   }
-  session_ = std::make_unique<detail::Session>(model, options);
+  session_ = std::make_unique<detail::Session>(std::move(model), options);
 }
 
 Classifier::Classifier(Classifier&&) noexcept = default;

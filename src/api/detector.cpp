@@ -21,9 +21,12 @@ Box in_pixels(const vision::RelativeBox& box, const ImageView& image) {
 
 }  // namespace
 
-Detector::Detector(const Model& model, const RunOptions& options) {
+Detector::Detector(const Model& model, const RunOptions& options)
+    : Detector(Model(model), options) {}
+
+Detector::Detector(Model&& model, const RunOptions& options) {
   vision::require_detector(detail::ModelData::of(model)->darknet);
-  session_ = std::make_unique<detail::Session>(model, options);
+  session_ = std::make_unique<detail::Session>(std::move(model), options);
 }
 
 Detector::Detector(Detector&&) noexcept = default;

@@ -86,7 +86,7 @@ std::span<const std::string> Model::class_names() const {
 }
 
 ModelData::ModelData(darknet::Model loaded)
-    : parameters(std::make_shared<const Buffer>(std::exchange(loaded.parameters, {}))),
+    : parameters(std::make_shared<Buffer>(std::exchange(loaded.parameters, {}))),
       darknet(std::move(loaded)) {}
 
 ModelData::ModelData(const ModelData& other, const Shape& input)
@@ -94,16 +94,21 @@ ModelData::ModelData(const ModelData& other, const Shape& input)
       darknet{other.darknet.cfg, other.darknet.conventions, other.darknet.network_for(input)},
       names(other.names) {}
 
-std::shared_ptr<const runtime::Plan> ModelData::plan(const RunOptions& options) const {
+std::shared_ptr<const runtime::Plan> ModelData::plan(Model& model, const RunOptions& options) {
+  const ModelData& data = *model.data_;
+  const graph::Graph& graph = data.darknet.network.graph;
   const int threads = runtime::thread_count(options.threads);
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(data.mutex_);
   std::weak_ptr<const runtime::Plan>& cached =
-      plans_[{options.backend, options.precision, options.gpu, options.tune, threads}];
+      data.plans_[{options.backend, options.precision, options.gpu, options.tune, threads}];
   std::shared_ptr<const runtime::Plan> plan = cached.lock();
-  if (!plan) {
-    cached = plan = runtime::make_plan(darknet.network.graph, parameters->span(),
-                                       *runtime::make_backend(options), threads);
-  }
+  if (plan) return plan;
+
+  const auto backend = runtime::make_backend(options);
+  const bool is_last = model.data_.use_count() == 1 && data.parameters.use_count() == 1;
+  cached = plan =
+      is_last ? runtime::make_plan_freeing(graph, std::move(*data.parameters), *backend, threads)
+              : runtime::make_plan(graph, data.parameters->span(), *backend, threads);
   return plan;
 }
 

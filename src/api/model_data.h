@@ -21,14 +21,15 @@ struct ModelData {
   ModelData(const ModelData& other, const Shape& input);
 
   /// Taken out of `darknet`, so that models of several sizes can share them.
-  std::shared_ptr<const Buffer> parameters;
+  std::shared_ptr<Buffer> parameters;
   darknet::Model darknet;
   std::vector<std::string> names;
 
   static const std::shared_ptr<const ModelData>& of(const Model& model) { return model.data_; }
 
-  /// Sessions with equal options share one plan, and so one copy of the packed weights.
-  std::shared_ptr<const runtime::Plan> plan(const RunOptions& options) const;
+  /// Sessions with equal options share one plan, and so one copy of the packed weights. The
+  /// caller must make no other plan from `model`: if it is the last copy, it loses its parameters.
+  static std::shared_ptr<const runtime::Plan> plan(Model& model, const RunOptions& options);
 
   bool is_hidden(int class_id) const { return darknet::is_hidden(names[class_id]); }
 

@@ -10,8 +10,8 @@ namespace gloam::detail {
 /// What a Detector and a Classifier have in common: a runner that keeps its model alive.
 class Session : public vision::ImageRunner {
  public:
-  Session(const Model& model, const RunOptions& options)
-      : ImageRunner(ModelData::of(model)->darknet, ModelData::of(model)->plan(options)),
+  Session(Model model, const RunOptions& options)
+      : ImageRunner(ModelData::of(model)->darknet, ModelData::plan(model, options)),
         data_(ModelData::of(model)) {}
 
   const ModelData& model() const { return *data_; }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -62,6 +64,9 @@ class Backend {
 
   /// The back end's own passes, which come after the common ones.
   virtual graph::Graph prepare(graph::Graph graph) const { return graph; }
+
+  /// What one thread's cache holds of a band, if the back end gains by chains: see graph/chains.h.
+  virtual std::optional<std::int64_t> band_floats() const { return std::nullopt; }
 
   virtual std::unique_ptr<Kernel> compile(const graph::Op& op,
                                           const Signature& signature) const = 0;

@@ -10,9 +10,13 @@
 #include "base/text.h"
 
 namespace gloam {
+namespace {
+
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+}  // namespace
 
 Buffer::Buffer(std::size_t size) : size_(size) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
   const std::size_t bytes = std::max<std::size_t>(size, 1) * sizeof(float);
   const std::size_t alignment = bytes >= huge_page ? huge_page : cache_line_floats * sizeof(float);
   // Linux grants what it does not have, and kills the process that then uses it.
@@ -28,6 +32,12 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   // Fewer page faults while loading and fewer TLB misses while running. Only a hint.
   if (alignment == huge_page) madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
 #endif
+}
+
+void Buffer::discard_first(std::size_t count) {
+  // Only a buffer that fills a huge page starts on one, and a smaller one gives back nothing.
+  const std::size_t bytes = count * sizeof(float) / huge_page * huge_page;
+  if (bytes > 0) madvise(data(), bytes, MADV_DONTNEED);
 }
 
 void Buffer::Free::operator()(float* data) const {

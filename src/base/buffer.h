@@ -20,6 +20,9 @@ class Buffer {
   std::span<float> span() { return {data(), size_}; }
   std::span<const float> span() const { return {data(), size_}; }
 
+  /// Gives the system back the memory of the first `count` floats, which must not be read again.
+  void discard_first(std::size_t count);
+
  private:
   struct Free {
     void operator()(float* data) const;

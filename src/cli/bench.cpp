@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "backends/cpu/peak.h"
 #include "base/system.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -56,6 +57,10 @@ Json measure(const Trial& trial, const darknet::Network& network, bool is_traini
     Profiler profiler;
     for (int i = 0; i < trial.runs; ++i) run(std::bind_front(&Profiler::run, &profiler));
     report["profile"] = profiler.rows(network, is_training);
+    if (!trial.backend->device()) {
+      report["peak_gflops"] = backends::cpu::measure_peak_gflops(trial.threads);
+      compare_with_peak(report["profile"], report["peak_gflops"]);
+    }
   }
   return report;
 }
@@ -72,12 +77,12 @@ bool are_outputs_finite(runtime::Runner& runner) {
 }
 
 /// From an NCHW input to the inputs of the heads.
-Json measure_inference(const Trial& trial, const darknet::Model& model) {
+Json measure_inference(const Trial& trial, darknet::Model model) {
   const Shape one = model.network.input_shape();
   const darknet::Network network =
       model.network_for(Shape::checked(trial.batch, one.c, one.h, one.w));
-  runtime::Runner runner(
-      runtime::make_plan(network.graph, model.parameters.span(), *trial.backend, trial.threads));
+  runtime::Runner runner(runtime::make_plan_freeing(network.graph, std::move(model.parameters),
+                                                    *trial.backend, trial.threads));
   const Buffer input = random_images(network.input_shape());
   Json report = measure(trial, network, false, [&](const train::StageRunner& run_stage) {
     runner.set_input(0, input.span());
@@ -110,6 +115,9 @@ Json measure_training(const Trial& trial, darknet::Model model) {
 
 void print_report(const Json& report, const Shape& input, bool is_training) {
   if (report.contains("profile")) print_profile(report["profile"]);
+  if (report.contains("peak_gflops")) {
+    fmt::print("The measured peak is {:.0f} GFLOP/s.\n", report["peak_gflops"].get<double>());
+  }
   const double typical = report["median_ms"];
   const int batch = report["batch"];
   fmt::print(
@@ -153,8 +161,8 @@ int bench(CommandLine& line) {
                                 : load_darknet_model(cfg, weights, dialect, size);
   if (!trains && weights.empty()) model.parameters = initial_parameters(model.network);
   const Shape input = model.network.input_shape();
-  const Json report =
-      trains ? measure_training(trial, std::move(model)) : measure_inference(trial, model);
+  const Json report = trains ? measure_training(trial, std::move(model))
+                             : measure_inference(trial, std::move(model));
   if (as_json) {
     fmt::print("{}\n", to_text(report));
   } else {

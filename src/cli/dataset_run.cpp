@@ -20,7 +20,7 @@ DatasetRun::DatasetRun(ModelArguments& arguments)
     : model_(load_detector(arguments)),
       data_(arguments.data().value()),  // NOLINT(bugprone-unchecked-optional-access): it throws
       threads_(runtime::thread_count(arguments.run_options().threads)),
-      runner_(darknet(), detail::ModelData::of(model_)->plan(arguments.run_options())) {}
+      runner_(darknet(), detail::ModelData::plan(model_, arguments.run_options())) {}
 
 const darknet::Model& DatasetRun::darknet() const {
   return detail::ModelData::of(model_)->darknet;

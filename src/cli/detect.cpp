@@ -64,8 +64,9 @@ int run_detector(CommandLine& line, bool as_darknet) {
   check_result_path(result_path);
   if (letterbox) options.fit = Fit::letterbox;
 
-  const Model model = arguments.load();
-  Detector detector(model, arguments.run_options());
+  Model model = arguments.load();
+  const std::string heading = as_darknet ? head_lines(model) : "";
+  Detector detector(std::move(model), arguments.run_options());
   std::optional<ResultFile> result_file;
   if (!result_path.empty()) result_file.emplace(portable_path(result_path));
   std::optional<JsonArrayPrinter> array;
@@ -80,8 +81,8 @@ int run_detector(CommandLine& line, bool as_darknet) {
 
         ImageResult result{.to_draw = detections};
         if (!array) {
-          result.text = (as_darknet ? head_lines(model) : "") + timing_line(path, milliseconds) +
-                        detection_lines(detections, with_boxes);
+          result.text =
+              heading + timing_line(path, milliseconds) + detection_lines(detections, with_boxes);
           return result;
         }
         Json record = describe_image(path, image, picture);

@@ -49,30 +49,35 @@ Json Profiler::rows(const darknet::Network& network, bool is_training) const {
   return rows;
 }
 
+void compare_with_peak(Json& rows, double peak_gflops) {
+  for (Json& row : rows) {
+    if (row["gflops"] > 0) row["share_of_peak"] = row["gflops"].get<double>() / peak_gflops;
+  }
+}
+
 void print_profile(const Json& rows) {
   double total = 0;
-  std::size_t kernel_width = 22;
-  for (const Json& row : rows) {
-    total += row["median_ms"].get<double>();
-    kernel_width = std::max(kernel_width, row["kernel"].get<std::string>().size());
-  }
-  constexpr std::string_view format = "{:>5}  {:<15}{:>13}  {:<{}}  {:>9}{:>8}{:>9}\n";
-  fmt::print(format, "layer", "type", "output", "kernel", kernel_width, "ms", "share", "GFLOP/s");
+  for (const Json& row : rows) total += row["median_ms"].get<double>();
+  constexpr std::string_view format = "{:>5}  {:<15}{:>13}{:>10}{:>8}{:>9}{:>9}  {}\n";
+  fmt::print(format, "layer", "type", "output", "ms", "share", "GFLOP/s", "of peak", "kernel");
   std::string pass;
   for (const Json& row : rows) {
     if (const std::string own = row.value("pass", ""); own != pass) fmt::print("{}\n", pass = own);
     const int layer = row["layer"];
     const double milliseconds = row["median_ms"];
     const double rate = row["gflops"];
+    const double of_peak = row.value("share_of_peak", 0.0);
     fmt::print(format, layer < 0 ? "" : std::to_string(layer), row["type"].get<std::string>(),
-               row["output"].get<std::string>(), row["kernel"].get<std::string>(), kernel_width,
-               fmt::format("{:.3f}", milliseconds),
+               row["output"].get<std::string>(), fmt::format("{:.3f}", milliseconds),
                fmt::format("{:.1f}%", 100 * milliseconds / total),
-               rate > 0 ? fmt::format("{:.1f}", rate) : "");
+               rate > 0 ? fmt::format("{:.1f}", rate) : "",
+               of_peak > 0 ? fmt::format("{:.0f}%", 100 * of_peak) : "",
+               row["kernel"].get<std::string>());
   }
   fmt::print(
-      "\nA layer that is not listed is a view, or is fused into a convolution.\n"
-      "GFLOP/s counts the direct algorithm's operations, so Winograd can exceed the peak.\n\n");
+      "\nA layer that is not listed is a view, or is fused into a step that is.\n"
+      "GFLOP/s counts the direct algorithm's operations, so Winograd and xnor can pass the "
+      "peak.\n\n");
 }
 
 }  // namespace gloam::cli

@@ -34,6 +34,9 @@ class Profiler {
   std::map<const runtime::Step*, std::size_t> indices_;
 };
 
+/// Gives each row that multiplies its share of the processor's peak.
+void compare_with_peak(Json& rows, double peak_gflops);
+
 void print_profile(const Json& rows);
 
 }  // namespace gloam::cli

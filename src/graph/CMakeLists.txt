@@ -1,4 +1,4 @@
 gloam_library(graph
-  SOURCES gradient.cpp gradient_rules.cpp graph.cpp memory_plan.cpp occupancy.cpp ops.cpp passes.cpp
-          rewriter.cpp window.cpp
+  SOURCES bands.cpp chains.cpp gradient.cpp gradient_rules.cpp graph.cpp memory_plan.cpp
+          occupancy.cpp ops.cpp passes.cpp rewriter.cpp window.cpp
   USES gloam_base)

@@ -62,6 +62,10 @@ struct BatchNormGradient {
   static constexpr std::string_view name = "batch norm gradient";
   static constexpr int dy = 5, sums = 6;
   BatchNorm norm;
+  /// Those of the whole batch, if x is only a band of it.
+  int pixels = 0;
+
+  int pixels_in(const Shape& x) const { return pixels > 0 ? pixels : x.pixels(); }
 
   static Shape output_shape(Shapes inputs) { return inputs[BatchNorm::x]; }
 };

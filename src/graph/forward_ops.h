@@ -85,6 +85,8 @@ struct Convolution {
   int groups = 1;
   Activation activation = Activation::linear;
   Activation final_activation = Activation::linear;
+  /// A promise that x is all ±1, and that the weights of each filter differ only in their signs.
+  bool is_binary = false;
 
   Shape output_shape(Shapes inputs) const;
 };

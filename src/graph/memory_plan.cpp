@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <optional>
 
 #include "base/buffer.h"
@@ -68,7 +69,8 @@ std::int64_t elements_per_float(const Node& node) {
 }
 
 /// One block for each value; those that need no memory of their own are empty.
-std::vector<Block> find_blocks(const Graph& graph, const std::vector<Alias>& aliases) {
+std::vector<Block> find_blocks(const Graph& graph, const std::vector<Alias>& aliases,
+                               std::span<const Chain> chains) {
   std::vector<bool> is_output(graph.size());
   for (const Value output : graph.outputs()) is_output[output] = true;
   std::vector<Block> blocks;
@@ -91,11 +93,48 @@ std::vector<Block> find_blocks(const Graph& graph, const std::vector<Alias>& ali
     if (is_output[value] || graph[value].as<State>()) use(value, graph.size());
     if (graph[value].as<State>()) use(value, 0);
   }
+  for (const Chain& chain : chains) {
+    for (Value value = chain.first; value < chain.end; ++value) {
+      if (chain.is_private[value - chain.first]) blocks[value].floats = 0;
+      use(value, chain.first);
+      use(value, chain.end - 1);
+      for (const Value input : graph[value].inputs) use(input, chain.end - 1);
+    }
+  }
   std::map<int, Value> stage_starts{{0, 0}};
   for (const Value input : graph.inputs()) {
     use(input, stage_starts.try_emplace(graph[input].as<Input>()->stage, input).first->second);
   }
   return blocks;
+}
+
+/// The input that a node may write over, because each element of it is read just once, for the same
+/// element of the output.
+std::optional<Value> replaceable_input(const Node& node) {
+  if (node.as<BatchNormGradient>()) return node.inputs[BatchNormGradient::dy];
+  if (node.as<ActivateGradient>() || node.as<Arithmetic>()) return node.inputs[0];
+  return std::nullopt;
+}
+
+/// Memory that was just read is in the cache, and so is not fetched again to be written.
+void write_in_place(const Graph& graph, std::vector<Alias>& aliases, std::vector<Block>& blocks) {
+  std::vector<Value> hosts(graph.size());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    const std::optional<Value> input = replaceable_input(node);
+    if (!input || aliases[*input].owner != *input || graph[*input].type != node.type) continue;
+    Block& old = blocks[hosts[*input]];
+    Block& own = blocks[value];
+    const auto shares = [&](Value other) { return hosts[aliases[other].owner] == old.owner; };
+    if (old.floats > 0 && old.last_use == value && own.floats > 0 && own.first_use == value &&
+        std::ranges::count_if(node.inputs, shares) == 1) {
+      hosts[value] = old.owner;
+      old.last_use = own.last_use;
+      own.floats = 0;
+    }
+  }
+  for (Alias& alias : aliases) alias.owner = hosts[alias.owner];
 }
 
 /// Largest first, each block takes the lowest gap among those that are alive with it.
@@ -125,9 +164,10 @@ bool is_view(const Graph& graph, Value value) {
          node.type == graph[node.inputs[0]].type;
 }
 
-MemoryPlan plan_memory(const Graph& graph) {
-  const std::vector<Alias> aliases = find_aliases(graph);
-  std::vector<Block> blocks = find_blocks(graph, aliases);
+MemoryPlan plan_memory(const Graph& graph, std::span<const Chain> chains) {
+  std::vector<Alias> aliases = find_aliases(graph);
+  std::vector<Block> blocks = find_blocks(graph, aliases, chains);
+  write_in_place(graph, aliases, blocks);
 
   MemoryPlan plan{.arena_floats = assign_offsets(blocks)};
   for (Value value = 0; value < graph.size(); ++value) {

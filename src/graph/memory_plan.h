@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/tensor_view.h"
+#include "graph/chains.h"
 #include "graph/graph.h"
 
 namespace gloam::graph {
@@ -39,7 +41,9 @@ bool is_view(const Graph& graph, Value value);
 /// Places every tensor, channels last, in one arena, where those that are never alive together
 /// share memory. A Slice of whole planes is a view of its input. The inputs of a Concat are placed
 /// inside it, except one that already has a place or another type. States are always alive, outputs
-/// stay alive to the end, and inputs are alive from the start of their stage.
-MemoryPlan plan_memory(const Graph& graph);
+/// stay alive to the end, and inputs are alive from the start of their stage. What a chain uses
+/// is alive all through it, and what is private to one gets no place. A few ops that go element by
+/// element write over an input that nothing needs afterwards.
+MemoryPlan plan_memory(const Graph& graph, std::span<const Chain> chains = {});
 
 }  // namespace gloam::graph

@@ -1,11 +1,13 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
-#include "backends/reference/evaluate.h"
 #include "base/system.h"
 #include "graph/passes.h"
+#include "runtime/chain.h"
+#include "runtime/step_compiler.h"
 
 namespace gloam::runtime {
 namespace {
@@ -13,58 +15,37 @@ namespace {
 using graph::Placement;
 using graph::Value;
 
-/// The value of a constant node: a view of the parameters, or of `storage`.
-struct Evaluated {
-  ConstView view;
-  Buffer storage;
-};
-
-/// Constants are worked out when a kernel asks for them and dropped once it has packed them, so
-/// that the folded weights of only one layer exist at a time.
-Evaluated evaluate_constant(const graph::Graph& graph, Value value,
-                            std::span<const float> parameters) {
-  const graph::Node& node = graph[value];
-  const Layout layout = Layout::planar(node.shape);
-  if (const auto* const parameter = node.as<graph::Parameter>()) {
-    return {{layout, parameters.subspan(parameter->offset, node.shape.size()).data()}};
-  }
-  std::vector<Evaluated> inputs;
-  std::vector<ConstView> views;
-  views.reserve(node.inputs.size());
-  for (const Value input : node.inputs) {
-    views.push_back(inputs.emplace_back(evaluate_constant(graph, input, parameters)).view);
-  }
-  Buffer storage(node.shape.size());
-  const View result{layout, storage.data()};
-  backends::reference::evaluate<float>(node.op, views, result);
-  return {result, std::move(storage)};
-}
-
 class Planner {
  public:
-  Planner(const graph::Graph& graph, std::span<const float> parameters,
+  Planner(const graph::ChainedGraph& chained, std::span<const float> parameters,
           const backends::Backend& backend, int threads)
-      : graph_(graph), parameters_(parameters), backend_(backend), memory_(plan_memory(graph)) {
+      : graph_(chained.graph),
+        chains_(chained.chains),
+        compiler_{graph_, parameters, backend},
+        memory_(plan_memory(graph_, chains_)) {
     plan_.threads = threads;
     plan_.device = backend.device();
     plan_.arena_floats = memory_.arena_floats;
   }
 
-  Plan build() && {
+  /// Calls `compiled_before(value)` whenever every node before one has been compiled.
+  std::shared_ptr<const Plan> build(const std::function<void(Value)>& compiled_before) && {
     if (!plan_.device) {
-      require_memory((memory_.arena_floats + std::ssize(parameters_)) * std::int64_t{sizeof(float)},
-                     "running the network");
+      require_memory(
+          (memory_.arena_floats + std::ssize(compiler_.parameters)) * std::int64_t{sizeof(float)},
+          "running the network");
     }
     std::vector<int> stages;
     for (Value value = 0; value < graph_.size(); ++value) {
       schedule(value);
       stages.push_back(stage_);
+      if (chains_.empty() || !chains_.front().contains(value)) compiled_before(value + 1);
     }
     const auto terminal = [&](Value value) { return Terminal{place_of(value), stages[value]}; };
     std::ranges::transform(graph_.inputs(), std::back_inserter(plan_.inputs), terminal);
     std::ranges::transform(graph_.outputs(), std::back_inserter(plan_.outputs), terminal);
     plan_.stages = stage_ + 1;
-    return std::move(plan_);
+    return std::make_shared<const Plan>(std::move(plan_));
   }
 
  private:
@@ -72,7 +53,11 @@ class Planner {
 
   void schedule(Value value) {
     const graph::Node& node = graph_[value];
-    if (const auto* const input = node.as<graph::Input>()) {
+    if (!chains_.empty() && chains_.front().contains(value)) {
+      if (value + 1 < chains_.front().end) return;
+      append(compile_chain(chains_.front(), compiler_, memory_, plan_.threads));
+      chains_ = chains_.subspan(1);
+    } else if (const auto* const input = node.as<graph::Input>()) {
       stage_ = std::max(stage_, input->stage);
     } else if (node.as<graph::State>()) {
       plan_.states.push_back(place_of(value));
@@ -101,55 +86,79 @@ class Planner {
 
   void add_step(const graph::Op& op, std::span<const Value> inputs, const Placement& output,
                 Value origin) {
-    std::vector<Evaluated> operands;
-    std::vector<ConstView> views;
+    std::vector<Layout> layouts;
     std::int64_t alignment = std::gcd(16, output.offset * bytes_of(output.layout.type));
     for (const Value input : inputs) {
-      if (!graph_[input].is_constant) {
-        alignment = std::gcd(alignment, place_of(input).offset * bytes_of(graph_[input].type));
-      }
-      operands.push_back(graph_[input].is_constant ? evaluate_constant(graph_, input, parameters_)
-                                                   : Evaluated{{place_of(input).layout}});
-      views.push_back(operands.back().view);
+      layouts.push_back(place_of(input).layout);
+      if (graph_[input].is_constant) continue;
+      alignment = std::gcd(alignment, place_of(input).offset * bytes_of(graph_[input].type));
     }
+    auto [kernel, constants] = compiler_.compile(
+        op, inputs, layouts, {{}, output.layout, plan_.threads, static_cast<int>(alignment)});
 
-    Step step{.kernel = backend_.compile(
-                  op, {views, output.layout, plan_.threads, static_cast<int>(alignment)}),
+    Step step{.kernel = std::move(kernel),
               .output = output,
               .layer = graph_[origin].layer,
-              .stage = stage_,
               .flops = flops(graph_, origin)};
-    for (int i = 0; i < std::ssize(inputs); ++i) {
-      if (!graph_[inputs[i]].is_constant) {
-        step.inputs.emplace_back(place_of(inputs[i]));
-        continue;
-      }
-      ConstantOperand constant{views[i]};
-      if (!step.kernel->has_packed(i)) {
-        constant.data = Buffer(views[i].shape.size());
-        std::copy_n(views[i].data, constant.data.size(), constant.data.data());
-      }
-      step.inputs.emplace_back(std::move(constant));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      std::optional<ConstantOperand>& constant = constants[i];
+      step.inputs.push_back(constant ? Operand(std::move(*constant)) : place_of(inputs[i]));
     }
+    append(std::move(step));
+  }
+
+  void append(Step step) {
+    step.stage = stage_;
     plan_.scratch_floats = std::max(plan_.scratch_floats, step.kernel->scratch_floats());
     plan_.workspace_floats = std::max(plan_.workspace_floats, step.kernel->workspace_floats());
     plan_.steps.push_back(std::move(step));
   }
 
   const graph::Graph& graph_;
-  std::span<const float> parameters_;
-  const backends::Backend& backend_;
+  std::span<const graph::Chain> chains_;  ///< Those still to come.
+  StepCompiler compiler_;
   graph::MemoryPlan memory_;
   Plan plan_;
   int stage_ = 0;
 };
 
+graph::ChainedGraph arrange(const graph::Graph& graph, const backends::Backend& backend,
+                            int threads) {
+  graph::Graph prepared = backend.prepare(optimize(graph));
+  const std::optional<std::int64_t> band_floats = backend.band_floats();
+  return band_floats ? find_chains(prepared, *band_floats, threads)
+                     : graph::ChainedGraph{std::move(prepared)};
+}
+
+/// For each value, the first parameter that any step from there on is made from.
+std::vector<std::int64_t> first_parameters_needed(const graph::Graph& graph, std::int64_t count) {
+  std::vector<std::int64_t> first(graph.size() + 1, count);
+  for (Value value = 0; value < graph.size(); ++value) {
+    const graph::Node& node = graph[value];
+    if (const auto* const parameter = node.as<graph::Parameter>()) first[value] = parameter->offset;
+    for (const Value input : node.inputs) {
+      if (graph[input].is_constant) first[value] = std::min(first[value], first[input]);
+    }
+  }
+  std::partial_sum(first.rbegin(), first.rend(), first.rbegin(), std::ranges::min);
+  return first;
+}
+
 }  // namespace
 
 std::shared_ptr<const Plan> make_plan(const graph::Graph& graph, std::span<const float> parameters,
                                       const backends::Backend& backend, int threads) {
-  const graph::Graph optimized = backend.prepare(optimize(graph));
-  return std::make_shared<const Plan>(Planner(optimized, parameters, backend, threads).build());
+  const graph::ChainedGraph chained = arrange(graph, backend, threads);
+  return Planner(chained, parameters, backend, threads).build([](Value) {});
+}
+
+std::shared_ptr<const Plan> make_plan_freeing(const graph::Graph& graph, Buffer parameters,
+                                              const backends::Backend& backend, int threads) {
+  const graph::ChainedGraph chained = arrange(graph, backend, threads);
+  const auto needed = first_parameters_needed(chained.graph, std::ssize(parameters));
+  return Planner(chained, parameters.span(), backend, threads).build([&](Value next) {
+    parameters.discard_first(needed[next]);
+  });
 }
 
 }  // namespace gloam::runtime

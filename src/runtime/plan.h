@@ -56,4 +56,9 @@ struct Plan {
 std::shared_ptr<const Plan> make_plan(const graph::Graph& graph, std::span<const float> parameters,
                                       const backends::Backend& backend, int threads);
 
+/// The same for parameters that nothing else needs. They are freed as they are packed, so that the
+/// two copies never both exist whole.
+std::shared_ptr<const Plan> make_plan_freeing(const graph::Graph& graph, Buffer parameters,
+                                              const backends::Backend& backend, int threads);
+
 }  // namespace gloam::runtime

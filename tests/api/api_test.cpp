@@ -50,6 +50,23 @@ std::vector<std::tuple<int, float, Box>> essence(const std::vector<Detection>& d
   return result;
 }
 
+TEST(Model, GivenAwayIsFreedOnlyIfNothingElseHasItsWeights) {
+  // Weights are freed in pages of 2 MiB, and each of the wide layers has more.
+  constexpr std::string_view wide =
+      "[net] width=4 height=4 channels=3 [conv] filters=800 [conv] filters=800 [conv] filters=800 "
+      "[conv] filters=8 activation=linear [yolo] classes=3 num=1 anchors=2,3";
+  const Image image = noise(8, 8);
+  const DetectOptions all{.threshold = 0};
+  const std::vector<float> parameters = parameters_for(wide);
+  const Model kept = model_of(wide, parameters);
+  const auto expected = essence(Detector(kept).detect(image, all));
+
+  EXPECT_EQ(essence(Detector(model_of(wide, parameters)).detect(image, all)), expected);
+  EXPECT_EQ(essence(Detector(Model(kept)).detect(image, all)), expected);
+  EXPECT_EQ(essence(Detector(kept.with_input_size(4, 4)).detect(image, all)), expected);
+  EXPECT_EQ(essence(Detector(kept).detect(image, all)), expected);
+}
+
 TEST(Model, AnotherInputSizeEqualsACfgOfThatSize) {
   const std::vector<float> parameters = parameters_for(random_detector);
   std::string wider(random_detector);

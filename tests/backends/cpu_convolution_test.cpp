@@ -27,8 +27,8 @@ struct Geometry {
 };
 
 std::string label_of(Algorithm algorithm) {
-  constexpr const char* names[] = {"direct", "depthwise", "winograd F(2x2)", "winograd F(4x4)",
-                                   "unpacked"};
+  constexpr const char* names[] = {"direct",          "depthwise", "winograd F(2x2)",
+                                   "winograd F(4x4)", "unpacked",  "xnor"};
   return names[static_cast<int>(algorithm)];
 }
 
@@ -60,6 +60,32 @@ class CpuConvolution : public CpuKernel {
   void check_filter_gradient(const Geometry& layer, Algorithm algorithm) {
     check(FilterGradient{layer.window, layer.groups}, {{layer.out()}, {layer.in}},
           "filter gradient " + label_of(algorithm), tolerance_of(algorithm), algorithm);
+  }
+
+  /// Inputs are positive, and weights negative, with this probability.
+  void check_xnor(const Geometry& layer, float probability) {
+    const auto signs = [&](const Shape& shape) {
+      std::vector<float> values = test::random_values(random(), shape.size(), 0, 1);
+      for (float& value : values) value = value <= probability ? 1 : -1;
+      return values;
+    };
+    Operand weights = layer.weights(true);
+    weights.values = signs(weights.shape);
+    for (int i = 0; i < std::ssize(weights.values); ++i) {
+      const int filter = i / weights.shape.sample_size();
+      weights.values[i] *= -weights.magnitude * static_cast<float>(filter % 5);
+    }
+    const Convolution op{
+        .window = layer.window, .activation = smooth_activation(), .is_binary = true};
+    std::vector<Operand> operands{
+        {.shape = layer.in, .values = signs(layer.in)}, weights, {{.c = layer.filters}, true}};
+    if (coin()) operands.push_back({layer.out()});
+    check(op, operands, "xnor", 5e-6);
+  }
+
+  Geometry ungrouped_geometry() {
+    const Window window{odd_axis(pick(random(), {1, 2, 3})), odd_axis(pick(random(), {1, 3, 5}))};
+    return {window, 1, odd_shape(odd_channels(), least_side(window)), pick(random(), {1, 7, 20})};
   }
 
   Geometry any_geometry() {
@@ -105,6 +131,14 @@ class CpuConvolution : public CpuKernel {
     return pick(random(), {linear, linear, leaky, leaky, relu, relie, mish, logistic});
   }
 };
+
+TEST_P(CpuConvolution, XnorOfAnyGeometry) {
+  for (int i = 0; i < 40; ++i) check_xnor(ungrouped_geometry(), 0.5F);
+}
+
+TEST_P(CpuConvolution, XnorWhereMoreBitsDifferThanAByteCounts) {
+  check_xnor({{same_3, same_3}, 1, {1, 1000, 3, 4}, 5}, 1);
+}
 
 TEST_P(CpuConvolution, DirectOfAnyGeometry) {
   for (int i = 0; i < 80; ++i) check_forward(any_geometry(), Algorithm::direct);

@@ -153,4 +153,6 @@ def test_bench(gloam, model):
         (0, "mean pool 8x8"),
         (1, "direct 1x1"),
     ]
+    product = report["profile"][1]
+    assert product["share_of_peak"] == pytest.approx(product["gflops"] / report["peak_gflops"])
     assert "GFLOP/s" in gloam("bench", model[0], "--runs", "1", "--batch", "2", "--profile").stdout

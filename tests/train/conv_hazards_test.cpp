@@ -358,7 +358,7 @@ TEST(CONV_17, OnlyAnUpdateAltersTheRealWeights) {
   });
 }
 
-TEST(CONV_18, XnorIsAFloatConvolutionOfBinaryValuesAndSaysSo) {
+TEST(CONV_18, XnorEqualsAFloatConvolutionOfBinaryValuesAndSaysWhetherItRanOnBits) {
   const darknet::Model xnor = model_with(conv(4, 4, 2, "size=3 xnor=1"));
   const darknet::Model plain = model_with(conv(4, 4, 2, "size=3"));
   const Floats input = noise(32);
@@ -378,7 +378,7 @@ TEST(CONV_18, XnorIsAFloatConvolutionOfBinaryValuesAndSaysSo) {
           ->steps.back()
           .kernel->name();
     };
-    EXPECT_EQ(kernel_of(xnor), kernel_of(plain));
+    EXPECT_EQ(kernel_of(xnor), backend->name().starts_with("cpu") ? "xnor 3x3" : kernel_of(plain));
   });
 }
 

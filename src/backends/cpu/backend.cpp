@@ -2,17 +2,23 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "backends/cpu/constants.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/reference/backend.h"
+#include "base/system.h"
 
 namespace gloam::backends::cpu {
 namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(std::optional<Algorithm> forced) : forced_(forced) {}
+  CpuBackend(std::optional<Algorithm> forced, std::int64_t band_floats)
+      : forced_(forced), band_floats_(band_floats) {}
+
+  std::optional<std::int64_t> band_floats() const override { return band_floats_; }
 
   std::unique_ptr<Kernel> compile(const graph::Op& op, const Signature& signature) const override {
     return std::visit([&](const auto& typed) { return compile_typed(typed, signature); }, op);
@@ -40,13 +46,17 @@ class CpuBackend final : public Backend {
   }
 
   std::optional<Algorithm> forced_;
+  std::int64_t band_floats_;
   std::unique_ptr<Backend> reference_ = reference::make_backend();
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(std::optional<Algorithm> forced) {
-  return std::make_unique<CpuBackend>(forced);
+std::unique_ptr<Backend> make_backend(std::optional<Algorithm> forced,
+                                      std::optional<std::int64_t> band_floats) {
+  // Processors whose second-level cache is small have a third that is fast.
+  const std::int64_t band_bytes = std::max<std::int64_t>(l2_cache_bytes() / 2, 512 << 10);
+  return std::make_unique<CpuBackend>(forced, band_floats.value_or(band_bytes / sizeof(float)));
 }
 
 }  // namespace gloam::backends::cpu

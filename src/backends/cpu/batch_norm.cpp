@@ -1,15 +1,16 @@
 // Batch norm with its activation, in both directions. Each kernel reads its tensors from memory
-// once: it takes a block at a time through several short loops, and the backward ones work out the
-// activation's input again in place of keeping it.
+// once, and the backward ones work out the activation's input again in place of keeping it. An
+// activation that is not leaky is a loop of its own, over a block that stays in the cache.
 
 #include <array>
 
+#include "backends/cpu/epilogue.h"
 #include "backends/cpu/fold.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/plain_kernel.h"
 #include "backends/cpu/simd/gradients.h"
+#include "backends/cpu/simd/norms.h"
 #include "backends/cpu/simd/pixelwise.h"
-#include "backends/cpu/simd/sums.h"
 #include "backends/cpu/slabs.h"
 
 namespace gloam::backends::cpu {
@@ -44,29 +45,33 @@ class Normalizer {
 
   const float* inverse_deviation() const { return rows_[0]; }
   const float* gain() const { return rows_[1]; }
-  const float* mean() const { return rows_[2]; }
-  const float* shift() const { return rows_[3]; }
   simd::Pixels<const float> x(const Block& block) const { return block.of(x_); }
 
-  /// All but the activation.
-  void normalize(const Block& block, simd::Pixels<float> to) const {
+  /// With the activation if that is leaky, and otherwise without.
+  simd::Norm norm(const Block& block) const {
     const int c = block.channel;
-    simd::normalize({gain() + c, mean() + c, shift() + c}, x(block), to, block.extent);
+    return {gain() + c, rows_[2] + c, rows_[3] + c, slope_.value_or(1)};
   }
 
-  /// Calls `use(g)` with the gradient before the activation.
+  void normalize(const Block& block, simd::Pixels<float> y) const {
+    simd::normalize(norm(block), x(block), y, block.extent);
+    if (!slope_) simd::activate(activation_, y, y, block.extent);
+  }
+
+  /// Calls `use(dy)` with the gradient of what `norm` gives.
   template <class Use>
   void with_gradient(const Block& block, const Use& use) const {
-    if (activation_ == graph::Activation::linear) return use(block.of(dy_));
+    if (slope_) return use(block.of(dy_));
     alignas(64) std::array<float, simd::block_floats> values;
     const simd::Pixels<float> g{values.data(), block.extent.channels};
-    normalize(block, g);
+    simd::normalize(norm(block), x(block), g, block.extent);
     simd::activation_gradient(activation_, block.of(dy_), g, g, block.extent);
     use(g);
   }
 
  private:
   graph::Activation activation_;
+  std::optional<float> slope_ = leaky_slope(activation_);
   ConstView x_;
   ConstView dy_;
   simd::Pixels<float> rows_;
@@ -75,13 +80,8 @@ class Normalizer {
 void run_batch_norm(const BatchNorm& norm, const Fold& fold, const Launch& launch) {
   const Normalizer normalizer(norm, fold, launch, launch.workspace);
   const View output = fold.of(launch.output);
-  for_each_block(launch.pool, output.shape, [&](const Block& block) {
-    const simd::Pixels<float> y = block.of(output);
-    normalizer.normalize(block, y);
-    if (norm.activation != graph::Activation::linear) {
-      simd::activate(norm.activation, y, y, block.extent);
-    }
-  });
+  for_each_block(launch.pool, output.shape,
+                 [&](const Block& block) { normalizer.normalize(block, block.of(output)); });
 }
 
 void run_norm_sums(const BatchNorm& norm, const Fold& fold, const Slabs& slabs,
@@ -89,8 +89,8 @@ void run_norm_sums(const BatchNorm& norm, const Fold& fold, const Slabs& slabs,
   const Normalizer normalizer(norm, fold, launch, launch.workspace + slabs.workspace_floats());
   slabs.add_up(launch, [&](const Block& block, int, simd::Pixels<float> totals) {
     normalizer.with_gradient(block, [&](simd::Pixels<const float> g) {
-      simd::add_norm_sums(g, normalizer.x(block), normalizer.mean() + block.channel, block.extent,
-                          totals[0], totals[1]);
+      simd::add_norm_sums(normalizer.norm(block), g, normalizer.x(block), block.extent, totals[0],
+                          totals[1]);
     });
   });
   const int channels = fold.narrow().c;
@@ -101,7 +101,8 @@ void run_norm_sums(const BatchNorm& norm, const Fold& fold, const Slabs& slabs,
   }
 }
 
-void run_norm_gradient(const BatchNorm& norm, const Fold& fold, const Launch& launch) {
+void run_norm_gradient(const graph::BatchNormGradient& op, const Fold& fold, const Launch& launch) {
+  const BatchNorm& norm = op.norm;
   const simd::Pixels<float> memory{launch.workspace, fold.channels()};
   float* const tilt = memory[0];
   float* const offset = memory[1];
@@ -110,7 +111,7 @@ void run_norm_gradient(const BatchNorm& norm, const Fold& fold, const Launch& la
     const Shape& shape = fold.narrow();
     const float* const sums = launch.inputs[graph::BatchNormGradient::sums].data;
     for (int c = 0; c < shape.c; ++c) {
-      const float share = -normalizer.gain()[c] / static_cast<float>(shape.pixels());
+      const float share = -normalizer.gain()[c] / static_cast<float>(op.pixels_in(shape));
       tilt[c] = share * sums[c] * normalizer.inverse_deviation()[c];
       offset[c] = share * sums[shape.c + c];
     }
@@ -125,8 +126,8 @@ void run_norm_gradient(const BatchNorm& norm, const Fold& fold, const Launch& la
   for_each_block(launch.pool, output.shape, [&](const Block& block) {
     const int c = block.channel;
     normalizer.with_gradient(block, [&](simd::Pixels<const float> g) {
-      simd::norm_gradient({normalizer.gain() + c, normalizer.mean() + c, tilt + c, offset + c}, g,
-                          normalizer.x(block), block.of(output), block.extent);
+      simd::norm_gradient(normalizer.norm(block), tilt + c, offset + c, g, normalizer.x(block),
+                          block.of(output), block.extent);
     });
   });
 }
@@ -154,7 +155,7 @@ std::unique_ptr<Kernel> make_kernel(const graph::BatchNormGradient& op,
   const Fold fold{signature.inputs[BatchNorm::x], signature.inputs[Op::dy], signature.output};
   const std::size_t coefficients = std::size_t{2} * fold.channels();
   return plain_kernel(Op::name, {.workspace = coefficients + Normalizer::floats_for(fold)},
-                      [=](const Launch& launch) { run_norm_gradient(op.norm, fold, launch); });
+                      [=](const Launch& launch) { run_norm_gradient(op, fold, launch); });
 }
 
 }  // namespace gloam::backends::cpu

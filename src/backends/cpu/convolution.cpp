@@ -18,6 +18,7 @@ bool applies(Algorithm algorithm, const ConvolutionProblem& problem) {
     case Algorithm::depthwise:
       return op.groups == problem.input.shape.c && op.groups == problem.output.shape.c;
     case Algorithm::unpacked: return can_run_unpacked(problem);
+    case Algorithm::xnor: return op.is_binary && op.groups == 1 && problem.filters.are_constant();
     default: return suits_winograd(op.window, op.groups) && is_evenly_spaced(problem.output);
   }
 }
@@ -58,6 +59,7 @@ bool packing_pays(const ConvolutionProblem& problem) {
 }
 
 Algorithm choose(const ConvolutionProblem& problem) {
+  if (applies(Algorithm::xnor, problem)) return Algorithm::xnor;
   if (applies(Algorithm::depthwise, problem)) return Algorithm::depthwise;
   if (applies(Algorithm::unpacked, problem) && !packing_pays(problem)) return Algorithm::unpacked;
   if (!applies(Algorithm::winograd2, problem)) return Algorithm::direct;
@@ -95,6 +97,7 @@ std::unique_ptr<Kernel> make_convolution(const ConvolutionProblem& problem,
     case Algorithm::winograd2: return make_winograd(problem, 2);
     case Algorithm::winograd4: return make_winograd(problem, 4);
     case Algorithm::unpacked: return make_unpacked(problem);
+    case Algorithm::xnor: return make_xnor(problem);
     default: return make_direct(problem);
   }
 }

@@ -53,6 +53,9 @@ std::unique_ptr<Kernel> make_depthwise(const ConvolutionProblem& problem);
 /// With output tiles of `m`×`m`.
 std::unique_ptr<Kernel> make_winograd(const ConvolutionProblem& problem, int m);
 
+/// For one group of constant filters, where the op `is_binary`.
+std::unique_ptr<Kernel> make_xnor(const ConvolutionProblem& problem);
+
 /// For a plain product of matrices whose weights are not constant.
 bool can_run_unpacked(const ConvolutionProblem& problem);
 std::unique_ptr<Kernel> make_unpacked(const ConvolutionProblem& problem);

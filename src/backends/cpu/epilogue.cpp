@@ -1,22 +1,9 @@
 #include "backends/cpu/epilogue.h"
 
-#include <optional>
-
 namespace gloam::backends::cpu {
 namespace {
 
 using graph::Activation;
-
-/// The s for which the activation is max(x, s · x), if there is one.
-std::optional<float> leaky_slope(Activation activation) {
-  switch (activation) {
-    case Activation::linear: return 1.0F;
-    case Activation::relu: return 0.0F;
-    case Activation::leaky: return 0.1F;
-    case Activation::relie: return 0.01F;
-    default: return std::nullopt;
-  }
-}
 
 template <class T>
 simd::Pixels<T> from(const TensorView<T>& tensor, const Cell& first) {
@@ -29,6 +16,16 @@ simd::Pixels<const float> residual_from(const Launch& launch, const Cell& first)
 }
 
 }  // namespace
+
+std::optional<float> leaky_slope(Activation activation) {
+  switch (activation) {
+    case Activation::linear: return 1.0F;
+    case Activation::relu: return 0.0F;
+    case Activation::leaky: return 0.1F;
+    case Activation::relie: return 0.01F;
+    default: return std::nullopt;
+  }
+}
 
 Epilogue::Epilogue(const graph::Convolution& op)
     : activation_(op.activation), final_activation_(op.final_activation) {

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "backends/backend.h"
 #include "backends/cpu/simd/pixels.h"
 #include "backends/cpu/simd/pixelwise.h"
 
 namespace gloam::backends::cpu {
+
+/// The s for which the activation is max(x, s · x), if there is one.
+std::optional<float> leaky_slope(graph::Activation activation);
 
 /// A channel of a pixel. In an evenly spaced tensor, `y` and `x` may run on past their ends.
 struct Cell {

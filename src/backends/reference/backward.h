@@ -97,7 +97,7 @@ struct Backward : Operands<T> {
       if (op.norm.uses_own_moments) {
         g -= (of_channel(BatchNormGradient::sums, out.shape.c + c) +
               of_channel(BatchNormGradient::sums, c) * this->standardized(op.norm, n, c, y, x)) /
-             T(out.shape.pixels());
+             T(op.pixels_in(out.shape));
       }
       return of_channel(BatchNorm::scale, c) / this->deviation(op.norm, c) * g;
     });

@@ -107,7 +107,8 @@ Value lower_convolutional(LayerBuilder& layer) {
     filters.weights = layer.add(graph::Binarize{}, {filters.weights});
   }
   const Value input = xnor ? binary_input(layer, window) : layer.input();
-  Value output = layer.activate(convolve(layer, {window, groups}, input, filters), "logistic");
+  const graph::Convolution op{.window = window, .groups = groups, .is_binary = xnor};
+  Value output = layer.activate(convolve(layer, op, input, filters), "logistic");
   if (blurs) output = antialias(layer, output, strided.y.stride, strided.x.stride);
   return section.flag("coordconv") ? with_coordinates(layer, output) : output;
 }

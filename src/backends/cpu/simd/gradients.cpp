@@ -104,16 +104,6 @@ void run_activation_gradient(graph::Activation activation, Pixels<const float> d
   });
 }
 
-void run_norm_gradient(const NormGradient& coefficients, Pixels<const float> g,
-                       Pixels<const float> x, Pixels<float> dx, Extent extent) {
-  using Repeated = Pixels<const float>;
-  const auto formula = [](V gradient, V input, V gain, V centre, V tilt, V offset) GLOAM_LAMBDA {
-    return hn::MulAdd(gain, gradient, hn::MulAdd(input - centre, tilt, offset));
-  };
-  map(formula, extent, dx, g, x, Repeated{coefficients.gain}, Repeated{coefficients.centre},
-      Repeated{coefficients.tilt}, Repeated{coefficients.offset});
-}
-
 }  // namespace gloam::backends::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -121,16 +111,10 @@ HWY_AFTER_NAMESPACE();
 namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_activation_gradient);
-HWY_EXPORT(run_norm_gradient);
 
 void activation_gradient(graph::Activation activation, Pixels<const float> dy,
                          Pixels<const float> x, Pixels<float> dx, Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_activation_gradient)(activation, dy, x, dx, extent);
-}
-
-void norm_gradient(const NormGradient& coefficients, Pixels<const float> g, Pixels<const float> x,
-                   Pixels<float> dx, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(run_norm_gradient)(coefficients, g, x, dx, extent);
 }
 
 }  // namespace gloam::backends::cpu::simd

@@ -10,15 +10,4 @@ namespace gloam::backends::cpu::simd {
 void activation_gradient(graph::Activation activation, Pixels<const float> dy,
                          Pixels<const float> x, Pixels<float> dx, Extent extent);
 
-/// dx = gain · g + (x − centre) · tilt + offset, with each channel's own coefficients.
-struct NormGradient {
-  const float* gain;
-  const float* centre;
-  const float* tilt;
-  const float* offset;
-};
-
-void norm_gradient(const NormGradient& coefficients, Pixels<const float> g, Pixels<const float> x,
-                   Pixels<float> dx, Extent extent);
-
 }  // namespace gloam::backends::cpu::simd

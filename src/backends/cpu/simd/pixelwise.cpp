@@ -60,13 +60,6 @@ void run_exponential(float rate, float centre, Pixels<const float> x, Pixels<flo
   map([=](V v) GLOAM_LAMBDA { return bounded_exp(all(rate) * (v - all(centre))); }, extent, y, x);
 }
 
-void run_normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent) {
-  using Repeated = Pixels<const float>;
-  const auto formula = [](V v, V gain, V centre, V shift)
-                           GLOAM_LAMBDA { return hn::MulAdd(gain, v - centre, shift); };
-  map(formula, extent, y, x, Repeated{norm.gain}, Repeated{norm.centre}, Repeated{norm.shift});
-}
-
 void run_drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
                   Pixels<const float> x, Pixels<float> y, Extent extent) {
   // The compiler vectorises this where the target multiplies 64-bit lanes.
@@ -92,7 +85,6 @@ HWY_EXPORT(run_affine);
 HWY_EXPORT(run_blend);
 HWY_EXPORT(run_power);
 HWY_EXPORT(run_exponential);
-HWY_EXPORT(run_normalize);
 HWY_EXPORT(run_drop_out);
 
 void copy(Pixels<const float> x, Pixels<float> y, Extent extent) {
@@ -123,10 +115,6 @@ void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent
 
 void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_exponential)(rate, centre, x, y, extent);
-}
-
-void normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(run_normalize)(norm, x, y, extent);
 }
 
 void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,

@@ -29,15 +29,6 @@ void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent
 /// y = exp(rate · (x − centre))
 void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent);
 
-/// y = gain · (x − centre) + shift, with each channel's own coefficients.
-struct Norm {
-  const float* gain;
-  const float* centre;
-  const float* shift;
-};
-
-void normalize(const Norm& norm, Pixels<const float> x, Pixels<float> y, Extent extent);
-
 /// For at most `block_floats` elements, which take the draws from `first_draw` on.
 void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
               Pixels<const float> x, Pixels<float> y, Extent extent);

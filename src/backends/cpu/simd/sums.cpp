@@ -38,18 +38,6 @@ void run_add_sums(const Pixels<const float> x, const Extent extent, float* sums)
   });
 }
 
-void run_add_norm_sums(const Pixels<const float> g, const Pixels<const float> x,
-                       const float* centre, const Extent extent, float* products, float* sums) {
-  for_each_vector(Full{}, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
-    const V mean = part.load(centre + c);
-    const V block = sum_over(extent.pixels, [&](V sum, int pixel) GLOAM_LAMBDA {
-      return hn::MulAdd(part.load(g[pixel] + c), part.load(x[pixel] + c) - mean, sum);
-    });
-    part.store(part.load(products + c) + block, products + c);
-  });
-  run_add_sums(g, extent, sums);
-}
-
 void run_add_moments(const Pixels<const float> x, const float* pivot, const Extent extent, int seen,
                      float* means, float* squares) {
   const auto count = static_cast<float>(extent.pixels);
@@ -82,16 +70,10 @@ HWY_AFTER_NAMESPACE();
 namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_add_sums);
-HWY_EXPORT(run_add_norm_sums);
 HWY_EXPORT(run_add_moments);
 
 void add_sums(Pixels<const float> x, Extent extent, float* sums) {
   HWY_DYNAMIC_DISPATCH(run_add_sums)(x, extent, sums);
-}
-
-void add_norm_sums(Pixels<const float> g, Pixels<const float> x, const float* centre, Extent extent,
-                   float* products, float* sums) {
-  HWY_DYNAMIC_DISPATCH(run_add_norm_sums)(g, x, centre, extent, products, sums);
 }
 
 void add_moments(Pixels<const float> x, const float* pivot, Extent extent, int seen, float* means,

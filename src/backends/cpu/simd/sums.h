@@ -8,10 +8,6 @@ namespace gloam::backends::cpu::simd {
 /// sums += Σ x
 void add_sums(Pixels<const float> x, Extent extent, float* sums);
 
-/// products += Σ g · (x − centre), and sums += Σ g.
-void add_norm_sums(Pixels<const float> g, Pixels<const float> x, const float* centre, Extent extent,
-                   float* products, float* sums);
-
 /// The mean of x − pivot and the sum of its squared deviations, over `seen` pixels so far. The
 /// block's own are taken in two passes and merged (Chan, Golub and LeVeque, 1979). With a pivot
 /// near the mean, that keeps every digit however small the deviation is beside it.

@@ -21,6 +21,9 @@ struct Target {
 
 Target current_target();
 
+/// Keeps the multiply-add units as busy as they can be, and returns how many floats they did.
+double spin_multiply_adds(int rounds);
+
 /// Every target that was compiled and that this machine can run, the best first.
 std::vector<Target> available_targets();
 
