@@ -9,7 +9,8 @@
 
 namespace gloam {
 
-/// Runs loops on a fixed set of threads, of which the caller is one.
+/// Runs loops on a fixed set of threads, of which the caller is one. A pool of one has no state,
+/// so any number of callers may use it at once.
 ///
 /// A small network is a hundred loops of tens of microseconds each, so two things matter. Workers
 /// spin between loops, and sleep only when none has come for a while. And each thread starts on
@@ -23,6 +24,9 @@ class ThreadPool {
   ~ThreadPool();
 
   int threads() const { return static_cast<int>(shares_.size()); }
+
+  /// The tasks of the last loop that the threads shared, which tell how far it could spread.
+  int last_tasks() const { return shares_.back().end; }
 
   /// Calls `body(task, thread)` once for each task below `tasks`, and returns when all are done.
   /// Denormal numbers count as zero meanwhile. `body` must not throw or start another loop.

@@ -326,7 +326,6 @@ class ChainKernel final : public backends::Kernel {
   int bands_down_;
   int bands_;
   int tasks_;
-  /// It has no workers and so no state, and all threads may use it at once.
   mutable ThreadPool alone_{1};
 };
 

@@ -18,9 +18,11 @@ struct Executor {
   StageRunner run = &runtime::Runner::run;
 
   /// For a graph that has variables in the place of parameters.
+  std::shared_ptr<const runtime::Plan> plan(const graph::Graph& graph) const {
+    return runtime::make_plan(graph, {}, *backend, shared.pool->threads());
+  }
   std::unique_ptr<runtime::Runner> compile(const graph::Graph& graph) const {
-    return std::make_unique<runtime::Runner>(
-        runtime::make_plan(graph, {}, *backend, shared.pool->threads()), shared);
+    return std::make_unique<runtime::Runner>(plan(graph), shared);
   }
 };
 

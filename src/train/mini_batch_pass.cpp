@@ -68,7 +68,13 @@ MiniBatchPass::MiniBatchPass(const darknet::Model& model, const Shape& input,
                               : site.seeded);
   }
   if (model.cfg.net.flag("try_fix_nan")) taps.clamped = convolution_outputs(network_);
-  runner_ = executor.compile(training_graph(network_, layout, taps));
+  plan_ = executor.plan(training_graph(network_, layout, taps));
+  start_runner();
+}
+
+void MiniBatchPass::start_runner() {
+  runner_ = std::make_unique<runtime::Runner>(plan_, executor_.shared);
+  has_input_ = false;
 }
 
 View MiniBatchPass::input() {

@@ -22,6 +22,10 @@ class MiniBatchPass {
   std::span<const std::unique_ptr<const Loss>> losses() const { return losses_; }
   runtime::Runner& runner() { return *runner_; }
 
+  /// Between these two it has no runner, and so no memory for its tensors.
+  void release_runner() { runner_.reset(); }
+  void start_runner();
+
   /// Each run needs one of these before it, because it uses the input's memory for other things.
   View input();
   void set_input(std::span<const float> planar);
@@ -36,6 +40,7 @@ class MiniBatchPass {
   darknet::Network network_;
   std::vector<std::unique_ptr<const Loss>> losses_;
   std::vector<LossReport> reports_;
+  std::shared_ptr<const runtime::Plan> plan_;
   std::unique_ptr<runtime::Runner> runner_;
   bool has_input_ = false;
 };

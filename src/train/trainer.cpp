@@ -113,12 +113,11 @@ IterationReport Trainer::update() {
 }
 
 void Trainer::resize(int width, int height) {
-  const Shape old = network().input_shape();
-  pass_.reset();
+  pass_->release_runner();
   try {
     pass_ = make_pass(width, height);
-  } catch (const Error&) {
-    pass_ = make_pass(old.w, old.h);
+  } catch (...) {
+    pass_->start_runner();
     throw;
   }
 }

@@ -134,6 +134,8 @@ class CpuConvolution : public CpuKernel {
 
 TEST_P(CpuConvolution, XnorOfAnyGeometry) {
   for (int i = 0; i < 40; ++i) check_xnor(ungrouped_geometry(), 0.5F);
+  stop_forcing_target();  // it has one that no other kernel has
+  for (int i = 0; i < 10; ++i) check_xnor(ungrouped_geometry(), 0.5F);
 }
 
 TEST_P(CpuConvolution, XnorWhereMoreBitsDifferThanAByteCounts) {

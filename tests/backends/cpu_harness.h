@@ -45,6 +45,9 @@ class CpuKernel : public testing::TestWithParam<simd::Target> {
   /// From now on, no tensor has gaps between its pixels.
   void keep_dense() { is_dense_ = true; }
 
+  /// From now on, each kernel takes the best target that it has, as it does outside tests.
+  void stop_forcing_target() { forced_.reset(); }
+
   bool coin() { return pick(random_, 0, 1) == 1; }
   int odd_channels() { return pick(random_, {1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 24, 33, 48, 67}); }
   Shape odd_shape(int channels, int least_side = 1);
@@ -55,7 +58,7 @@ class CpuKernel : public testing::TestWithParam<simd::Target> {
  private:
   Layout strided(const Shape& shape);
 
-  simd::ForcedTarget forced_{GetParam()};
+  std::optional<simd::ForcedTarget> forced_{GetParam()};
   test::Random random_{20};
   bool is_dense_ = false;
   int cases_ = 0;

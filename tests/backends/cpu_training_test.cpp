@@ -69,6 +69,32 @@ Stepped take_step(std::string_view cfg, int time_steps, const Backend& backend, 
   return stepped;
 }
 
+/// With far more threads than cores, on the smallest maps of a 416×416 detector.
+TEST(CpuThreads, EvenSmallLayersMakeWorkForManyCores) {
+  for (const auto* const layer :
+       {"channels=512 [conv] filters=512 size=3 pad=1",
+        "channels=256 [conv] filters=512 size=3 pad=1", "channels=1024 [conv] filters=512",
+        "channels=512 [conv] filters=255"}) {
+    SCOPED_TRACE(layer);
+    const darknet::Network network =
+        test::lower_words(std::string("[net] width=13 height=13 ") + layer).network;
+    test::Random random(1);
+    const std::vector<float> parameters = test::random_parameters(network, random);
+    const std::vector<float> input = test::random_values(random, network.input_shape().size());
+    std::vector<double> alone;
+    for (const auto& [threads, least_tasks] : {std::pair(1, 0), {16, 16}, {64, 32}}) {
+      runtime::Runner runner(
+          runtime::make_plan(network.graph, parameters, *make_backend(), threads));
+      runner.set_input(0, input);
+      runner.run();
+      EXPECT_GE(runner.pool().last_tasks(), least_tasks);
+      const std::vector<double> output = test::Exact::of(runner.output(0)).values;
+      if (threads == 1) alone = output;
+      EXPECT_TRUE(output == alone) << threads << " threads";
+    }
+  }
+}
+
 void check_training(std::string_view cfg, int time_steps) {
   const Stepped alone = take_step(cfg, time_steps, *make_backend(), 1);
   EXPECT_THAT(alone.kernels, testing::Contains(testing::StartsWith("filter gradient")));

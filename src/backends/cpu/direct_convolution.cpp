@@ -191,7 +191,7 @@ class DirectConvolution final : public PackingKernel {
       product.weights = weights.data();
       runs = runs.subspan(count);
       weights = weights.subspan(floats);
-      if (prefetches_) product.upcoming = weights.first(std::min(floats, weights.size()));
+      if (prefetches_) product.upcoming[0] = weights.first(std::min(floats, weights.size()));
       run_pass(launch, strip, strip.group * filters_ + panel.first_filter, product);
     }
   }

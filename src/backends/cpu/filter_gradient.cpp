@@ -1,6 +1,7 @@
 #include "backends/cpu/filter_gradient.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/kernels.h"
@@ -59,8 +60,13 @@ FilterGradientKernel::FilterGradientKernel(const FilterGradientProblem& problem,
       filter_blocks_(divide_up(problem.output.shape.n / cuts.groups, cuts.filters)),
       channel_blocks_(divide_up(problem.output.shape.c, cuts.channels)),
       blocks_(cuts.groups * filter_blocks_ * channel_blocks_),
-      slabs_(std::clamp(cuts.units / cuts.least_units, 1,
-                        divide_up(wanted_gradient_tasks, blocks_))) {}
+      slabs_(slabs_for(cuts.units / cuts.least_units, blocks_)) {}
+
+int FilterGradientKernel::slabs_for(int worthwhile, int blocks) {
+  // A power of two, which most numbers of threads share evenly.
+  const int slabs = std::clamp(worthwhile, 1, divide_up(wanted_gradient_tasks, blocks));
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(slabs)));
+}
 
 std::size_t FilterGradientKernel::workspace_floats() const {
   return (slabs_ - 1) * problem_.output.shape.size();
@@ -120,7 +126,8 @@ void FilterGradientKernel::run_task(const Launch& launch, int index, float* scra
 std::unique_ptr<Kernel> make_kernel(const FilterGradient& op, const Signature& signature,
                                     std::optional<Algorithm> forced) {
   const FilterGradientProblem problem{op, signature.inputs[FilterGradient::dy],
-                                      signature.inputs[FilterGradient::x], signature.output};
+                                      signature.inputs[FilterGradient::x], signature.output,
+                                      signature.threads};
   if (forced != Algorithm::direct) {
     if (suits_winograd(op.window, op.groups) &&
         (forced == Algorithm::winograd4 || winograd_pays(problem))) {

@@ -12,13 +12,14 @@ struct FilterGradientProblem {
   Layout dy;
   Layout x;
   Layout output;
+  int threads = 1;
 };
 
 /// What the algorithms for a FilterGradient share: how it is cut into tasks, and put together.
 ///
 /// A task sums the gradient of some filters and channels over a slab of the batch. Large weights
 /// make enough tasks with one slab. Small ones need several, whose sums are added in order
-/// afterwards. The cuts depend on the shapes alone, so the bits do not depend on the threads.
+/// afterwards. The slabs depend on the shapes alone, so the bits do not depend on the threads.
 class FilterGradientKernel : public Kernel {
  public:
   void run(const Launch& launch) const final;
@@ -39,6 +40,9 @@ class FilterGradientKernel : public Kernel {
     ConstView x;   ///< With only the channels that the task needs.
     Range units;
   };
+
+  /// At most `worthwhile`, and no more than keep a large machine busy with so many blocks.
+  static int slabs_for(int worthwhile, int blocks);
 
   FilterGradientKernel(const FilterGradientProblem& problem, const Cuts& cuts);
 
@@ -66,7 +70,7 @@ std::unique_ptr<Kernel> make_direct(const FilterGradientProblem& problem);
 /// For one filter on each channel.
 std::unique_ptr<Kernel> make_depthwise(const FilterGradientProblem& problem);
 
-/// The most filters, and the most channels, in a task of `make_winograd`.
+/// The most filters, and the most channels, in the smaller tasks of `make_winograd`.
 constexpr int winograd_gradient_block = 64;
 
 /// With tiles of 4×4, where `suits_winograd`.

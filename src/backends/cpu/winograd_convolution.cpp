@@ -27,6 +27,34 @@ namespace {
 
 using graph::Convolution;
 
+/// A Winograd task would wait for memory while it transforms, and leave it idle while it
+/// multiplies. So the products fetch what the transforms will soon touch: as much of a tensor as
+/// their own tiles cover, from a little over a row of tiles further on.
+class TileLookahead {
+ public:
+  /// `tiles` are among `all_tiles` of side `m`, and make this many products.
+  TileLookahead(const ConstView& tensor, int m, Range tiles, int all_tiles, int products)
+      : products_(products) {
+    // Of a tensor that is a small part of a wider one, mostly the gaps would be fetched.
+    if (tensor.w_stride > 2 * tensor.shape.c) return;
+    const std::int64_t pixels = tensor.shape.pixels();
+    const std::int64_t lead = (m + 1) * tensor.shape.w + tiles.count() * m * m;
+    const auto start = [&](std::int64_t tile) {
+      return tensor.data + std::min(tile * pixels / all_tiles + lead, pixels - 1) * tensor.w_stride;
+    };
+    memory_ = {start(tiles.first), start(tiles.end)};
+  }
+
+  std::span<const float> share_of(int product) const {
+    const std::size_t each = memory_.size() / products_;
+    return memory_.subspan(product * each, each);
+  }
+
+ private:
+  std::span<const float> memory_;
+  int products_;
+};
+
 class WinogradConvolution final : public PackingKernel {
  public:
   WinogradConvolution(const ConvolutionProblem& problem, int m)
@@ -98,8 +126,15 @@ class WinogradConvolution final : public PackingKernel {
       float* const inputs = launch.scratch_of(thread);
       float* const products = inputs + positions_ * input_stride_;
       transform_inputs(launch, tiles, inputs);
+      const int count = panels.count() * positions_;
+      const TileLookahead to_read(launch.inputs[Convolution::x], m_, tiles, tiles_, count);
+      const TileLookahead to_write(launch.output, m_, tiles, tiles_, count);
       for (int index = panels.first; index < panels.end; ++index) {
-        multiply(inputs, tiles.count(), panels_[index], packed, products);
+        const auto images = [&](int position) -> simd::Upcoming {
+          const int product = (index - panels.first) * positions_ + position;
+          return {to_read.share_of(product), to_write.share_of(product)};
+        };
+        multiply(inputs, tiles.count(), panels_[index], packed, products, images);
         transform_outputs(launch, tiles, panels_[index], products);
       }
     });
@@ -114,11 +149,15 @@ class WinogradConvolution final : public PackingKernel {
 
     // Every block reads all the weights. If they stay in the cache, small blocks leave them room;
     // otherwise a block must be large enough to pay for fetching them, even if it overflows.
-    constexpr int small_block = simd::gemm_pixel_multiple;
+    constexpr int least_block = 6;
     constexpr int least_streaming_block = 50;
-    prefetches_ = weights > cache / 4;
-    const auto fitting = static_cast<int>(cache / 2 / floats_per_tile);
-    const int block = prefetches_ ? std::max(fitting, least_streaming_block) : small_block;
+    streams_weights_ = weights > cache / 2;
+    const std::int64_t room = streams_weights_ ? cache / 2 : cache * 3 / 5 - weights;
+    const auto fitting = static_cast<int>(room / floats_per_tile);
+    const int block = streams_weights_ ? std::max(fitting, least_streaming_block)
+                                       : std::clamp(fitting / least_block * least_block,
+                                                    least_block, simd::gemm_pixel_multiple);
+    streams_inputs_ = streams_weights_ && block > 2 * fitting;
     blocks_ = divide_up(tiles_, block);
     if (blocks_ >= threads) {
       blocks_ = round_up(blocks_, threads);
@@ -153,8 +192,10 @@ class WinogradConvolution final : public PackingKernel {
     }
   }
 
+  /// `images(position)` is what to fetch meanwhile, if the operands themselves are in the cache.
+  template <class Images>
   void multiply(const float* inputs, int tiles, const Panel& panel, std::span<const float> packed,
-                float* products) const {
+                float* products, const Images& images) const {
     static constexpr std::array<std::ptrdiff_t, 1> one_run{0};
     const std::size_t floats = std::size_t{1} * channels_ * panel.width;
     std::span<const float> weights = packed.subspan(weights_offset(panel.first_filter));
@@ -170,7 +211,13 @@ class WinogradConvolution final : public PackingKernel {
       product.to.output = {products + position * product_stride_, panel.width};
       product.weights = weights.data();
       weights = weights.subspan(floats);
-      if (prefetches_) product.upcoming = weights.first(std::min(floats, weights.size()));
+      if (streams_weights_) {
+        const float* const next = inputs + (position + 1) % positions_ * input_stride_;
+        product.upcoming = {weights.first(std::min(floats, weights.size())),
+                            std::span(next, streams_inputs_ ? input_stride_ : 0)};
+      } else {
+        product.upcoming = images(position);
+      }
       simd::gemm(product);
     }
   }
@@ -208,7 +255,9 @@ class WinogradConvolution final : public PackingKernel {
 
   int blocks_ = 1;
   int panel_sets_ = 1;
-  bool prefetches_ = false;
+  bool streams_weights_ = false;
+  /// Whether a block's transformed inputs overflow the cache too.
+  bool streams_inputs_ = false;
   std::ptrdiff_t input_stride_ = 0;  ///< From one position to the next, in the scratch.
   std::ptrdiff_t product_stride_ = 0;
 };

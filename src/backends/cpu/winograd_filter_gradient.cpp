@@ -38,17 +38,24 @@ class WinogradFilterGradient final : public FilterGradientKernel {
  private:
   static constexpr int m = 4;
   static constexpr int positions = (m + 2) * (m + 2);
-  /// With these, a task's tiles and sums are about the size of the second-level cache.
-  static constexpr int pass_tiles = 32;
-  static constexpr int side = winograd_gradient_block;
+  static constexpr int pass_tiles = 48;
+  static constexpr int least_slab_tiles = 256;
 
+  /// Blocks of twice the side transform each tile half as often, so they are taken if there are
+  /// still enough for the threads. The slabs, and so the bits, are the same either way.
   static Cuts cuts_for(const FilterGradientProblem& given, int lanes) {
     const Shape& dy = given.dy.shape;
+    const int channels = given.x.shape.c;
+    const auto blocks = [&](int side) { return divide_up(dy.c, side) * divide_up(channels, side); };
+    const int tiles = dy.n * divide_up(dy.h, m) * divide_up(dy.w, m);
+    int side = winograd_gradient_block;
+    const int slabs = slabs_for(tiles / least_slab_tiles, blocks(side));
+    if (slabs * blocks(2 * side) >= 2 * given.threads) side *= 2;
     return {.groups = 1,
             .filters = round_up(std::min(dy.c, side), lanes),
-            .channels = std::min(given.x.shape.c, side),
-            .units = dy.n * divide_up(dy.h, m) * divide_up(dy.w, m),
-            .least_units = 8 * pass_tiles};
+            .channels = std::min(channels, side),
+            .units = tiles,
+            .least_units = tiles / slabs};
   }
 
   /// The extra line keeps the positions of one tile out of the same cache set.
@@ -67,8 +74,10 @@ class WinogradFilterGradient final : public FilterGradientKernel {
                   {gradients.data + i * cuts().filters, gradients.stride});
       }
       for (int position = 0; position < positions; ++position) {
-        multiply(task, tiles.count(), inputs[position], gradients[position], sums[position],
-                 pass > 0);
+        const int next = (position + 1) % positions;
+        multiply(
+            task, tiles.count(), inputs[position], gradients[position], sums[position], pass > 0,
+            {std::span(sums[next], sum_stride_), std::span(gradients[next], gradient_stride_)});
       }
     }
     const int count = task.x.shape.c * cuts().filters;
@@ -90,7 +99,7 @@ class WinogradFilterGradient final : public FilterGradientKernel {
   }
 
   void multiply(const Task& task, int tiles, const float* inputs, const float* gradients,
-                float* sums, bool adds) const {
+                float* sums, bool adds, const simd::Upcoming& upcoming) const {
     static constexpr std::array<std::ptrdiff_t, 1> one_run{0};
     simd::Gemm product{.pixels = task.x.shape.c,
                        .patches = {.row_start = inputs,
@@ -100,13 +109,15 @@ class WinogradFilterGradient final : public FilterGradientKernel {
                                    .run_length = tiles,
                                    .run_step = input_width_},
                        .weights_stride = cuts().filters,
-                       .lanes = lanes_};
+                       .lanes = lanes_,
+                       .upcoming = upcoming};
     for (int filter = 0; filter < task.dy.shape.c; filter += panel_width_) {
       product.weights = gradients + filter;
       product.channels = round_up(std::min(panel_width_, task.dy.shape.c - filter), lanes_);
       product.to.output = {sums + filter, cuts().filters};
       if (adds) product.initial = product.to.output;
       simd::gemm(product);
+      product.upcoming = {};
     }
   }
 

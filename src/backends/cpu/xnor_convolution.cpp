@@ -12,6 +12,7 @@
 #include "backends/cpu/simd/bits.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/cpu/work.h"
+#include "base/buffer.h"
 
 namespace gloam::backends::cpu {
 namespace {
@@ -63,13 +64,15 @@ class XnorConvolution final : public Kernel {
     const int lanes = simd::current_target().lanes;
     base_.resize(round_up(out_.c, lanes));
     step_.resize(base_.size());
-    filters_.resize(base_.size() * patch_words_);
+    bits_ = Buffer(base_.size() * patch_words_);
+    auto* const bits = reinterpret_cast<Word*>(bits_.data());
+    std::fill_n(bits, bits_.size(), 0);
     tap_sums_.resize(std::size_t{1} * window_.area() * out_.c);
     for (int f = 0; f < out_.c; ++f) {
       const float magnitude = std::abs(weights(f, 0, 0, 0));
       base_[f] = filters.bias[f] + magnitude * static_cast<float>(weights.shape.sample_size());
       step_[f] = -2 * magnitude;
-      Word* const words = &filters_[std::size_t{1} * (f - f % lanes) * patch_words_ + f % lanes];
+      Word* const words = &bits[std::size_t{1} * (f - f % lanes) * patch_words_ + f % lanes];
       for (int tap = 0; tap < window_.area(); ++tap) {
         int positives = 0;
         for (int c = 0; c < in_.c; ++c) {
@@ -109,7 +112,8 @@ class XnorConvolution final : public Kernel {
     }
     const Block block{pixels.first, 0, {pixels.count(), out_.c}};
     const simd::Pixels<float> y = block.of(launch.output);
-    simd::multiply_bits({patches, filters_.data(), base_.data(), step_.data(), y, block.extent});
+    const auto* const bits = reinterpret_cast<const Word*>(bits_.data());
+    simd::multiply_bits({patches, bits, base_.data(), step_.data(), y, block.extent});
 
     // A cell outside the image is 0, but its bits counted as −1.
     for (int i = 0; reaches_outside && i < pixels.count(); ++i) {
@@ -128,7 +132,7 @@ class XnorConvolution final : public Kernel {
   Shape out_;
   int pixel_words_;
   int patch_words_;
-  std::vector<Word> filters_;
+  Buffer bits_;  ///< Of the filters. A vector would not start on a cache line.
   std::vector<float> base_;
   std::vector<float> step_;
   std::vector<float> tap_sums_;  ///< [tap][filter], over the channels.

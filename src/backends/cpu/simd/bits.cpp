@@ -2,6 +2,8 @@
 
 #include "backends/cpu/simd/enabled_targets.h"
 
+// Only here does the AVX-512 of Ice Lake and Zen 4 add anything: it counts bits.
+#define HWY_WANT_AVX3_DL
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/bits.cpp"
 #include <hwy/foreach_target.h>
@@ -15,6 +17,23 @@ namespace {
 using Words = hn::RebindToUnsigned<Full>;
 using Bits = hn::Vec<Words>;
 
+HWY_INLINE Bits difference(const Word* patch, const Word* filters, std::ptrdiff_t word) {
+  return hn::Xor(hn::Set(Words{}, patch[word]),
+                 hn::LoadU(Words{}, filters + word * lanes_of<Words>));
+}
+
+#if HWY_TARGET == HWY_AVX3_DL
+/// For one patch and a vector of filters.
+HWY_INLINE Bits count_differences(const Word* patch, const Word* filters, std::ptrdiff_t words) {
+  Bits count = hn::Zero(Words{});
+  for (std::ptrdiff_t first = 0; first < words; first += word_group) {
+    GLOAM_UNROLL for (int i = 0; i < word_group; ++i) {
+      count += hn::PopulationCount(difference(patch, filters, first + i));
+    }
+  }
+  return count;
+}
+#else
 /// Adds two bits to a third in every position, and returns the carries.
 HWY_INLINE Bits carry_of(Bits& sum, Bits a, Bits b) {
   const Bits carry = hn::Or(hn::And(a, b), hn::And(sum, hn::Or(a, b)));
@@ -52,11 +71,8 @@ HWY_INLINE Bits count_differences(const Word* patch, const Word* filters, std::p
     Bits bytes = hn::Zero(Words{});
     for (int group = 0; group < groups_that_fit_a_byte && patch != end; ++group) {
       const auto pair = [&](int word) GLOAM_LAMBDA {
-        const auto difference = [&](int i) GLOAM_LAMBDA {
-          return hn::Xor(hn::Set(Words{}, patch[i]),
-                         hn::LoadU(Words{}, filters + i * lanes_of<Words>));
-        };
-        return carry_of(ones, difference(word), difference(word + 1));
+        return carry_of(ones, difference(patch, filters, word),
+                        difference(patch, filters, word + 1));
       };
       const auto quad = [&](int word) GLOAM_LAMBDA {
         const Bits first = pair(word);
@@ -73,6 +89,7 @@ HWY_INLINE Bits count_differences(const Word* patch, const Word* filters, std::p
          sum_of_bytes(count_in_bytes(ones) + hn::ShiftLeft<1>(count_in_bytes(twos)) +
                       hn::ShiftLeft<2>(count_in_bytes(fours)));
 }
+#endif
 
 }  // namespace
 

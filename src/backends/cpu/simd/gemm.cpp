@@ -23,15 +23,33 @@ constexpr int tile_pixels(int vectors) {
 
 /// How the inner loop moves through its operands. Each way is compiled on its own, because the
 /// general registers do not suffice for all at once.
-enum class Walk { adjacent, prefetching, strided };
+enum class Walk { adjacent, prefetching, strided, strided_prefetching };
 
-/// How far the tiles have come through the pixels, and through the weights to prefetch.
+constexpr bool is_strided(Walk walk) {
+  return walk == Walk::strided || walk == Walk::strided_prefetching;
+}
+
+constexpr bool prefetches(Walk walk) {
+  return walk == Walk::prefetching || walk == Walk::strided_prefetching;
+}
+
+/// Goes through some memory at an even pace.
+struct Prefetcher {
+  const char* next;
+  std::ptrdiff_t step;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+};
+
+/// How far the tiles have come through the pixels, and through what is upcoming.
 struct Cursor {
   const float* row_start;
   int column;
   int pixel;
-  const char* ahead;
-  std::ptrdiff_t ahead_step;
+  std::array<Prefetcher, 2> ahead;
 };
 
 /// Computes the next `count` pixels, which are at most `Rows`.
@@ -70,18 +88,16 @@ HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
   }
 
   const float* weights = product.weights;
-  const char* ahead = cursor.ahead;
-  const std::ptrdiff_t ahead_step = cursor.ahead_step;
-  const std::ptrdiff_t run_step = How == Walk::strided ? patches.run_step : 1;
-  const std::ptrdiff_t weights_step =
-      How == Walk::strided ? product.weights_stride : Vectors * lanes;
+  std::array<Prefetcher, 2> ahead = cursor.ahead;
+  const std::ptrdiff_t run_step = is_strided(How) ? patches.run_step : 1;
+  const std::ptrdiff_t weights_step = is_strided(How) ? product.weights_stride : Vectors * lanes;
   for (const std::ptrdiff_t offset : patches.run_offsets) {
     const std::ptrdiff_t end = offset + patches.run_length * run_step;
     std::ptrdiff_t k = offset;
     do {
-      if constexpr (How == Walk::prefetching) {
-        __builtin_prefetch(ahead, 0, 2);
-        ahead += ahead_step;
+      if constexpr (prefetches(How)) {
+        ahead[0].advance();
+        ahead[1].advance();
       }
       hn::Vec<D> row[Vectors];
       GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = hn::LoadU(d, weights + v * lanes);
@@ -113,12 +129,16 @@ template <int Vectors, Walk How, class D>
 HWY_NOINLINE void panel(D d, const Gemm& product) {
   constexpr int rows = tile_pixels(Vectors);
   Cursor cursor{product.patches.row_start, product.patches.first_column, 0};
-  if constexpr (How == Walk::prefetching) {
+  if constexpr (prefetches(How)) {
     // Spread evenly over all the steps, so that memory is busy for as long as the arithmetic is.
     const std::int64_t steps = divide_up(product.pixels, rows) *
                                std::ssize(product.patches.run_offsets) * product.patches.run_length;
-    cursor.ahead = reinterpret_cast<const char*>(product.upcoming.data());
-    cursor.ahead_step = static_cast<std::int64_t>(product.upcoming.size_bytes()) / steps;
+    for (const int i : {0, 1}) {
+      const std::span<const float> memory = product.upcoming[i];
+      cursor.ahead[i] = {
+          reinterpret_cast<const char*>(memory.empty() ? product.weights : memory.data()),
+          static_cast<std::int64_t>(memory.size_bytes()) / steps};
+    }
   }
 
   while (product.pixels - cursor.pixel >= rows) {
@@ -128,18 +148,21 @@ HWY_NOINLINE void panel(D d, const Gemm& product) {
     if (left > 2) {
       tile<4, Vectors, How>(d, product, cursor, std::min(left, 4));
     } else {
-      tile<2, Vectors, How == Walk::prefetching ? Walk::adjacent : How>(d, product, cursor, left);
+      tile<2, Vectors, is_strided(How) ? Walk::strided : Walk::adjacent>(d, product, cursor, left);
     }
   }
 }
 
 template <int Vectors, class D>
 HWY_INLINE void panel(D d, const Gemm& product) {
-  if (product.weights_stride != 0) return panel<Vectors, Walk::strided>(d, product);
+  const bool strides = product.weights_stride != 0;
   if constexpr (Vectors > 1) {
-    if (!product.upcoming.empty()) return panel<Vectors, Walk::prefetching>(d, product);
+    if (!product.upcoming[0].empty() || !product.upcoming[1].empty()) {
+      return strides ? panel<Vectors, Walk::strided_prefetching>(d, product)
+                     : panel<Vectors, Walk::prefetching>(d, product);
+    }
   }
-  panel<Vectors, Walk::adjacent>(d, product);
+  strides ? panel<Vectors, Walk::strided>(d, product) : panel<Vectors, Walk::adjacent>(d, product);
 }
 
 template <int Vectors>

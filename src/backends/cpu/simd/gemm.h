@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 
@@ -29,6 +30,10 @@ struct Patches {
   std::ptrdiff_t run_step = 1;
 };
 
+/// What later work needs, such as the next product's weights. It is fetched into the cache during
+/// this product.
+using Upcoming = std::array<std::span<const float>, 2>;
+
 /// to[pixel][channel] = initial[pixel][channel] + Σ patch[pixel][k] · weights[k][channel]
 struct Gemm {
   int pixels = 0;
@@ -42,8 +47,7 @@ struct Gemm {
   /// A bias (with stride 0), or the sums over earlier runs. Zero if absent.
   Pixels<const float> initial;
   Destination to;
-  /// The weights of the next product, which are fetched into the cache during this one.
-  std::span<const float> upcoming;
+  Upcoming upcoming;
 };
 
 void gemm(const Gemm& product);
