@@ -44,7 +44,9 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def draw(reports: list[Report]) -> str:
-    parts = [text(12, 24, "Images per second, relative to the best in each group", 'font-size="16"')]
+    parts = [
+        text(12, 24, "Images per second, relative to the best in each group", 'font-size="16"')
+    ]
     for index, (name, colour) in enumerate(COLOURS.items()):
         x = 12 + 112 * index
         parts.append(f'<rect x="{x}" y="38" width="11" height="11" fill="{colour}"/>')

@@ -62,7 +62,9 @@ def main() -> None:
 
     def kernels(cfg: Path) -> Timer:
         flags = ("--runs", 200, "--profile", "--json")
-        return lambda: sum(r["median_ms"] for r in json.loads(gloam("bench", cfg, *flags))["profile"])
+        return lambda: sum(
+            r["median_ms"] for r in json.loads(gloam("bench", cfg, *flags))["profile"]
+        )
 
     def process(*arguments: object, images: int = 1) -> Timer:
         def timer() -> float:

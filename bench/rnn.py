@@ -152,7 +152,9 @@ def main() -> None:
     print(f"{args.cfg.stem}, {args.threads} thread(s), PyTorch {torch.__version__}, median ms")
     for work, title in (("step", "a training step"), ("text", f"{SYMBOLS} symbols")):
         ours, theirs = (statistics.median(times[f"{who} {work}"]) for who in ("gloam", "pytorch"))
-        print(f"  {title:<16} gloam {ours:7.1f}   pytorch {theirs:7.1f}   ratio {theirs / ours:.2f}")
+        print(
+            f"  {title:<16} gloam {ours:7.1f}   pytorch {theirs:7.1f}   ratio {theirs / ours:.2f}"
+        )
 
 
 if __name__ == "__main__":

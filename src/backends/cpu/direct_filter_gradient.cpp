@@ -84,26 +84,33 @@ class DirectFilterGradient final : public FilterGradientKernel {
     for (int pass = 0; pass < passes; ++pass) {
       const Range part = part_of(task.units.count(), passes, pass);
       const Range rows{task.units.first + part.first, task.units.first + part.end};
-      gather(task.x, rows, inputs);
+      const float* const x = gather(task.x, rows, inputs);
       for (int filter = 0; filter < task.dy.shape.c; filter += panel_width_) {
         const Block block{
             rows.first * columns_,
             filter,
             {rows.count() * columns_, std::min(panel_width_, task.dy.shape.c - filter)}};
+        simd::Pixels<const float> dy = block.of(task.dy);
         // Whatever the spare lanes hold stays in spare lanes of the sums.
-        const simd::Pixels<float> dy{panel, round_up(block.extent.channels, lanes_)};
-        simd::copy(block.of(task.dy), dy, block.extent);
-        multiply(inputs, task.x.shape.c, rows.count(), dy, {sums + filter, cuts().filters},
-                 pass > 0);
+        if (const int width = round_up(block.extent.channels, lanes_);
+            dy.stride != width || width != block.extent.channels) {
+          simd::copy(dy, {panel, width}, block.extent);
+          dy = {panel, width};
+        }
+        multiply(x, task.x.shape.c, rows.count(), dy, {sums + filter, cuts().filters}, pass > 0);
       }
     }
     return sums;
   }
 
-  void gather(const ConstView& x, Range rows, float* inputs) const {
+  /// Gives what lies under each row of the output, `row_floats_` apart.
+  const float* gather(const ConstView& x, Range rows, float* inputs) const {
+    const simd::Pixels<float> copy{inputs, row_floats_};
     if (goes_by_pixels(problem())) {
-      simd::copy(Block{rows.first, 0}.of(x), {inputs, row_floats_}, {rows.count(), x.shape.c});
-      return;
+      const simd::Pixels<const float> pixels = Block{rows.first, 0}.of(x);
+      if (pixels.stride == row_floats_) return pixels.data;
+      simd::copy(pixels, copy, {rows.count(), x.shape.c});
+      return copy.data;
     }
     const int height = problem().dy.shape.h;
     for (int row = rows.first; row < rows.end; ++row) {
@@ -112,6 +119,7 @@ class DirectFilterGradient final : public FilterGradientKernel {
                         columns_, x.shape.c, inputs);
       }
     }
+    return copy.data;
   }
 
   void multiply(const float* inputs, int channels, int rows, simd::Pixels<const float> dy,
