@@ -13,13 +13,13 @@
 namespace gloam {
 
 /// How detections are made, matched and averaged: see docs/evaluation.md.
-enum class Protocol {
+enum class EvaluationProtocol {
   darknet,  ///< mAP at one IoU, over all classes.
   coco,     ///< mAP@0.50:0.95, over the classes that have objects.
 };
 
 struct EvaluateOptions {
-  Protocol protocol = Protocol::darknet;
+  EvaluationProtocol protocol = EvaluationProtocol::darknet;
   /// The counts are of the detections that score above this. Average precision uses them all.
   float threshold = 0.25F;
   /// For Darknet's protocol: a hit overlaps its object by more than this.

@@ -25,7 +25,7 @@ struct TrainingProgress {
   std::optional<float> best_score;
 };
 
-struct TrainingOptions {
+struct TrainOptions {
   /// A checkpoint to go on from, or the first layers of another model. If empty, all is random.
   std::filesystem::path weights;
   /// Starts at iteration 1, however long the weights were trained.
@@ -33,8 +33,9 @@ struct TrainingOptions {
   /// The same seed gives the same weights. Without one, a resumed run keeps its own, and a new run
   /// draws one.
   std::optional<std::uint64_t> seed;
-  /// Scores the model now and then on the .data file's `valid` images, and keeps the best weights.
-  bool keep_best = false;
+  /// Measures the score now and then, on the .data file's `valid` images. The weights that score
+  /// best are saved too.
+  bool measure_score = false;
   /// For checkpoints. If empty, the .data file's `backup`, or else backup/.
   std::filesystem::path backup_folder;
   /// For chart.png and chart.csv. If empty, there are none.
@@ -59,12 +60,12 @@ struct TrainingResult {
 /// wrong or memory is short, and later if the loss is not finite or a checkpoint cannot be written.
 GLOAM_API TrainingResult train_detector(const std::filesystem::path& data,
                                         const std::filesystem::path& cfg,
-                                        const TrainingOptions& options = {});
+                                        const TrainOptions& options = {});
 
 /// Trains as `gloam classifier train` does, and throws as `train_detector` does.
 GLOAM_API TrainingResult train_classifier(const std::filesystem::path& data,
                                           const std::filesystem::path& cfg,
-                                          const TrainingOptions& options = {});
+                                          const TrainOptions& options = {});
 
 /// What a character RNN learns from.
 struct TrainingText {
@@ -76,9 +77,9 @@ struct TrainingText {
 };
 
 /// Trains as `gloam rnn train` does, and throws as `train_detector` does. There is no score, so
-/// `keep_best` is an Error.
+/// `measure_score` is an Error.
 GLOAM_API TrainingResult train_text_model(const TrainingText& text,
                                           const std::filesystem::path& cfg,
-                                          const TrainingOptions& options = {});
+                                          const TrainOptions& options = {});
 
 }  // namespace gloam

@@ -4,9 +4,9 @@
 namespace gloam {
 
 TrainingResult train_detector(const std::filesystem::path& data, const std::filesystem::path& cfg,
-                              const TrainingOptions& options) {
+                              const TrainOptions& options) {
   return detail::run_training(data, cfg, options,
-                              loop::detector_task({.measures_map = options.keep_best}));
+                              loop::detector_task({.measures_map = options.measure_score}));
 }
 
 }  // namespace gloam

@@ -9,7 +9,7 @@ namespace gloam {
 
 Evaluation evaluate_detector(const Model& model, const std::filesystem::path& image_list,
                              const EvaluateOptions& options) {
-  const eval::ScoreOptions scoring{options.protocol == Protocol::coco, options.threshold,
+  const eval::ScoreOptions scoring{options.protocol == EvaluationProtocol::coco, options.threshold,
                                    options.iou_threshold, options.recall_points};
   check_options(scoring);
   const detail::ModelData& loaded = *detail::ModelData::of(model);

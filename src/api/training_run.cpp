@@ -7,7 +7,7 @@ namespace {
 
 class CallbackObserver final : public loop::Observer {
  public:
-  CallbackObserver(const TrainingOptions& options, TrainingResult& result)
+  CallbackObserver(const TrainOptions& options, TrainingResult& result)
       : options_(options), result_(result) {}
 
   void on_start(const loop::Outline& outline) override {
@@ -31,7 +31,7 @@ class CallbackObserver final : public loop::Observer {
   bool wants_to_stop() const override { return is_stopped_; }
 
  private:
-  const TrainingOptions& options_;
+  const TrainOptions& options_;
   TrainingResult& result_;
   bool is_stopped_ = false;
 };
@@ -39,7 +39,7 @@ class CallbackObserver final : public loop::Observer {
 }  // namespace
 
 TrainingResult run_training(const std::filesystem::path& data, const std::filesystem::path& cfg,
-                            const TrainingOptions& options, const loop::TaskMaker& maker) {
+                            const TrainOptions& options, const loop::TaskMaker& maker) {
   TrainingResult result;
   CallbackObserver observer(options, result);
   const loop::Outcome outcome = loop::run({.data = data,

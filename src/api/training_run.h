@@ -9,6 +9,6 @@ namespace gloam::detail {
 
 /// What each public way to train does with its task. `data` is empty for text.
 TrainingResult run_training(const std::filesystem::path& data, const std::filesystem::path& cfg,
-                            const TrainingOptions& options, const loop::TaskMaker& maker);
+                            const TrainOptions& options, const loop::TaskMaker& maker);
 
 }  // namespace gloam::detail

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "base/file.h"
@@ -33,11 +34,23 @@ void write_whole_file(const fs::path& path, std::string_view bytes) {
   fail("cannot write {}: {}", path.string(), std::generic_category().message(cause));
 }
 
+void require_writable_folder(const fs::path& path, const Location& named_at) {
+  fs::path existing = fs::current_path() / path;
+  while (!is_present(existing) && existing.has_relative_path()) existing = existing.parent_path();
+  // Permissions do not tell of a disk that is full or takes no files.
+  std::string trial = existing / ".gloam-XXXXXX";
+  const int file = mkstemp(trial.data());
+  const bool is_written = file >= 0 && unlink(trial.c_str()) == 0 && write(file, "", 1) == 1;
+  const int cause = errno;
+  if (file >= 0) close(file);
+  if (is_written) return;
+  fail_at(named_at, "cannot write into the folder {}: {}; name another", path.string(),
+          std::generic_category().message(cause));
+}
+
 void create_writable_folder(const fs::path& path) {
   create_folder(path);
-  if (access(path.c_str(), W_OK | X_OK) == 0) return;
-  fail("cannot write into the folder {}: {}", path.string(),
-       std::generic_category().message(errno));
+  require_writable_folder(path);
 }
 
 void remove_drafts_of(const fs::path& path) {

@@ -73,7 +73,7 @@ int detector_calc_anchors(CommandLine& line) {
   std::string data_path;
   std::string cfg;
   AnchorRequest request;
-  int seed = 0;
+  std::uint64_t seed = 0;
   bool shows = false;
   Dialect dialect = Dialect::automatic;
   RunOptions run;
@@ -83,16 +83,14 @@ int detector_calc_anchors(CommandLine& line) {
   line.count("width", request.width, "Of the network's input, or for [region] of its grid", 1);
   line.count("height", request.height, "Likewise", 1);
   line.flag("letter_box,letterbox", request.letter_box, "Keep each image's aspect ratio");
-  line.count("seed", seed, "For the boxes that the search starts from (default: 0)");
+  line.seed([&](std::uint64_t given) { seed = given; },
+            "For the boxes that the search starts from (default: 0)");
   line.flag("show", shows, "Draw the boxes' sizes and the anchors into cloud.png");
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
   declare_dialect(line, dialect);
   declare_run_options(line, run);
   line.parse();
-  if (to_lower(data_path).ends_with(".cfg") && to_lower(cfg).ends_with(".data")) {
-    throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", data_path, cfg,
-                                 line.retyped_swapping(data_path, cfg)));
-  }
+  line.refuse_swapped(data_path, ".cfg", cfg, ".data");
   if (cfg.empty() && (request.width == 0 || request.height == 0)) {
     throw UsageError("give the network's size, such as -width 416 -height 416, or its cfg");
   }

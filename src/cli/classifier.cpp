@@ -12,11 +12,12 @@ namespace gloam::cli {
 
 int classifier_train(CommandLine& line) {
   TrainingArguments arguments(line, loop::Kind::classifier);
-  bool keeps_best = false;
-  line.flag("topk", keeps_best, "Measure the accuracy every two epochs, and keep the best weights");
+  bool measures_score = false;
+  line.flag("topk", measures_score,
+            "Measure the accuracy every two epochs, and keep the best weights");
   line.ignored("dontuse_opencv", "Accepted for Darknet's sake; gloam has one way to read images");
   line.parse();
-  return arguments.train(loop::classifier_task(keeps_best));
+  return arguments.train(loop::classifier_task(measures_score));
 }
 
 int classifier_valid(CommandLine& line) {

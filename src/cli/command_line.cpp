@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "base/text.h"
 #include "cli/console.h"
@@ -19,6 +20,8 @@ std::string dashed(std::string_view names) {
   }
   return result;
 }
+
+constexpr const char* text_type = "TEXT";
 
 bool is_flag(const std::string& argument) {
   return argument.size() > 1 && argument[0] == '-' && !parse_number(argument);
@@ -36,7 +39,7 @@ std::string refuse_empty(const std::string& argument) {
 
 std::string shell_quoted(const std::string& argument) {
   if (argument.find_first_of(" \t\"'\\$`&|;<>()*?[]#~!{}") == std::string::npos) return argument;
-  return "'" + CLI::detail::find_and_replace(argument, "'", "'\\''") + "'";
+  return fmt::format("'{}'", CLI::detail::find_and_replace(argument, "'", "'\\''"));
 }
 
 }  // namespace
@@ -81,7 +84,7 @@ void CommandLine::path(const std::string& names, std::string& value, const std::
 void CommandLine::text(const std::string& names, std::optional<std::string>& value,
                        const std::string& help) {
   const auto assign = [&value](const std::string& text) { value = text; };
-  parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name("TEXT");
+  parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name(text_type);
 }
 
 void CommandLine::positive(const std::string& names, float& value, const std::string& help) {
@@ -145,6 +148,20 @@ void CommandLine::size(const std::string& names, std::optional<Size>& value,
   parser_->add_option_function<std::string>(dashed(names), assign, help)->type_name("WxH");
 }
 
+void CommandLine::seed(const std::function<void(std::uint64_t)>& take, const std::string& help) {
+  const auto assign = [take](const std::string& text) {
+    std::uint64_t number = 0;
+    const char* const end = text.data() + text.size();
+    const auto [stop, fault] = std::from_chars(text.data(), end, number);
+    if (fault != std::errc() || stop != end) {
+      throw CLI::ValidationError(
+          "--seed", fmt::format("'{}' is not a whole number from 0 to 2^64 - 1", excerpt(text)));
+    }
+    take(number);
+  };
+  parser_->add_option_function<std::string>("--seed", assign, help)->type_name("N");
+}
+
 void CommandLine::list(const std::string& names, std::vector<int>& values,
                        const std::string& help) {
   parser_->add_option(dashed(names), values, help)
@@ -171,6 +188,13 @@ void CommandLine::flag(const std::string& names, const std::function<void()>& ta
 
 void CommandLine::ignored(const std::string& names, const std::string& help) {
   parser_->add_flag(dashed(names), help);
+}
+
+void CommandLine::unheeded(const std::string& name, const std::string& reason) {
+  const auto warn = [=](const std::string&) {
+    print_warning(fmt::format("ignoring -{}: {}", name, reason));
+  };
+  parser_->add_option_function<std::string>(dashed(name), warn)->type_name("")->group("");
 }
 
 void CommandLine::refused(const std::string& names, const std::string& reason) {
@@ -202,7 +226,9 @@ std::vector<std::string> CommandLine::respelled() const {
     if (option) {
       result.push_back("--" + name + argument->substr(equals));
       if (has_next && option->get_expected_min() > 0) {
-        if (is_flag(argument[1])) throw UsageError(fmt::format("{} needs a value", *argument));
+        if (is_flag(argument[1]) && option->get_type_name() != text_type) {
+          throw UsageError(fmt::format("{} needs a value", *argument));
+        }
         result.push_back(*++argument);
       }
       continue;
@@ -244,12 +270,16 @@ void CommandLine::parse() {
   }
 }
 
-std::string CommandLine::retyped_swapping(const std::string& one, const std::string& other) const {
+void CommandLine::refuse_swapped(const std::string& one, std::string_view its_ending,
+                                 const std::string& other, std::string_view others_ending) const {
+  if (!to_lower(one).ends_with(its_ending) || !to_lower(other).ends_with(others_ending)) return;
   std::string command = "gloam " + name_;
   for (const std::string& argument : arguments_) {
-    command += " " + shell_quoted(argument == one ? other : argument == other ? one : argument);
+    command += ' ';
+    command += shell_quoted(argument == one ? other : argument == other ? one : argument);
   }
-  return command;
+  throw UsageError(
+      fmt::format("{} and {} are in each other's places; run: {}", one, other, command));
 }
 
 }  // namespace gloam::cli

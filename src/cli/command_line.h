@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -43,6 +44,7 @@ class CommandLine {
   void flag(const std::string& names, bool& value, const std::string& help);
   void flag(const std::string& names, const std::function<void()>& take, const std::string& help);
   void path(const std::string& names, std::string& value, const std::string& help);
+  /// It takes the next word, even one that starts with a dash.
   void text(const std::string& names, std::optional<std::string>& value, const std::string& help);
   void positive(const std::string& names, float& value, const std::string& help);
   void fraction(const std::string& names, float& value, const std::string& help);
@@ -50,20 +52,25 @@ class CommandLine {
   void size(const std::string& names, std::optional<Size>& value, const std::string& help);
   void count(const std::string& names, const std::function<void(int)>& take,
              const std::string& help, int least = 0);
+  void seed(const std::function<void(std::uint64_t)>& take, const std::string& help);
   void list(const std::string& names, std::vector<int>& values, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);
 
   /// A flag of Darknet's that changes nothing here.
   void ignored(const std::string& names, const std::string& help);
+  /// One with a value, which the user should be told has no effect.
+  void unheeded(const std::string& name, const std::string& reason);
   /// A flag whose work gloam cannot do, and which it would be wrong to pass over.
   void refused(const std::string& names, const std::string& reason);
 
   /// Throws UsageError or HelpShown.
   void parse();
 
-  /// The command as it was typed, with two of its arguments exchanged.
-  std::string retyped_swapping(const std::string& one, const std::string& other) const;
+  /// If the two arguments end like this, throws a UsageError that shows the command with them
+  /// exchanged.
+  void refuse_swapped(const std::string& one, std::string_view its_ending, const std::string& other,
+                      std::string_view others_ending) const;
 
  private:
   std::vector<std::string> respelled() const;

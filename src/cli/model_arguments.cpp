@@ -132,12 +132,8 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
 }
 
 void ModelArguments::check_order() const {
-  const auto refuse = [&](const std::string& one, const std::string& other) {
-    throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", one, other,
-                                 line_.retyped_swapping(one, other)));
-  };
-  if (has_extension(data_path_, ".cfg") && has_extension(cfg_, ".data")) refuse(data_path_, cfg_);
-  if (has_extension(cfg_, ".weights") && has_extension(weights_, ".cfg")) refuse(cfg_, weights_);
+  line_.refuse_swapped(data_path_, ".cfg", cfg_, ".data");
+  line_.refuse_swapped(cfg_, ".weights", weights_, ".cfg");
   if (has_extension(cfg_, ".data") && has_extension(weights_, ".cfg")) {
     throw UsageError(
         fmt::format("this command takes no .data file; `gloam {}` does",

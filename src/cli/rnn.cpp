@@ -34,10 +34,7 @@ class RnnArguments {
   RnnArguments& operator=(const RnnArguments&) = delete;
 
   darknet::Model load() const {
-    if (cfg_.ends_with(".weights") && weights_.ends_with(".cfg")) {
-      throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", cfg_, weights_,
-                                   line_.retyped_swapping(cfg_, weights_)));
-    }
+    line_.refuse_swapped(cfg_, ".weights", weights_, ".cfg");
     return load_darknet_model(cfg_, weights_, dialect_);
   }
 

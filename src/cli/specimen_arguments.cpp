@@ -41,7 +41,7 @@ void SpecimenArguments::declare_flags(CommandLine& line) {
   line.count("batch", sequences_, "Samples or sequences (default: 3; 8 of vectors; 1 of an image)",
              1);
   line.count("steps", steps_, "Time steps of a recurrent network (default: 4)", 1);
-  line.count("seed", seed_, "For all that is random");
+  line.seed([this](std::uint64_t seed) { seed_ = seed; }, "For all that is random");
   declare_dialect(line, dialect_);
 }
 

@@ -51,7 +51,7 @@ class SpecimenArguments {
   std::optional<int> side_;
   int sequences_ = 0;
   int steps_ = 0;
-  int seed_ = 0;
+  std::uint64_t seed_ = 0;
 
   std::unique_ptr<const darknet::Model> model_;
   Shape sample_;

@@ -138,7 +138,7 @@ int step(CommandLine& line) {
   std::string truth_path;
   std::string output;
   int steps = 1;
-  int seed = 0;
+  std::uint64_t seed = 0;
   Dialect dialect = Dialect::automatic;
   std::optional<Size> size;
   RunOptions options;
@@ -148,7 +148,7 @@ int step(CommandLine& line) {
   line.path("truth", truth_path, "Likewise the targets, or for a detector [batch, boxes, 5]");
   line.count("steps", steps, "Updates of the weights, all on this batch");
   line.path("output", output, "The weights file to write");
-  line.count("seed", seed, "For the starting weights and dropout");
+  line.seed([&](std::uint64_t given) { seed = given; }, "For the starting weights and dropout");
   declare_dialect(line, dialect);
   declare_size(line, size);
   declare_run_options(line, options);
@@ -164,7 +164,7 @@ int step(CommandLine& line) {
   const BatchArray input(input_path, model.cfg.net, batching);
   const BatchArray truth(truth_path, model.cfg.net, batching);
   train::Trainer trainer(model, batching, runtime::make_backend(options),
-                         {runtime::thread_count(options.threads), static_cast<unsigned>(seed)});
+                         {runtime::thread_count(options.threads), seed});
   const std::vector<MiniBatch> batches = read_mini_batches(trainer, input, truth);
 
   for (int done = 0; done < steps; ++done) {

@@ -44,11 +44,15 @@ StopSignals::StopSignals() {
   action.sa_flags = SA_RESTART | SA_NODEFER;
   sigaction(SIGINT, &action, &former_interrupt_);
   sigaction(SIGTERM, &action, &former_terminate_);
+  // Under nohup, a run is meant to outlive its terminal.
+  sigaction(SIGHUP, nullptr, &former_hangup_);
+  if (former_hangup_.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }
 
 StopSignals::~StopSignals() {
   sigaction(SIGINT, &former_interrupt_, nullptr);
   sigaction(SIGTERM, &former_terminate_, nullptr);
+  sigaction(SIGHUP, &former_hangup_, nullptr);
 }
 
 int StopSignals::received() {

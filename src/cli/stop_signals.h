@@ -4,8 +4,8 @@
 
 namespace gloam::cli {
 
-/// While one lives, the first Ctrl-C or SIGTERM is only noted, so that work can be saved. A second
-/// Ctrl-C ends the process at once. SIGTERM does not, since supervisors often repeat it.
+/// While one lives, the first Ctrl-C, SIGTERM or SIGHUP is only noted, so that work can be saved. A
+/// second Ctrl-C ends the process at once. SIGTERM does not, since supervisors often repeat it.
 class StopSignals {
  public:
   StopSignals();
@@ -19,6 +19,7 @@ class StopSignals {
  private:
   struct sigaction former_interrupt_{};
   struct sigaction former_terminate_{};
+  struct sigaction former_hangup_{};
 };
 
 }  // namespace gloam::cli

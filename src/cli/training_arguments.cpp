@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/model_arguments.h"
 #include "cli/training_display.h"
 #include "loop/loop.h"
@@ -28,9 +27,8 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) : line_
   line.required("CFG", cfg_, "The network, with its batch, schedule and augmentation");
   line.optional("WEIGHTS", weights_, "A checkpoint to go on from, or another model's first layers");
   line.flag("clear", settings_.clear, "Start at iteration 1, however long WEIGHTS were trained");
-  line.count(
-      "seed", [this](int seed) { settings_.seed = seed; },
-      "The same seed gives the same weights (default: the checkpoint's, or a random one)");
+  line.seed([this](std::uint64_t seed) { settings_.seed = seed; },
+            "The same seed gives the same weights (default: the checkpoint's, or a random one)");
   line.path("backup", backup_,
             has_images ? "The folder for checkpoints (default: the .data file's, or backup)"
                        : "The folder for checkpoints (default: backup)");
@@ -41,23 +39,13 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) : line_
   declare_run_options(line, settings_.run);
   line.list("gpus", gpus_, "As -i. There may be only one");
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
-}
-
-void TrainingArguments::check_order() const {
-  const auto refuse_if = [&](const std::string& one, std::string_view its_extension,
-                             const std::string& other, std::string_view others_extension) {
-    if (!to_lower(one).ends_with(its_extension) || !to_lower(other).ends_with(others_extension)) {
-      return;
-    }
-    throw UsageError(fmt::format("{} and {} are in each other's places; run: {}", one, other,
-                                 line_.retyped_swapping(one, other)));
-  };
-  refuse_if(data_, ".cfg", cfg_, ".data");
-  refuse_if(cfg_, "", weights_, ".cfg");
+  line.unheeded("chart", "the chart goes on from the checkpoint's state file, in chart.png");
+  line.unheeded("mjpeg_port", "gloam serves no stream; watch chart.png instead");
 }
 
 int TrainingArguments::train(const loop::TaskMaker& maker) {
-  check_order();
+  line_.refuse_swapped(data_, ".cfg", cfg_, ".data");
+  line_.refuse_swapped(cfg_, "", weights_, ".cfg");
   if (gpus_.size() > 1 || (!gpus_.empty() && gpus_.front() < 0)) {
     throw UsageError(
         "--gpus takes the number of one GPU, such as 0; gloam cannot train on several");

@@ -23,8 +23,6 @@ class TrainingArguments {
   int train(const loop::TaskMaker& maker);
 
  private:
-  void check_order() const;
-
   const CommandLine& line_;
   std::string data_;
   std::string cfg_;

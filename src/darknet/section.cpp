@@ -140,7 +140,9 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
   if (written.empty()) reject(key, "names no file");
   const fs::path beside = fs::path(where_.file).parent_path() / written;
   for (const fs::path& candidate : {written, beside}) {
-    if (is_present(candidate)) return candidate;
+    if (!is_present(candidate)) continue;
+    if (fs::is_directory(candidate)) reject(key, "is a folder; give the path of a file");
+    return candidate;
   }
   if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
   const std::string first = fs::absolute(written).lexically_normal();

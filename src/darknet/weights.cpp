@@ -235,7 +235,10 @@ int WeightsFile::usable_layers(const Network& network, std::span<const std::int6
 
   if (bytes == starts[whole] * float_bytes) {
     if (has_all) return whole;
-    warnings.add({name_}, "loaded the first {} layers; those from {} on start afresh", whole,
+    // Layers without weights may follow the last that has any, and the file says nothing of them.
+    const auto last = std::ranges::lower_bound(starts, floats) - starts.begin() - 1;
+    warnings.add({name_}, "loaded {}; those from {} on start afresh",
+                 last < 0 ? "no weights" : fmt::format("the weights up to layer {}", last),
                  name_layer(network, whole));
     return whole;
   }

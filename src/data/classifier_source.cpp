@@ -52,22 +52,20 @@ Size square_of(int side) {
 
 ClassifierSource::ClassifierSource(std::shared_ptr<const ClassificationSet> set,
                                    const ClassifierAugmentation& augmentation,
-                                   const Batching& batching, const Shape& largest,
-                                   std::int64_t cache_bytes)
+                                   const Batching& batching, const Shape& largest)
     : set_(std::move(set)),
       augmentation_(augmentation),
       batching_(batching),
-      cache_(largest.c, square_of(augmentation.largest_crop(largest.w)), cache_bytes) {}
+      cache_(set_->list, largest.c, square_of(augmentation.largest_crop(largest.w))) {}
 
-void ClassifierSource::paint(std::int64_t index, const Canvas& canvas, const Rectangle& part,
+void ClassifierSource::paint(const Image& image, const Canvas& canvas, const Rectangle& part,
                              Draws& draws) const {
   if (part.width == 0 || part.height == 0) return;
-  const std::shared_ptr<const CachedImage> cached = cache_.get(set_->list.images[index].path);
-  Affine view = augmentation_.draw_view(cached->image, canvas, draws);
+  Affine view = augmentation_.draw_view(image, canvas, draws);
   view.x0 += view.xx * part.left + view.xy * part.top;
   view.y0 += view.yx * part.left + view.yy * part.top;
   const float outside = augmentation_.letterbox ? 0.5F : 0;
-  warp(cached->image, view, std::array{outside, outside, outside, outside},
+  warp(image, view, std::array{outside, outside, outside, outside},
        augmentation_.colour ? augmentation_.colour->draw(draws) : Colour{}, canvas.window(part));
 }
 
@@ -79,8 +77,9 @@ void ClassifierSource::compose(std::int64_t index, const Canvas& canvas, std::sp
     return static_cast<float>(part.width * part.height) /
            static_cast<float>(whole.width * whole.height);
   };
-  const auto add = [&](std::int64_t image, const Canvas& on, const Rectangle& part, float share) {
-    paint(image, on, part, draws);
+  const auto add = [&](std::int64_t wanted, const Canvas& on, const Rectangle& part, float share) {
+    const auto [image, cached] = cache_.get(wanted);
+    paint(cached->image, on, part, draws);
     shares[set_->class_ids[image]] += share;
   };
 

@@ -16,21 +16,22 @@ class ClassifierSource final : public Source {
   /// `largest` is the largest input that it will be asked to fill.
   ClassifierSource(std::shared_ptr<const ClassificationSet> set,
                    const ClassifierAugmentation& augmentation, const Batching& batching,
-                   const Shape& largest, std::int64_t cache_bytes);
+                   const Shape& largest);
 
   std::int64_t epoch() const override { return std::ssize(set_->class_ids); }
+  ImageCache* images() const override { return &cache_; }
   void load(const Position& position, const MiniBatch& into) const override;
 
  private:
   /// Paints that part of an augmented image which falls on `part` of the canvas.
-  void paint(std::int64_t index, const Canvas& canvas, const Rectangle& part, Draws& draws) const;
+  void paint(const Image& image, const Canvas& canvas, const Rectangle& part, Draws& draws) const;
   void compose(std::int64_t index, const Canvas& canvas, std::span<float> shares,
                Draws& draws) const;
 
   std::shared_ptr<const ClassificationSet> set_;
   ClassifierAugmentation augmentation_;
   Batching batching_;
-  ImageCache cache_;
+  mutable ImageCache cache_;
 };
 
 }  // namespace gloam::data

@@ -31,11 +31,11 @@ Rectangle pixels_of(const vision::RelativeBox& box, Size canvas, const Rectangle
 class DetectorSource final : public Source {
  public:
   DetectorSource(std::shared_ptr<const DetectionSet> set, DetectorAugmentation augmentation,
-                 const Batching& batching, std::int64_t cache_bytes)
+                 const Batching& batching)
       : set_(std::move(set)),
         options_(std::move(augmentation)),
         batching_(batching),
-        cache_(options_.channels, options_.enough, cache_bytes) {
+        cache_(set_->list, options_.channels, options_.enough) {
     int identity = 0;
     for (const std::vector<Object>& objects : set_->objects) {
       first_identities_.push_back(identity);
@@ -44,6 +44,7 @@ class DetectorSource final : public Source {
   }
 
   std::int64_t epoch() const override { return std::ssize(set_->objects); }
+  ImageCache* images() const override { return &cache_; }
 
   void load(const Position& position, const MiniBatch& into) const override {
     const int clip_length = options_.tracking ? options_.tracking->clip_length(
@@ -64,6 +65,7 @@ class DetectorSource final : public Source {
   /// One of the images of a sample, with the draws for it.
   struct Ingredient {
     std::int64_t image;
+    std::shared_ptr<const CachedImage> cached;
     Draws own;
     /// The same for both sequences of a contrastive pair.
     Draws shared;
@@ -97,7 +99,8 @@ class DetectorSource final : public Source {
     for (int i = 0; i < count; ++i) {
       const std::int64_t first =
           i == 0 ? shuffled(start.seed, ordinal, epoch()) : shared.integer(0, epoch() - 1);
-      chosen.push_back({(first + played) % epoch(), own.part(i), shared.part(i)});
+      auto [image, cached] = cache_.get((first + played) % epoch());
+      chosen.push_back({image, std::move(cached), own.part(i), shared.part(i)});
     }
     // A class without a box would switch off the loss of all the boxes in its sample.
     const auto has_class_only = [&](const Ingredient& one) {
@@ -168,12 +171,11 @@ class DetectorSource final : public Source {
 
   void paint(const Ingredient& one, const Tile& tile, const Canvas& canvas) const {
     using enum DetectorAugmentation::Padding;
-    const std::shared_ptr<const CachedImage> cached = cache_.get(set_->list.images[one.image].path);
     Surround surround;
-    if (options_.padding == mean_colour) surround = cached->mean;
+    if (options_.padding == mean_colour) surround = one.cached->mean;
     if (options_.padding == grey) surround = {0.5F, 0.5F, 0.5F, 0.5F};
     Draws draws = draws_of(one, for_colour);
-    const Image& image = cached->image;
+    const Image& image = one.cached->image;
     warp(image, tile.to_image(image.width, image.height), surround, options_.colours.draw(draws),
          canvas.window(tile.area));
   }
@@ -204,7 +206,7 @@ class DetectorSource final : public Source {
   std::shared_ptr<const DetectionSet> set_;
   DetectorAugmentation options_;
   Batching batching_;
-  ImageCache cache_;
+  mutable ImageCache cache_;
   /// For each image: the identity of its first object.
   std::vector<int> first_identities_;
 };
@@ -213,9 +215,8 @@ class DetectorSource final : public Source {
 
 std::unique_ptr<const Source> make_detector_source(std::shared_ptr<const DetectionSet> set,
                                                    const DetectorAugmentation& augmentation,
-                                                   const Batching& batching,
-                                                   std::int64_t cache_bytes) {
-  return std::make_unique<DetectorSource>(std::move(set), augmentation, batching, cache_bytes);
+                                                   const Batching& batching) {
+  return std::make_unique<DetectorSource>(std::move(set), augmentation, batching);
 }
 
 }  // namespace gloam::data

@@ -11,8 +11,8 @@ namespace gloam::data {
 
 /// Augmented samples for training, at whatever size each mini-batch has. Each pass takes every
 /// image once, in a seeded order.
-std::unique_ptr<const Source> make_detector_source(
-    std::shared_ptr<const DetectionSet> set, const DetectorAugmentation& augmentation,
-    const Batching& batching, std::int64_t cache_bytes = default_cache_bytes());
+std::unique_ptr<const Source> make_detector_source(std::shared_ptr<const DetectionSet> set,
+                                                   const DetectorAugmentation& augmentation,
+                                                   const Batching& batching);
 
 }  // namespace gloam::data

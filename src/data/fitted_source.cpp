@@ -12,14 +12,15 @@ namespace {
 class FittedSource final : public Source {
  public:
   FittedSource(std::shared_ptr<const DetectionSet> set, const darknet::Model& model, Fit fit,
-               const Batching& batching, std::int64_t cache_bytes)
+               const Batching& batching)
       : set_(std::move(set)),
         fit_(fit),
         batching_(batching),
-        cache_(image_channels(model),
-               {model.network.input_shape().w, model.network.input_shape().h}, cache_bytes) {}
+        cache_(set_->list, image_channels(model),
+               {model.network.input_shape().w, model.network.input_shape().h}) {}
 
   std::int64_t epoch() const override { return std::ssize(set_->objects); }
+  ImageCache* images() const override { return &cache_; }
 
   void load(const Position& position, const MiniBatch& into) const override {
     into.starts_afresh[position.sequence] = 1;
@@ -27,8 +28,7 @@ class FittedSource final : public Source {
     ThreadPool this_thread(1);
     for (int step = 0; step < batching_.time_steps; ++step) {
       const int sample = step * batching_.sequences + position.sequence;
-      const std::int64_t index = (first + step) % epoch();
-      const std::shared_ptr<const CachedImage> cached = cache_.get(set_->list.images[index].path);
+      const auto [index, cached] = cache_.get((first + step) % epoch());
       const ImageView image = checked(cached->image);
       const vision::Framing framing(fit_, image, into.input.shape);
       vision::write_input(image, framing, into.input, sample, this_thread);
@@ -43,16 +43,15 @@ class FittedSource final : public Source {
   std::shared_ptr<const DetectionSet> set_;
   Fit fit_;
   Batching batching_;
-  ImageCache cache_;
+  mutable ImageCache cache_;
 };
 
 }  // namespace
 
 std::unique_ptr<const Source> make_fitted_source(std::shared_ptr<const DetectionSet> set,
                                                  const darknet::Model& model, Fit fit,
-                                                 const Batching& batching,
-                                                 std::int64_t cache_bytes) {
-  return std::make_unique<FittedSource>(std::move(set), model, fit, batching, cache_bytes);
+                                                 const Batching& batching) {
+  return std::make_unique<FittedSource>(std::move(set), model, fit, batching);
 }
 
 }  // namespace gloam::data

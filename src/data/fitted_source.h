@@ -15,8 +15,6 @@ namespace gloam::data {
 /// are a fair sample. Time steps are neighbours in the list.
 std::unique_ptr<const Source> make_fitted_source(std::shared_ptr<const DetectionSet> set,
                                                  const darknet::Model& model, Fit fit,
-                                                 const Batching& batching,
-                                                 std::int64_t cache_bytes = default_cache_bytes() /
-                                                                            4);
+                                                 const Batching& batching);
 
 }  // namespace gloam::data

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
-#include "base/system.h"
+#include "data/draws.h"
 #include "media/images.h"
 
 namespace gloam::data {
@@ -50,10 +51,6 @@ std::array<float, 4> mean_colour(const Image& image) {
 
 }  // namespace
 
-std::int64_t default_cache_bytes() {
-  return std::min(std::int64_t{1} << 30, available_memory() / 4);
-}
-
 int image_channels(const darknet::Model& model) {
   const int channels = model.network.input_shape().c;
   if (channels == 2 || channels > 4) {
@@ -62,13 +59,70 @@ int image_channels(const darknet::Model& model) {
   return channels;
 }
 
-std::shared_ptr<const CachedImage> ImageCache::get(const std::string& path) const {
+void ImageCache::set_budget(std::int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  budget_ = bytes;
+  held_ = 0;
+  kept_.clear();
+}
+
+std::int64_t ImageCache::working_bytes() const {
+  constexpr std::int64_t bytes_per_pixel = 12;  // the file, its pixels, and a converted copy
+  std::int64_t most = 0;
+  for (const ListedImage& image : list_.images) {
+    most = std::max(most, bytes_per_pixel * image.width * image.height);
+  }
+  return most;
+}
+
+ImageCache::Entry ImageCache::get(std::int64_t index) {
+  if (auto cached = find_or_decode(list_.images[index])) return {index, std::move(cached)};
+  // Each has its own order of substitutes, so that a run of damaged files favours no image.
+  constexpr std::int64_t most_tries = 200;
+  const std::int64_t count = std::ssize(list_.images);
+  for (std::int64_t tries = 0; tries < std::min(count, most_tries); ++tries) {
+    const std::int64_t other = shuffled(index, tries, count);
+    if (auto cached = find_or_decode(list_.images[other])) return {other, std::move(cached)};
+  }
+  const std::scoped_lock lock(mutex_);
+  fail_at(damage_.front().where, "{} of the {} listed images can be decoded: {}",
+          count <= most_tries ? "none" : "hardly any", count, damage_.front().cause);
+}
+
+void ImageCache::report_damage(Warnings& warnings) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Damage> fresh(damage_.begin() + std::exchange(reported_, damage_.size()),
+                                  damage_.end());
+  lock.unlock();
+  for (const auto& [where, cause] : fresh) warnings.add(where, "skipping {}", cause);
+}
+
+void ImageCache::summarize_damage(Warnings& warnings) const {
+  const std::scoped_lock lock(mutex_);
+  if (damage_.empty()) return;
+  warnings.add({list_.file}, "{} of {} images could not be decoded, and others took their place",
+               damage_.size(), list_.images.size());
+}
+
+std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage& listed) {
+  const std::string& path = listed.path;
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = kept_.find(path); found != kept_.end()) return found->second;
+    if (damaged_paths_.contains(path)) return nullptr;
   }
   auto decoded = std::make_shared<CachedImage>();
-  decoded->image = with_channels(media::read_reduced_image(path, enough_), channels_);
+  try {
+    decoded->image = with_channels(media::read_reduced_image(path, enough_), channels_);
+  } catch (const media::OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (damaged_paths_.contains(path)) return nullptr;
+    damage_.push_back({list_.where(listed), error.what()});
+    damaged_paths_.insert(path);
+    return nullptr;
+  }
   decoded->mean = mean_colour(decoded->image);
 
   constexpr std::int64_t bookkeeping = 256;

@@ -6,17 +6,17 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <vector>
 
 #include "darknet/model.h"
+#include "data/image_list.h"
 #include "gloam/pixels.h"
 #include "media/image_header.h"
 
 namespace gloam::data {
 
 using media::Size;
-
-/// 1 GiB, or a quarter of the free memory if that is less.
-std::int64_t default_cache_bytes();
 
 /// The channels of the network's input. Throws Error unless there are 1, 3 or 4.
 int image_channels(const darknet::Model& model);
@@ -28,28 +28,57 @@ struct CachedImage {
   std::array<float, 4> mean{};
 };
 
-/// Decoded images, up to a budget. It keeps the first that fit and evicts none: training uses all
-/// images equally often, so no choice is better, and dropping the oldest would never hit.
+/// The decoded images of a list, up to a budget. It keeps the first that fit and evicts none:
+/// training uses all images equally often, so no choice is better, and dropping the oldest would
+/// never hit. Any number of threads may use it at once.
 class ImageCache {
  public:
-  /// Images are reduced by a whole factor, as far as leaves both sides at least `enough`.
-  ImageCache(int channels, Size enough, std::int64_t budget_bytes)
-      : channels_(channels), enough_(enough), budget_(budget_bytes) {}
+  struct Entry {
+    std::int64_t index = 0;  ///< In the list.
+    std::shared_ptr<const CachedImage> cached;
+  };
 
-  /// The same pixels whether they were kept or not. Any number of threads may ask at once. Throws
-  /// an Error that names the file.
-  std::shared_ptr<const CachedImage> get(const std::string& path) const;
+  /// Images are reduced by a whole factor, as far as leaves both sides at least `enough`. The list
+  /// must outlive it.
+  ImageCache(const ImageList& list, int channels, Size enough)
+      : list_(list), channels_(channels), enough_(enough) {}
 
+  /// Forgets all that it has kept. The budget is 0 at first.
+  void set_budget(std::int64_t bytes);
   std::int64_t bytes_held() const;
+  /// The most memory that decoding one image may take.
+  std::int64_t working_bytes() const;
+
+  /// That image or, if it cannot be decoded, another that depends only on the index and the files.
+  /// The pixels are the same whether they were kept or not. Throws Error if memory runs out, or if
+  /// hardly any image can be decoded.
+  Entry get(std::int64_t index);
+
+  /// Warns of each image that was found damaged since the last call.
+  void report_damage(Warnings& warnings);
+  /// Warns of how many were found in all, if any were.
+  void summarize_damage(Warnings& warnings) const;
 
  private:
+  struct Damage {
+    Location where;
+    std::string cause;
+  };
+
+  /// Null if it is damaged.
+  std::shared_ptr<const CachedImage> find_or_decode(const ListedImage& listed);
+
+  const ImageList& list_;
   int channels_;
   Size enough_;
-  std::int64_t budget_;
 
   mutable std::mutex mutex_;
-  mutable std::unordered_map<std::string, std::shared_ptr<const CachedImage>> kept_;
-  mutable std::int64_t held_ = 0;
+  std::int64_t budget_ = 0;
+  std::int64_t held_ = 0;
+  std::unordered_map<std::string, std::shared_ptr<const CachedImage>> kept_;
+  std::unordered_set<std::string> damaged_paths_;
+  std::vector<Damage> damage_;
+  std::size_t reported_ = 0;
 };
 
 }  // namespace gloam::data

@@ -1,6 +1,8 @@
 #include "data/image_list.h"
 
 #include <algorithm>
+#include <exception>
+#include <new>
 #include <optional>
 
 #include "base/file.h"
@@ -20,6 +22,8 @@ struct Finding {
   std::string path;  ///< Empty if there is no such file.
   media::ImageHeader header;
   std::string fault;
+  /// Memory ran out, which says nothing about the file.
+  std::exception_ptr shortage;
 };
 
 /// Without the quotes that a file manager adds.
@@ -59,6 +63,10 @@ Finding examine_line(std::string_view line, const fs::path& list_folder) {
     } else {
       finding.fault = explain_missing(line, list_folder);
     }
+  } catch (const media::OutOfMemory&) {
+    finding.shortage = std::current_exception();
+  } catch (const std::bad_alloc&) {
+    finding.shortage = std::current_exception();
   } catch (const std::exception& error) {
     finding.fault = error.what();
   }
@@ -101,6 +109,9 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings)
   ThreadPool(threads).parallel_for(static_cast<int>(findings.size()), [&](int index, int) {
     if (!file.lines[index].empty()) findings[index] = examine_line(file.lines[index], folder);
   });
+  for (const Finding& finding : findings) {
+    if (finding.shortage) std::rethrow_exception(finding.shortage);
+  }
   if (std::ranges::none_of(findings, [](const Finding& one) { return one.header.width > 0; })) {
     fail_without_images(file, findings);
   }
@@ -108,7 +119,7 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings)
   ImageList list{.file = file.name};
   int turned = 0;
   for (std::size_t index = 0; index < findings.size(); ++index) {
-    auto& [found, header, fault] = findings[index];
+    auto& [found, header, fault, shortage] = findings[index];
     const Location where = file.location(index);
     if (!fault.empty()) {
       ++list.skipped;

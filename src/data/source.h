@@ -30,6 +30,8 @@ struct MiniBatch {
   std::span<std::uint8_t> starts_afresh;
 };
 
+class ImageCache;
+
 /// An endless supply of samples. What lies at a position depends on nothing else: not on the thread
 /// or process that asks, nor on what was asked before. That is what lets a run repeat and resume.
 class Source {
@@ -42,6 +44,9 @@ class Source {
   /// Writes all of one sequence's part of the mini-batch. Threads may load different sequences at
   /// once. Throws Error, with the file's name, if it cannot.
   virtual void load(const Position& position, const MiniBatch& into) const = 0;
+
+  /// Null if it reads no images.
+  virtual ImageCache* images() const { return nullptr; }
 };
 
 }  // namespace gloam::data

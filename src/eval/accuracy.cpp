@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/image_view.h"
+#include "media/images.h"
 #include "media/read_ahead.h"
 #include "runtime/settings.h"
 #include "vision/image_runner.h"
@@ -100,6 +101,8 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
     Image image;
     try {
       image = reader.next();
+    } catch (const media::OutOfMemory&) {
+      throw;
     } catch (const Error& error) {
       warnings.add(set_->list.where(images[index]), "skipping {}", error.what());
       ++accuracy.skipped;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "darknet/names.h"
+#include "media/images.h"
 #include "media/read_ahead.h"
 #include "vision/nms.h"
 #include "vision/propose.h"
@@ -89,6 +90,8 @@ bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int
     Image image;
     try {
       image = images.next();
+    } catch (const media::OutOfMemory&) {
+      throw;
     } catch (const Error& error) {
       warnings.add({}, "skipping {}", error.what());
       is_unreadable[index] = true;

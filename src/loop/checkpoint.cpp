@@ -51,6 +51,13 @@ bool has_waiting_state(const fs::path& weights) {
   }
 }
 
+/// A copy, where the file system has no links.
+void link_or_copy(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::create_hard_link(fs::canonical(from, error), to, error);
+  if (error) write_whole_file(to, read_file(from, InputFile(from).size()));
+}
+
 }  // namespace
 
 fs::path state_path(const fs::path& weights) {
@@ -73,6 +80,43 @@ void write_checkpoint(const fs::path& path, std::string_view weights, RunState& 
     throw;
   }
   promote_waiting_state(path);
+}
+
+fs::path previous_path(const fs::path& weights) {
+  return fs::path(weights) += ".previous";
+}
+
+void keep_as_previous(const fs::path& weights) {
+  remove_previous(weights);
+  if (has_waiting_state(weights)) promote_waiting_state(weights);
+  const fs::path previous = previous_path(weights);
+  if (is_present(state_path(weights))) link_or_copy(state_path(weights), state_path(previous));
+  link_or_copy(weights, previous);
+}
+
+bool restore_previous(const fs::path& weights) {
+  const fs::path previous = previous_path(weights);
+  try {
+    const std::string bytes = read_file(previous, InputFile(previous).size());
+    if (std::optional<RunState> state = find_state(previous)) {
+      write_checkpoint(weights, bytes, *state);
+    } else {
+      write_whole_file(weights, bytes);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  remove_previous(weights);
+  return true;
+}
+
+void remove_previous(const fs::path& weights) {
+  const fs::path previous = previous_path(weights);
+  for (const fs::path& path : {previous, state_path(previous)}) {
+    std::error_code ignored;
+    fs::remove(path, ignored);
+    remove_drafts_of(path);
+  }
 }
 
 std::optional<RunState> find_state(const fs::path& weights) {

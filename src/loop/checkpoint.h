@@ -16,6 +16,14 @@ std::filesystem::path state_path(const std::filesystem::path& weights);
 /// killed, `find_state` finds the state that belongs to the weights that are on the disk.
 void write_checkpoint(const std::filesystem::path& path, std::string_view weights, RunState& state);
 
+/// Where a checkpoint waits until the one that replaced it has proved sound.
+std::filesystem::path previous_path(const std::filesystem::path& weights);
+/// Gives the checkpoint that second name, so that it outlives being replaced.
+void keep_as_previous(const std::filesystem::path& weights);
+/// Writes it back in its old place. Returns false if it cannot.
+bool restore_previous(const std::filesystem::path& weights);
+void remove_previous(const std::filesystem::path& weights);
+
 /// Nothing if no state file lies beside the weights, or if it belongs to other weights. Throws
 /// Error if it is damaged.
 std::optional<RunState> find_state(const std::filesystem::path& weights);

@@ -6,6 +6,7 @@
 #include "data/classifier_source.h"
 #include "data/problems.h"
 #include "eval/accuracy.h"
+#include "loop/fingerprint.h"
 #include "runtime/settings.h"
 
 namespace gloam::loop {
@@ -32,6 +33,15 @@ Scaling random_sides(const Setup& setup) {
           {data::largest_random_side, data::largest_random_side}};
 }
 
+std::uint64_t fingerprint_of(const data::ClassificationSet& set) {
+  Fingerprint print;
+  for (std::size_t index = 0; index < set.class_ids.size(); ++index) {
+    print.add_file(set.list.images[index].path);
+    print.add(set.class_ids[index]);
+  }
+  return print.value();
+}
+
 Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::int64_t images) {
   const auto measure = [test, &warnings = setup.warnings, wants_to_stop = setup.wants_to_stop](
                            std::span<const float> parameters) -> std::optional<Score> {
@@ -43,27 +53,21 @@ Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::i
                              accuracy.top, accuracy.top_k())};
   };
   return {"top-1 accuracy", std::max<std::int64_t>(100, 2 * images / setup.batching.batch()),
-          measure};
+          measure, fingerprint_of(*test.set())};
 }
 
-/// Darknet reads `valid` only to score, so without that its faults must not stop a run.
 std::optional<eval::AccuracyTest> read_validation(const Setup& setup,
                                                   const data::ClassLabels& labels, bool is_needed) {
   if (!is_needed && !setup.data.find("valid")) return std::nullopt;
-  try {
+  const auto read = [&] {
     constexpr int default_top = 5;
-    return eval::AccuracyTest(setup.model, setup.data, labels, default_top, setup.run,
-                              setup.warnings);
-  } catch (const Error& error) {
-    if (is_needed) throw;
-    const std::string_view faults = error.what();
-    setup.warnings.add({}, "there will be no validation loss: {}",
-                       faults.substr(0, faults.find('\n')));
-    return std::nullopt;
-  }
+    return std::make_optional<eval::AccuracyTest>(setup.model, setup.data, labels, default_top,
+                                                  setup.run, setup.warnings);
+  };
+  return is_needed ? read() : validation_or_none(setup.warnings, read);
 }
 
-Task make_classifier_task(const Setup& setup, bool keeps_best) {
+Task make_classifier_task(const Setup& setup, bool measures_score) {
   const darknet::Model& model = setup.model;
   const data::ClassLabels labels = data::read_class_labels(setup.data, model, setup.warnings);
   darknet::check_classes(setup.data, model.network.classes(), model.network.layers.back().where,
@@ -83,7 +87,7 @@ Task make_classifier_task(const Setup& setup, bool keeps_best) {
         runtime::thread_count(setup.run.threads), setup.warnings));
   });
   problems.attempt([&] {
-    if (auto read = read_validation(setup, labels, keeps_best)) test.emplace(std::move(*read));
+    if (auto read = read_validation(setup, labels, measures_score)) test.emplace(std::move(*read));
   });
   problems.throw_if_any();
 
@@ -91,24 +95,23 @@ Task make_classifier_task(const Setup& setup, bool keeps_best) {
   const Shape largest =
       task.scaling ? model.input_of_size(task.scaling->largest.width, task.scaling->largest.height)
                    : input;
-  const std::int64_t cache = data::default_cache_bytes();
-  const std::int64_t for_validation = test ? cache / 8 : 0;
-  task.training = std::make_unique<data::ClassifierSource>(set, augmentation, setup.batching,
-                                                           largest, cache - for_validation);
+  task.fingerprint = fingerprint_of(*set);
+  task.training =
+      std::make_unique<data::ClassifierSource>(set, augmentation, setup.batching, largest);
   if (test) {
     task.validation = std::make_unique<data::ClassifierSource>(
-        test->set(), data::ClassifierAugmentation::none(model), setup.batching, input,
-        for_validation);
-    if (keeps_best) task.scoring = top_1_scoring(*test, setup, task.training->epoch());
+        test->set(), data::ClassifierAugmentation::none(model), setup.batching, input);
+    if (measures_score) task.scoring = top_1_scoring(*test, setup, task.training->epoch());
   }
   return task;
 }
 
 }  // namespace
 
-TaskMaker classifier_task(bool keeps_best) {
-  return {Kind::classifier,
-          [keeps_best](const Setup& setup) { return make_classifier_task(setup, keeps_best); }};
+TaskMaker classifier_task(bool measures_score) {
+  return {Kind::classifier, [measures_score](const Setup& setup) {
+            return make_classifier_task(setup, measures_score);
+          }};
 }
 
 }  // namespace gloam::loop

@@ -10,6 +10,7 @@
 #include "data/problems.h"
 #include "eval/scorer.h"
 #include "eval/summary.h"
+#include "loop/fingerprint.h"
 #include "runtime/settings.h"
 #include "vision/propose.h"
 
@@ -23,19 +24,33 @@ std::shared_ptr<const data::DetectionSet> read_labelled(const Setup& setup,
       list, data::label_rules(setup.model), runtime::thread_count(setup.run.threads), warnings));
 }
 
-/// Darknet trains without ever opening `valid`, so a fault there costs only the validation loss.
-std::unique_ptr<const data::Source> validation_source(const Setup& setup, Warnings& warnings) {
-  try {
-    const std::optional<std::filesystem::path> list = setup.data.file("valid");
-    if (!list) return nullptr;
-    return make_fitted_source(read_labelled(setup, *list, warnings), setup.model,
-                              vision::detector_fit(setup.model), setup.batching);
-  } catch (const Error& error) {
-    const std::string_view problems = error.what();
-    warnings.add({}, "there will be no validation loss: {}",
-                 problems.substr(0, problems.find('\n')));
-    return nullptr;
+std::uint64_t fingerprint_of(const data::DetectionSet& set) {
+  Fingerprint print;
+  for (std::size_t index = 0; index < set.objects.size(); ++index) {
+    print.add_file(set.list.images[index].path);
+    for (const data::Object& one : set.objects[index]) print.add_box(one.class_id, one.box);
   }
+  return print.value();
+}
+
+std::uint64_t fingerprint_of(const eval::TestSet& set, const eval::ScoreOptions& options) {
+  Fingerprint print;
+  print.add(options.coco ? 1 : 0);
+  print.add_real(options.iou_threshold);
+  print.add(options.recall_points);
+  for (const int id : set.classes.map) print.add(id);
+  for (const eval::Scene& scene : set.scenes) {
+    print.add_file(scene.image);
+    for (const eval::Truth& truth : scene.truths) print.add_box(truth.class_id, truth.box);
+  }
+  return print.value();
+}
+
+std::unique_ptr<const data::Source> validation_source(const Setup& setup, Warnings& warnings) {
+  const std::optional<std::filesystem::path> list = setup.data.file("valid");
+  if (!list) return nullptr;
+  return make_fitted_source(read_labelled(setup, *list, warnings), setup.model,
+                            vision::detector_fit(setup.model), setup.batching);
 }
 
 std::optional<Scaling> detector_scaling(const Setup& setup) {
@@ -63,11 +78,11 @@ std::vector<std::string> detector_class_names(const Setup& setup) {
 /// Its period is left for the caller.
 Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
                     const eval::ScoreOptions& options) {
-  const auto scorer = std::make_shared<eval::Scorer>(
-      setup.model,
-      eval::read_test_set(setup.data, setup.model, names, runtime::thread_count(setup.run.threads),
-                          setup.warnings),
-      options, setup.run);
+  eval::TestSet set = eval::read_test_set(setup.data, setup.model, names,
+                                          runtime::thread_count(setup.run.threads), setup.warnings);
+  const std::uint64_t fingerprint = fingerprint_of(set, options);
+  const auto scorer =
+      std::make_shared<eval::Scorer>(setup.model, std::move(set), options, setup.run);
   const std::string name = eval::metric_name(options);
   const auto measure = [scorer, name, &warnings = setup.warnings,
                         wants_to_stop = setup.wants_to_stop](
@@ -79,7 +94,7 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
     return Score{static_cast<float>(mean), fmt::format("{}\n mean_average_precision ({}) = {:f} \n",
                                                        eval::summary_lines(*scores), name, mean)};
   };
-  return {.name = name, .measure = measure};
+  return {.name = name, .measure = measure, .fingerprint = fingerprint};
 }
 
 Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
@@ -92,8 +107,9 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
   data::Problems problems;
   problems.attempt([&] {
     const std::filesystem::path list = data::list_file(setup.data, "train", "data/train.txt");
-    task.training = make_detector_source(read_labelled(setup, list, setup.warnings), augmentation,
-                                         setup.batching);
+    const auto set = read_labelled(setup, list, setup.warnings);
+    task.fingerprint = fingerprint_of(*set);
+    task.training = make_detector_source(set, augmentation, setup.batching);
   });
   if (options.measures_map) {
     problems.attempt([&] { task.scoring = map_scoring(setup, task.class_names, options.scores); });
@@ -101,7 +117,9 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
   problems.throw_if_any();
 
   Warnings repeated;
-  task.validation = validation_source(setup, task.scoring ? repeated : setup.warnings);
+  Warnings& warnings = task.scoring ? repeated : setup.warnings;
+  task.validation =
+      validation_or_none(warnings, [&] { return validation_source(setup, warnings); });
   if (task.scoring) {
     task.scoring->period = std::max<std::int64_t>(
         100, options.map_epochs * task.training->epoch() / setup.batching.batch());

@@ -10,6 +10,11 @@
 /// Says where a run's NaN or infinity began.
 namespace gloam::loop {
 
+/// Its message is from `diagnose`.
+struct Diverged : Error {
+  using Error::Error;
+};
+
 struct Symptoms {
   std::int64_t iteration = 0;
   /// The first layer whose output is NaN or infinite, if one is known.

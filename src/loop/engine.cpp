@@ -1,9 +1,13 @@
 #include "loop/engine.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "base/system.h"
+#include "data/image_cache.h"
 #include "runtime/settings.h"
 
 namespace gloam::loop {
@@ -12,6 +16,13 @@ namespace {
 /// A checkpoint is put together in memory: the weights and up to three arrays of state, as floats
 /// and then as bytes.
 constexpr int copies_while_saving = 8;
+
+/// A thread's stack and its heap are reserved whole, which only counts under `ulimit -v`.
+std::int64_t bytes_reserved_by_a_thread() {
+  constexpr std::int64_t stack_and_heap = std::int64_t{8 + 64} << 20;
+  rlimit cap{};
+  return getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY ? stack_and_heap : 0;
+}
 
 std::int64_t targets_of(const train::Trainer& trainer) {
   for (const auto& loss : trainer.losses()) {
@@ -50,6 +61,7 @@ Engine assemble_engine(const Start& start, const train::Batching& batching,
     as_for_scoring->claim_memory();
   }
   require_memory(floats * std::int64_t{sizeof(float)}, "loading samples and saving checkpoints");
+  engine.spare_bytes = available_memory() - floats * std::int64_t{sizeof(float)};
   return engine;
 }
 
@@ -81,6 +93,29 @@ Engine make_engine(const Start& start, const RunOptions& options) {
                 fmt::format("subdivisions={} fits, with the same batch", smaller.subdivisions)));
   }
   throw Error(problem);
+}
+
+std::vector<data::ImageCache*> image_caches(const Task& task) {
+  std::vector<data::ImageCache*> caches;
+  for (const data::Source* const source : {task.training.get(), task.validation.get()}) {
+    if (source && source->images()) caches.push_back(source->images());
+  }
+  return caches;
+}
+
+void size_image_caches(const Task& task, const Engine& engine) {
+  const std::vector<data::ImageCache*> caches = image_caches(task);
+  std::int64_t spare = engine.spare_bytes;
+  // Each source has its own loaders. Scoring has one more, but never runs during validation.
+  for (const data::ImageCache* const cache : caches) {
+    spare -=
+        (engine.capacity.threads + 1) * (cache->working_bytes() + bytes_reserved_by_a_thread());
+  }
+  const std::int64_t budget = std::clamp<std::int64_t>(spare / 4, 0, std::int64_t{1} << 30);
+  const std::int64_t for_validation = caches.size() > 1 ? budget / 8 : 0;
+  for (data::ImageCache* const cache : caches) {
+    cache->set_budget(cache == caches.front() ? budget - for_validation : for_validation);
+  }
 }
 
 void resize(train::Trainer& trainer, const InputSize& size) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "loop/prefetcher.h"
 #include "loop/start.h"
@@ -16,11 +17,19 @@ struct Engine {
   std::unique_ptr<train::ValidationPass> validation;
   /// For a Prefetcher.
   Prefetcher::Capacity capacity;
+  /// The memory that is left over, when all else that the run will need is taken off.
+  std::int64_t spare_bytes = 0;
 };
 
 /// Makes sure that there is the memory for the whole run: for its largest size, its validation and
 /// scoring, its loading and its checkpoints. If not, the Error gives a `subdivisions` that fits.
 Engine make_engine(const Start& start, const RunOptions& options);
+
+/// Those of the task's sources that have one, the training source's first.
+std::vector<data::ImageCache*> image_caches(const Task& task);
+
+/// Gives them a quarter of the spare memory that the loaders leave, and at most 1 GiB.
+void size_image_caches(const Task& task, const Engine& engine);
 
 /// Unless the trainer has that size already.
 void resize(train::Trainer& trainer, const InputSize& size);

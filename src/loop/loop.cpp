@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <new>
 
+#include "data/image_cache.h"
 #include "loop/archive.h"
 #include "loop/chart_keeper.h"
 #include "loop/checkpoint.h"
@@ -37,6 +39,11 @@ class Run {
   void save_if_due();
   bool is_score_due() const;
   void score_if_due();
+  void save(std::span<const std::filesystem::path> paths);
+  void take_snapshot_if_cheap();
+  std::string rescue();
+  void report_damage();
+  void wind_up();
 
   bool is_last(std::int64_t iteration) const { return iteration == start_.last_iteration; }
   bool is_finished() const { return start_.last_iteration > 0 && is_last(trainer_.iterations()); }
@@ -50,6 +57,10 @@ class Run {
   Archive archive_;
   ChartKeeper charts_;
   data::Position next_position_;
+  /// During an iteration the trainer cannot be saved, so a recent copy stands by.
+  bool is_between_iterations_ = true;
+  std::optional<Snapshot> snapshot_;
+  std::chrono::steady_clock::time_point next_snapshot_;
 };
 
 Run::Run(const Settings& settings, const TaskMaker& maker, Observer& observer)
@@ -65,6 +76,7 @@ Run::Run(const Settings& settings, const TaskMaker& maker, Observer& observer)
                start_.task.scoring ? start_.task.scoring->name : ""},
               warnings_),
       next_position_{start_.seed, trainer_.iterations() + 1} {
+  size_image_caches(start_.task, engine_);
   if (start_.state) resume(*start_.state);
   warnings_.summarize();
   observer.on_start({.kind = maker.kind,
@@ -111,15 +123,70 @@ std::optional<Prefetcher::Order> Run::next_order() {
 Outcome Run::to_end() {
   try {
     iterate_to_end();
-    if (!is_finished()) archive_.save(trainer_, {{archive_.names().stopped()}});
+    if (!is_finished()) save({{archive_.names().stopped()}});
+  } catch (const Diverged& error) {
+    const std::string advice = archive_.fall_back();
+    wind_up();
+    fail("{}\n{}", error.what(), advice);
   } catch (const Error& error) {
-    charts_.write(archive_.history());
-    if (archive_.latest().empty()) throw;
-    fail("{}\nthe last good checkpoint is {}", error.what(), archive_.latest().string());
+    fail("{}\n{}", error.what(), rescue());
+  } catch (const std::bad_alloc&) {
+    fail("out of memory; raise subdivisions, or use fewer threads\n{}", rescue());
+  } catch (const std::exception&) {
+    rescue();
+    throw;
   }
-  charts_.write(archive_.history());
-  warnings_.summarize();
+  archive_.settle();
+  wind_up();
   return {is_finished() ? archive_.names().finished() : archive_.names().stopped(), is_finished()};
+}
+
+/// Saves what can be saved after an error, and says in a line what that is.
+std::string Run::rescue() {
+  for (data::ImageCache* const cache : image_caches(start_.task)) cache->set_budget(0);
+  std::string_view failure;
+  try {
+    if (is_between_iterations_ && trainer_.iterations() > archive_.latest_iteration()) {
+      save({{archive_.names().stopped()}});
+    } else if (snapshot_) {
+      archive_.save(std::move(*snapshot_), {{archive_.names().stopped()}});
+    }
+  } catch (const std::exception&) {
+    failure = "; the iterations since could not be saved";
+  }
+  archive_.settle();
+  wind_up();
+  if (archive_.latest().empty()) return "no checkpoint has been saved";
+  return fmt::format("the last good checkpoint is {}, from iteration {}{}",
+                     archive_.latest().string(), archive_.latest_iteration(), failure);
+}
+
+void Run::report_damage() {
+  for (data::ImageCache* const cache : image_caches(start_.task)) cache->report_damage(warnings_);
+}
+
+void Run::wind_up() {
+  charts_.write(archive_.history());
+  report_damage();
+  warnings_.summarize();
+  for (const data::ImageCache* const cache : image_caches(start_.task)) {
+    cache->summarize_damage(warnings_);
+  }
+}
+
+void Run::save(std::span<const std::filesystem::path> paths) {
+  if (paths.empty()) return;
+  snapshot_.reset();
+  archive_.save(Snapshot(trainer_), paths);
+}
+
+/// As often as takes half a percent of the time.
+void Run::take_snapshot_if_cheap() {
+  constexpr int pause_per_copy = 200;
+  const auto began = std::chrono::steady_clock::now();
+  if (began < next_snapshot_ || archive_.latest_iteration() == trainer_.iterations()) return;
+  snapshot_.emplace(trainer_);
+  next_snapshot_ = began + pause_per_copy * (std::chrono::steady_clock::now() - began);
 }
 
 void Run::iterate_to_end() {
@@ -128,8 +195,12 @@ void Run::iterate_to_end() {
   score_if_due();
   while (!is_finished() && !observer_.wants_to_stop()) {
     Step step = train_once(prefetcher);
-    step.record.validation_loss = validate_if_due();
+    archive_.note_loss(step.record.loss);
     archive_.history().push_back(step.record);
+    is_between_iterations_ = true;
+    step.record.validation_loss = validate_if_due();
+    archive_.history().back() = step.record;
+    report_damage();
     observer_.on_update(step);
     save_if_due();
     score_if_due();
@@ -137,6 +208,7 @@ void Run::iterate_to_end() {
     step.best_score = archive_.best_score();
     observer_.on_iteration(step);
     if (!is_finished()) charts_.write_if_due(archive_.history());
+    take_snapshot_if_cheap();
   }
 }
 
@@ -152,6 +224,7 @@ Step Run::train_once(Prefetcher& prefetcher) {
       save_samples(settings_.samples_folder, batch, iteration, subdivision,
                    start_.task.class_names);
     }
+    is_between_iterations_ = false;
     learn_from(batch, step);
   }
   const train::IterationReport report = trainer_.update();
@@ -177,7 +250,7 @@ void Run::learn_from(const data::MiniBatch& batch, Step& step) {
     const Buffer parameters = trainer_.parameters();
     Symptoms symptoms{.iteration = trainer_.iterations() + 1, .loss = divergence.layer};
     symptoms.first_output = std::move(trainer_).first_non_finite_layer(batch.input);
-    throw Error(diagnose(start_.model.network, parameters.span(), symptoms));
+    throw Diverged(diagnose(start_.model.network, parameters.span(), symptoms));
   }
 }
 
@@ -205,7 +278,7 @@ void Run::save_if_due() {
   if (is_finished()) due.push_back(names.finished());
   if (auto numbered = names.numbered(iteration)) due.push_back(std::move(*numbered));
   if (names.is_rolling_due(iteration) || is_score_due()) due.push_back(names.rolling());
-  archive_.save(trainer_, due);
+  save(due);
 }
 
 bool Run::is_score_due() const {
@@ -231,7 +304,7 @@ void Run::score_if_due() {
   if (is_best) due.push_back(archive_.names().best());
   // Again, so that a run with a higher max_batches goes on from a history that has this score.
   if (is_finished()) due.push_back(archive_.names().finished());
-  archive_.save(trainer_, due);
+  save(due);
 }
 
 }  // namespace

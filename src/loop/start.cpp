@@ -1,16 +1,15 @@
 #include "loop/start.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <random>
-#include <system_error>
 
 #include "base/file.h"
+#include "base/whole_file.h"
 #include "darknet/data_file.h"
 #include "loop/checkpoint.h"
+#include "loop/checkpoint_names.h"
 #include "train/refusals.h"
 #include "train/schedule.h"
 
@@ -20,15 +19,6 @@ namespace {
 /// Short enough to type.
 std::uint64_t random_seed() {
   return std::random_device{}() % 1'000'000;
-}
-
-/// Throws Error unless files could be made in the folder, once that has been made.
-void require_writable(const std::filesystem::path& folder, const Location& named_at) {
-  std::filesystem::path existing = std::filesystem::absolute(folder);
-  while (!is_present(existing) && existing.has_relative_path()) existing = existing.parent_path();
-  if (access((existing / ".").c_str(), W_OK | X_OK) == 0) return;
-  fail_at(named_at, "cannot write checkpoints into {} ({}: {}); name another folder",
-          folder.string(), existing.string(), std::generic_category().message(errno));
 }
 
 }  // namespace
@@ -66,17 +56,25 @@ Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& o
   check([&] {
     const bool is_given = !settings.backup_folder.empty();
     backup_folder = is_given ? settings.backup_folder : data.folder("backup").value_or("backup");
-    require_writable(backup_folder, is_given ? Location{} : data.where("backup"));
+    require_writable_folder(backup_folder, is_given ? Location{} : data.where("backup"));
   });
+  for (const std::string_view key : CheckpointNames::period_keys) {
+    check([&] { data.integer(key, 1, darknet::positive); });
+  }
   if (!model.network.layers.empty()) {
     const auto wants_to_stop = [&observer] { return observer.wants_to_stop(); };
     check([&] {
       task = maker.make({model, data, batching, seed, settings.run, warnings, wants_to_stop});
     });
   }
-  if (problems.empty()) return;
-  warnings.summarize();
-  fail("{}", fmt::join(problems, "\n"));
+  if (!problems.empty()) {
+    warnings.summarize();
+    fail("{}", fmt::join(problems, "\n"));
+  }
+  if (state && state->training_fingerprint != task.fingerprint) {
+    warnings.add({state_path(settings.weights).string()},
+                 "this run was trained on other samples or labels, so it will go on differently");
+  }
 }
 
 void Start::load_weights(const Settings& settings, Warnings& warnings) {

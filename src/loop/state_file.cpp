@@ -97,7 +97,8 @@ void transfer_fields(auto& file, auto& state) {
   const auto fields = [&](auto&... values) { (file.field(values), ...); };
   auto& trainer = state.trainer;
   fields(state.weights_checksum, state.network_checksum, state.dialect, state.seed, state.batch,
-         trainer.updates, trainer.loss_scale, state.best_score);
+         trainer.updates, trainer.loss_scale, state.best_score, state.training_fingerprint,
+         state.scoring_fingerprint);
   fields(trainer.momentum, trainer.first_moments, trainer.second_moments, trainer.average,
          trainer.recurrent);
   file.length(state.history, record_bytes);

@@ -21,6 +21,9 @@ struct RunState {
   std::uint64_t seed = 0;
   std::int64_t batch = 0;  ///< Samples in an iteration.
   std::optional<float> best_score;
+  /// The task's, and that of the scoring which gave `best_score`.
+  std::uint64_t training_fingerprint = 0;
+  std::uint64_t scoring_fingerprint = 0;
   train::TrainerState trainer;
   std::vector<Record> history;
 

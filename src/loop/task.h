@@ -46,6 +46,8 @@ struct Scoring {
   /// The parameters are the model's, in the order of its weights file. It may give up, with
   /// nothing, once `Setup::wants_to_stop`.
   std::function<std::optional<Score>(std::span<const float> parameters)> measure;
+  /// Of the metric and its samples. Only scores with the same one can be compared.
+  std::uint64_t fingerprint = 0;
 };
 
 /// All in which the training of one kind of model differs from another's.
@@ -58,6 +60,8 @@ struct Task {
   std::optional<Scoring> scoring;
   /// For the pictures of samples.
   std::vector<std::string> class_names;
+  /// Of the training samples and their labels.
+  std::uint64_t fingerprint = 0;
 };
 
 /// What a task is made from. All that it refers to outlives the task.
@@ -72,6 +76,19 @@ struct Setup {
   Warnings& warnings;
   std::function<bool()> wants_to_stop;
 };
+
+/// Darknet trains without ever opening `valid`, so a fault there costs only the validation loss.
+/// Gives the result of `read`, or else with a warning an empty one.
+template <class Read>
+auto validation_or_none(Warnings& warnings, const Read& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    const std::string_view faults = error.what();
+    warnings.add({}, "there will be no validation loss: {}", faults.substr(0, faults.find('\n')));
+    return {};
+  }
+}
 
 struct TaskMaker {
   Kind kind = Kind::detector;

@@ -2,9 +2,16 @@
 
 #include "data/problems.h"
 #include "data/text_source.h"
+#include "loop/fingerprint.h"
 
 namespace gloam::loop {
 namespace {
+
+std::uint64_t fingerprint_of(const data::Text& text) {
+  Fingerprint print;
+  for (std::int64_t index = 0; index < text.size(); ++index) print.add(text[index]);
+  return print.value();
+}
 
 Task make_text_task(const TextFiles& files, const Setup& setup) {
   const auto alphabet = data::Alphabet::of(setup.model, files.is_tokenized);
@@ -16,12 +23,16 @@ Task make_text_task(const TextFiles& files, const Setup& setup) {
 
   Task task;
   data::Problems problems;
-  const auto source_of = [&](const std::filesystem::path& path) {
-    return std::make_unique<data::TextSource>(data::Text::read(path, alphabet), setup.batching);
-  };
-  problems.attempt([&] { task.training = source_of(files.training); });
+  problems.attempt([&] {
+    data::Text text = data::Text::read(files.training, alphabet);
+    task.fingerprint = fingerprint_of(text);
+    task.training = std::make_unique<data::TextSource>(std::move(text), setup.batching);
+  });
   if (!files.validation.empty()) {
-    problems.attempt([&] { task.validation = source_of(files.validation); });
+    problems.attempt([&] {
+      task.validation = std::make_unique<data::TextSource>(
+          data::Text::read(files.validation, alphabet), setup.batching);
+    });
   }
   problems.throw_if_any();
   return task;

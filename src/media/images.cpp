@@ -1,6 +1,7 @@
 #include "media/images.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 #include <new>
 
@@ -25,15 +26,23 @@ const ImagesModule& images_module() {
   return *loaded;
 }
 
+[[noreturn]] void fail_for_memory(const std::filesystem::path& path) {
+  throw OutOfMemory(
+      locate({path.string()}, "the image does not fit in memory; scale it down, or free some"));
+}
+
 /// The result of `action`, whose errors gain the file's name.
 template <class Action>
 auto on_behalf_of(const std::filesystem::path& path, const Action& action) {
+  errno = 0;
   try {
     return action();
   } catch (const Error& error) {
+    // Codecs report a failed malloc as they do damage.
+    if (errno == ENOMEM) fail_for_memory(path);
     fail_at({path.string()}, "{}", error.what());
   } catch (const std::bad_alloc&) {
-    fail_at({path.string()}, "the image does not fit in memory; scale it down");
+    fail_for_memory(path);
   }
 }
 

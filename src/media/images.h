@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "gloam/error.h"
 #include "gloam/pixels.h"
 #include "gloam/results.h"
 #include "media/drawing.h"
@@ -11,6 +12,12 @@
 
 /// Any number of threads may call these at once. gloam/image.h documents those that it shares.
 namespace gloam::media {
+
+/// The Error for an image that there was not the memory to read. The file may well be sound, so
+/// passing over it would make results depend on what else the machine is doing.
+struct OutOfMemory : Error {
+  using Error::Error;
+};
 
 Image read_image(const std::filesystem::path& path);
 

@@ -20,7 +20,7 @@ TEST(TrainClassifier, LearnsColoursAndKeepsTheBest) {
                               "learning_rate=.1 [connected] output=2 activation=linear [softmax]"));
 
   const TrainingResult result = train_classifier(
-      data, cfg, {.seed = 1, .keep_best = true, .backup_folder = folder.path() / "backup"});
+      data, cfg, {.seed = 1, .measure_score = true, .backup_folder = folder.path() / "backup"});
   EXPECT_TRUE(result.is_finished);
   EXPECT_EQ(result.progress.best_score, 1.0F);
   EXPECT_LT(result.progress.validation_loss.value_or(1), 0.05);
@@ -37,7 +37,7 @@ TEST(TrainTextModel, LearnsACycleOfTokensAndCanBeStopped) {
       folder.write("t.cfg", test::cfg_text("[net] inputs=3 batch=2 time_steps=3 max_batches=1000 "
                                            "learning_rate=.5 [gru] output=4 [connected] output=3 "
                                            "activation=linear [softmax]"));
-  TrainingOptions options{.seed = 1, .backup_folder = folder.path()};
+  TrainOptions options{.seed = 1, .backup_folder = folder.path()};
   options.on_iteration = [](const TrainingProgress& progress) { return progress.loss > 0.05; };
 
   const TrainingResult result =
@@ -46,9 +46,9 @@ TEST(TrainTextModel, LearnsACycleOfTokensAndCanBeStopped) {
   EXPECT_LE(result.progress.loss, 0.05);
   EXPECT_TRUE(std::filesystem::exists(result.weights));
 
-  options.keep_best = true;
+  options.measure_score = true;
   EXPECT_THAT(test::error_of([&] { train_text_model({file}, cfg, options); }),
-              testing::HasSubstr("keep_best"));
+              testing::HasSubstr("measure_score"));
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ TEST(Evaluation, ScoresAListByEitherProtocol) {
   EXPECT_THAT(log.messages.at(0), testing::HasSubstr("list.txt:2"));
 
   EXPECT_EQ(evaluate_detector(model, list, {.iou_threshold = 0.75F}).mean_average_precision, 0);
-  const Evaluation coco = evaluate_detector(model, list, {.protocol = Protocol::coco});
+  const Evaluation coco = evaluate_detector(model, list, {.protocol = EvaluationProtocol::coco});
   EXPECT_NEAR(coco.classes[1].average_precision, 0.5, 1e-12);
   EXPECT_THAT(test::error_of([&] { evaluate_detector(model, list, {.threshold = 25}); }),
               testing::HasSubstr("from 0 to 1"));

@@ -31,7 +31,7 @@ class DetectorTraining : public testing::Test {
       "d.cfg", test::cfg_text("[net] width=8 height=8 channels=3 batch=2 learning_rate=.01 "
                               "max_batches=40 [conv] filters=6 size=8 activation=linear "
                               "[yolo] classes=1 anchors=6,4 jitter=.1"));
-  TrainingOptions options{.backup_folder = folder.path() / "out", .run = {.threads = 1}};
+  TrainOptions options{.backup_folder = folder.path() / "out", .run = {.threads = 1}};
 };
 
 TEST_F(DetectorTraining, TheCallbackSeesEachIterationAndCanStopTheRun) {

@@ -71,11 +71,13 @@ def checkpoints(folder="backup"):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def start_until(iteration, *arguments):
+def start_until(iteration, *arguments, hangup=signal.SIG_DFL):
     """A run that has logged the iteration, and that its full pipe holds up soon after."""
     reader, writer = os.pipe()
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    former = signal.signal(signal.SIGHUP, hangup)
     process = subprocess.Popen([BINARY, *TRAIN, *arguments], stdout=writer, stderr=writer)
+    signal.signal(signal.SIGHUP, former)
     os.close(writer)
     log = os.fdopen(reader, "rb", buffering=0)
     assert any(line.startswith(b" %d: " % iteration) for line in log)
@@ -101,7 +103,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(gloam, net, head):
     assert Path("chart.csv").read_text() == chart
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_and_exits(gloam, number):
     gloam(*TRAIN, "--seed", "5", "--backup", "unbroken")
     process, log = start_until(1, "--seed", "5")
@@ -111,6 +113,14 @@ def test_a_signal_saves_and_exits(gloam, number):
     assert process.wait() == 128 + number
     gloam(*TRAIN, LAST)
     assert checkpoints() == checkpoints("unbroken")
+
+
+def test_a_run_under_nohup_outlives_its_terminal():
+    process, log = start_until(1, hangup=signal.SIG_IGN)
+    process.send_signal(signal.SIGHUP)
+    with log:
+        log.read()
+    assert process.wait() == 0
 
 
 def test_ctrl_c_saves_though_it_also_ends_the_reader_of_the_log():
@@ -158,10 +168,10 @@ def test_a_full_disk_leaves_the_previous_checkpoint_whole(gloam):
 def test_the_state_file_is_as_documented(gloam):
     gloam(*TRAIN, "--seed", "9")
     state, weights = Path(LAST + ".state").read_bytes(), Path(LAST).read_bytes()
-    header = struct.unpack_from("<8sIIIIQqqffQ", state)
+    header = struct.unpack_from("<8sIIIIQqqffQQQ", state)
     assert header[:3] == (b"GLOAMRUN", 1, zlib.crc32(weights))
     assert header[4:9] == (0, 9, 4, 30, 1)
-    assert header[10] == (len(weights) - 20) // 4
+    assert header[12] == (len(weights) - 20) // 4
     assert state[-4:] == struct.pack("<I", zlib.crc32(state[:-4]))
 
 
@@ -264,10 +274,11 @@ def test_too_little_memory_is_told_with_subdivisions_that_fit(gloam):
 def test_all_problems_are_told_before_the_first_iteration(gloam):
     write_cfg("max_batches=0")
     Path("3.txt").write_text("7 0.5 0.5 0.5 0.5\n")
-    Path("d.data").write_text("train=all.txt\nbackup=all.txt/inside\n")
+    Path("d.data").write_text("train=all.txt\nbackup=/proc/self\nsaveweights=x\n")
     done = gloam(*TRAIN, "absent.weights", status=1)
     for problem in ("absent.weights", "needs max_batches", "d.data:2: cannot write", "3.txt:1"):
         assert problem in done.stderr
+    assert "d.data:3: saveweights" in done.stderr
     assert done.stdout == ""
 
 
@@ -278,6 +289,66 @@ def test_doubtful_settings_are_warnings(gloam):
     for doubt in ("batch=1 is likely", "the step at 9 lies past", "no validation loss: d.data:2"):
         assert doubt in warnings
     assert "d_final.weights" in checkpoints("new folder/b")
+
+
+def test_a_folder_in_place_of_a_list_is_told_with_its_line(gloam):
+    Path("img").mkdir()
+    Path("d.data").write_text("train=img\n")
+    assert "d.data:1: train=img is a folder" in gloam(*TRAIN, status=1).stderr
+
+
+def test_a_damaged_jpeg_is_skipped_and_the_run_still_repeats(gloam):
+    gloam(*TRAIN)
+    Path("big.ppm").write_bytes(b"P6 200 200 255\n" + random.Random(1).randbytes(200 * 200 * 3))
+    gloam("detect", "d.cfg", LAST, "big.ppm")
+    sound = Path("predictions.jpg").read_bytes()
+    middle = len(sound) // 2
+    Path("bad.jpg").write_bytes(sound[:middle] + b"\xff\xd9" + sound[middle:])
+    Path("bad.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    Path("all.txt").write_text(Path("all.txt").read_text() + "bad.jpg\n")
+    warnings = gloam(*TRAIN, "--seed", "1").stderr
+    assert warnings.count("all.txt:6: skipping bad.jpg") == 1
+    assert "1 of 6 images could not be decoded" in warnings
+    gloam(*TRAIN[:-1], "3", "--seed", "1", "--backup", "again")
+    assert checkpoints() == checkpoints("again")
+
+
+def test_resuming_on_other_data_or_by_another_metric_says_so(gloam):
+    gloam(*TRAIN, "-map")
+    write_cfg("max_batches=40")
+    resume = [*TRAIN, "backup/d_final.weights", "-map"]
+    assert "warning" not in gloam(*resume).stderr
+    write_cfg("max_batches=50")
+    warnings = gloam(*resume, "-iou_thresh", "0.1").stderr
+    assert "scored again" in warnings
+    assert "other samples" not in warnings
+    write_cfg("max_batches=60")
+    Path("all.txt").write_text("0.ppm\n1.ppm\n")
+    warnings = gloam(*resume, "-iou_thresh", "0.1").stderr
+    assert "scored again" in warnings
+    assert "other samples" in warnings
+
+
+def test_the_cache_leaves_room_for_the_network(gloam):
+    if b"__asan_init" in BINARY.read_bytes():
+        pytest.skip("AddressSanitizer cannot start under a limit on address space")
+    write_cfg("batch=32\nsubdivisions=1\nwidth=400\nheight=400\nmax_batches=20")
+    Path("big.ppm").write_bytes(b"P6 600 600 255\n" + bytes(600 * 600 * 3))
+    for image in range(480):
+        Path(f"big{image}.ppm").symlink_to("big.ppm")
+        Path(f"big{image}.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    Path("all.txt").write_text("".join(f"big{image}.ppm\n" for image in range(480)))
+    Path("d.data").write_text("train=all.txt\n")
+    assert "skipping" not in gloam(*TRAIN, preexec_fn=limit(resource.RLIMIT_AS, 600 << 20)).stderr
+
+
+def test_darknets_idle_flags_and_the_largest_seed(gloam):
+    most = 2**64 - 1
+    log = gloam(*TRAIN, "-chart", "old.png", "-mjpeg_port", "8090", "--seed", str(most)).stderr
+    assert re.findall(r"warning: ignoring (\S+): ", log) == ["-chart", "-mjpeg_port"]
+    assert f"--seed {most}\n" in log
+    for wrong in (str(most + 1), "-1", "1.5"):
+        assert "not a whole number" in gloam(*TRAIN, "--seed", wrong, status=2).stderr
 
 
 def test_wrong_command_lines(gloam):
@@ -292,7 +363,7 @@ def test_partial_makes_a_backbone_to_start_from(gloam):
     gloam("partial", "d.cfg", LAST, "d.conv.1", "1")
     assert Path("d.conv.1").read_bytes() == whole[:12] + bytes(8) + whole[20 : 20 + 4 * 4 * 31]
     done = gloam(*TRAIN, "d.conv.1")
-    assert "loaded the first 1 layers" in done.stderr
+    assert "loaded the weights up to layer 0" in done.stderr
     assert "\n 1: " in done.stdout
 
     gloam("partial", "d.cfg", "d.conv.1", "again", "1")
@@ -301,3 +372,21 @@ def test_partial_makes_a_backbone_to_start_from(gloam):
     assert "from 1 to the 3" in gloam("partial", "d.cfg", LAST, "o", "4", status=2).stderr
     assert "is an input" in gloam("partial", "d.cfg", LAST, LAST, "1", status=2).stderr
     assert not Path("o").exists()
+
+
+def test_an_image_too_large_for_memory_is_not_taken_for_damaged(gloam):
+    if b"__asan_init" in BINARY.read_bytes():
+        pytest.skip("AddressSanitizer cannot start under a limit on address space")
+
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">2I5B", 16000, 16000, 8, 6, 0, 0, 0))
+    pixels = chunk(b"IDAT", zlib.compress(bytes(100)))
+    Path("huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b""))
+    Path("all.txt").write_text("0.ppm\nhuge.png\n")
+    errors = gloam(*TRAIN, status=1, preexec_fn=limit(resource.RLIMIT_AS, 800 << 20)).stderr
+    assert "error: huge.png: the image does not fit in memory" in errors
+    assert "skipping" not in errors

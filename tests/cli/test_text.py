@@ -31,6 +31,10 @@ def test_generate_echoes_the_seed_and_goes_on(gloam, backend):
     assert (done.stdout, done.stderr) == ("xabcde\n", "")
 
 
+def test_a_seed_may_start_with_a_dash(gloam):
+    assert gloam("rnn", "generate", *counting(128), "-seed", "- a", "-len", "1").stdout == "- ab\n"
+
+
 def test_generate_defaults_to_two_line_ends_and_1000_symbols(gloam):
     model = write_table(128, lambda _, after: 50 * (after == ord("z")))
     assert gloam("rnn", "generate", *model).stdout == "\n\n" + "z" * 1000 + "\n"

@@ -80,7 +80,9 @@ TEST(PartialWeights, ABackboneSaysWhichLayersStartAfresh) {
   const LoadedPart part = load_part(two_layers(), 5);
   EXPECT_THAT(part.places, ElementsAre(1, 2, 3, 4, 5, 0, 0));
   EXPECT_THAT(part.warnings,
-              ElementsAre(HasSubstr("loaded the first 1 layers; those from layer 1")));
+              ElementsAre(HasSubstr("loaded the weights up to layer 0; those from layer 1")));
+  EXPECT_THAT(load_part("[net] inputs=1 [conv] [activation] [activation] [conv]", 2).warnings,
+              ElementsAre(HasSubstr("up to layer 0; those from layer 3")));
   EXPECT_THAT(load_part(two_layers(), 7).warnings, ElementsAre());
   EXPECT_THAT(load_part(two_layers(), 0).places, testing::Each(0));
 }

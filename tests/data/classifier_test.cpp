@@ -102,7 +102,8 @@ class ClassifierSamples : public testing::Test {
     const ClassifierSource source(std::make_shared<ClassificationSet>(read_set(model)),
                                   augments ? ClassifierAugmentation::read(model, log.warnings)
                                            : ClassifierAugmentation::none(model),
-                                  batching, model.network.input_shape(), backwards ? 0 : 1 << 20);
+                                  batching, model.network.input_shape());
+    source.images()->set_budget(backwards ? 0 : 1 << 20);
     std::vector<Sample> all(count);
     for (int turn = 0; turn < count; ++turn) {
       const int index = backwards ? count - 1 - turn : turn;

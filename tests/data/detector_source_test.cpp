@@ -93,7 +93,9 @@ class PaintedSet : public testing::Test {
   std::unique_ptr<const Source> source_for(const darknet::Model& model,
                                            std::int64_t cache = 1 << 20) {
     shape = model.network.input_shape();
-    return make_detector_source(set, {model, batching, log.warnings}, batching, cache);
+    auto source = make_detector_source(set, {model, batching, log.warnings}, batching);
+    source->images()->set_budget(cache);
+    return source;
   }
 
   Loaded load(const Source& source, std::int64_t iteration, int subdivision = 0) const {
@@ -342,17 +344,33 @@ TEST_F(PaintedSet, WrongAndIdleOptionsAreNamed) {
                                         HasSubstr("cutmix=1"), HasSubstr("hue=0.1")));
 }
 
-TEST_F(PaintedSet, AnImageThatIsLostDuringARunIsNamed) {
-  const auto source = source_for(model_with("flip=1"), 0);
+TEST_F(PaintedSet, ADamagedImageGivesWayToAnotherWithItsLabels) {
+  const darknet::Model model = model_with("flip=1");
+  const auto augmented = source_for(model, 0);
+  const auto fitted = make_fitted_source(set, model, Fit::stretch, batching);
   folder.write("3.png", "");
-  EXPECT_THAT(test::error_of([&] { load(*source, 1); }), HasSubstr("3.png: the file is empty"));
+  for (const Source* const source : {augmented.get(), fitted.get()}) {
+    const Loaded loaded = load(*source, 1);
+    expect_framed(loaded, 1);
+    EXPECT_EQ(load(*source, 1).pixels, loaded.pixels);
+    log.messages.clear();
+    source->images()->report_damage(log.warnings);
+    source->images()->summarize_damage(log.warnings);
+    source->images()->report_damage(log.warnings);
+    EXPECT_THAT(log.messages,
+                ElementsAre(HasSubstr("3.png: the file is empty"), HasSubstr("1 of ")));
+    log.warnings.summarize();
+  }
+  for (const ListedImage& image : set->list.images) std::filesystem::remove(image.path);
+  EXPECT_THAT(test::error_of([&] { load(*augmented, 1); }), HasSubstr("none of the"));
 }
 
 TEST_F(PaintedSet, TheCacheKeepsToItsBudgetAndReducesLargeImages) {
-  const ImageCache cache(3, {60, 60}, 40'000);
-  for (const ListedImage& image : set->list.images) cache.get(image.path);
+  ImageCache cache(set->list, 3, {60, 60});
+  cache.set_budget(40'000);
+  for (int index = 0; index < std::ssize(set->list.images); ++index) cache.get(index);
   EXPECT_THAT(cache.bytes_held(), testing::AllOf(testing::Gt(30'000), testing::Le(40'000)));
-  const auto get = [&](int index) { return cache.get(set->list.images[index].path); };
+  const auto get = [&](int index) { return cache.get(index).cached; };
   EXPECT_EQ(get(0), get(0));
   EXPECT_NE(get(4), get(4));
   EXPECT_EQ(get(4)->image.width, 80);

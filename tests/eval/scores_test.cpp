@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "eval/mistakes.h"
+#include "eval/report/matrix.h"
 #include "eval/summary.h"
 #include "support/files.h"
 
@@ -133,6 +134,12 @@ TEST(Scores, SenselessOptionsAreRefused) {
   EXPECT_THAT(error({.recall_points = 10'001}), HasSubstr("limit of 10000"));
   EXPECT_THAT(error({.iou_threshold = 50}), HasSubstr("IoU threshold is 50"));
   EXPECT_THAT(error({.coco = true, .iou_threshold = 0.75F}), HasSubstr("its own IoU"));
+}
+
+TEST(Mistakes, TheMatrixShowsMissesInItsFirstColumn) {
+  const std::vector<std::string> names{"cat"};
+  const std::string svg = confusion_matrix({{{0, no_class}, 1}}, names);
+  EXPECT_LT(svg.find("rotate(-90)\">missed"), svg.find("rotate(-90)\">cat"));
 }
 
 TEST(Mistakes, AFalseAlarmOnAMissIsOneConfusion) {

@@ -16,13 +16,15 @@ constexpr std::string_view small_classifier =
     "[net] inputs=3 batch=2 max_batches=8 [connected] output=2 [cost]";
 
 /// Gives these scores, one each time, every two iterations.
-void script_scores(TrainingRig& rig, std::vector<float> scores) {
-  rig.complete_task = [&rig, scores = std::move(scores)](loop::Task& task) {
-    task.scoring = {"luck", 2, [&rig, scores, next = 0](std::span<const float>) mutable {
+void script_scores(TrainingRig& rig, std::vector<float> scores, std::uint64_t metric = 0) {
+  rig.complete_task = [&rig, metric, scores = std::move(scores)](loop::Task& task) {
+    task.scoring = {"luck", 2,
+                    [&rig, scores, next = 0](std::span<const float>) mutable {
                       EXPECT_TRUE(is_present(rig.path("t_last.weights")));
                       if (next == std::ssize(scores)) throw Killed{};
                       return loop::Score{scores[next++]};
-                    }};
+                    },
+                    metric};
   };
 }
 
@@ -115,15 +117,48 @@ TEST(Loop, OnlyABetterScoreReplacesTheBestWeights) {
   EXPECT_EQ(iteration_of(rig.path("t_best.weights")), 4);
 
   // Darknet's best weights are scored first.
+  const std::string best = rig.bytes("t_best.weights");
   std::filesystem::remove(rig.path("t_best.weights.state"));
-  script_scores(rig, {0.7F, 0.1F, 0.3F, 0.4F, 0.5F});
+  std::filesystem::remove(rig.path("t_2.weights.state"));
+  script_scores(rig, {0.7F, 0.3F, 0.4F, 0.5F});
   rig.train("t_2.weights");
-  EXPECT_EQ(rig.bytes("t_best.weights"), rig.bytes("t_4.weights"));
+  EXPECT_EQ(rig.bytes("t_best.weights"), best);
   EXPECT_EQ(rig.steps.back().best_score, 0.7F);
 
   script_scores(rig, {0.1F, 0.1F, 0.2F, 0.1F});
   rig.train();
   EXPECT_EQ(iteration_of(rig.path("t_best.weights")), 6);
+}
+
+TEST(Loop, AnotherRunsBestIsNotAdopted) {
+  TrainingRig unbroken(small_classifier, "");
+  script_scores(unbroken, {0.2F, 0.6F, 0.3F, 0.5F});
+  unbroken.train();
+  TrainingRig broken(small_classifier, "");
+  broken.settings.seed = 8;
+  script_scores(broken, {0.9F, 0.9F, 0.9F, 0.9F});
+  broken.train();
+  broken.settings.seed = unbroken.settings.seed;
+  script_scores(broken, {});
+  broken.train();
+  script_scores(broken, {0.2F, 0.6F, 0.3F, 0.5F});
+  broken.train("t_last.weights");
+  EXPECT_TRUE(broken.files() == unbroken.files());
+  EXPECT_THAT(broken.log.messages, ElementsAre(HasSubstr("another run's")));
+}
+
+TEST(Loop, TheBestIsScoredAgainUnderAnotherMetric) {
+  for (const float again : {0.1F, 0.4F}) {
+    TrainingRig rig(small_classifier, "");
+    script_scores(rig, {0.9F});
+    rig.stopped_after = 3;
+    rig.train();
+    script_scores(rig, {again, 0.2F, 0.3F, 0.2F}, 1);
+    rig.stopped_after = 0;
+    rig.train("t_last.weights");
+    EXPECT_EQ(iteration_of(rig.path("t_best.weights")), again > 0.3F ? 2 : 6);
+    EXPECT_THAT(rig.log.messages, ElementsAre(HasSubstr("another metric")));
+  }
 }
 
 TEST(Loop, ARunThatWasKilledWhileScoringScoresFirst) {
@@ -165,6 +200,59 @@ TEST(Loop, DivergingKeepsTheLastGoodCheckpoint) {
                       HasSubstr("last good checkpoint is " + rig.path("t_last.weights").string())));
     EXPECT_EQ(iteration_of(rig.path("t_last.weights")), 2);
     EXPECT_EQ(rig.files().size(), 2U);
+  }
+}
+
+TEST(Loop, AFiniteButRuinedCheckpointIsUndone) {
+  for (const std::string_view scale : {"1e30", "1e8"}) {
+    for (const int killed_after : {0, 4}) {
+      TrainingRig rig(fmt::format(
+          "[net] inputs=3 batch=2 max_batches=20 learning_rate=.01 policy=steps steps=4 scales={} "
+          "[connected] output=2 activation=linear [cost]",
+          scale));
+      rig.killed_after = killed_after;
+      if (killed_after > 0) rig.train();
+      EXPECT_THAT(error_of([&] { rig.train(killed_after > 0 ? "t_last.weights" : ""); }),
+                  testing::EndsWith("good checkpoint is " + rig.path("t_last.weights").string()));
+      EXPECT_EQ(iteration_of(rig.path("t_last.weights")), 2);
+      EXPECT_EQ(rig.files().size(), 2U);
+    }
+  }
+}
+
+/// Runs out of memory in one subdivision of iteration 6.
+class FailingSource final : public data::Source {
+ public:
+  explicit FailingSource(int subdivision) : subdivision_(subdivision) {}
+
+  std::int64_t epoch() const override { return noise_.epoch(); }
+  void load(const data::Position& position, const data::MiniBatch& into) const override {
+    if (position.iteration == 6 && position.subdivision == subdivision_) throw std::bad_alloc();
+    noise_.load(position, into);
+  }
+
+ private:
+  NoiseSource noise_;
+  int subdivision_;
+};
+
+TEST(Loop, AnErrorSavesAWholeIteration) {
+  const std::string cfg =
+      "[net] inputs=3 batch=4 subdivisions=2 max_batches=8 [connected] output=2 batch_normalize=1 "
+      "[cost]";
+  TrainingRig unbroken(cfg, "");
+  unbroken.train();
+  for (const int subdivision : {0, 1}) {
+    TrainingRig rig(cfg, "");
+    rig.complete_task = [&](loop::Task& task) {
+      task.training = std::make_unique<FailingSource>(subdivision);
+    };
+    EXPECT_THAT(error_of([&] { rig.train(); }),
+                AllOf(HasSubstr("out of memory"), HasSubstr("t_last.weights, from iteration")));
+    EXPECT_GE(iteration_of(rig.path("t_last.weights")), subdivision == 0 ? 5 : 1);
+    rig.complete_task = {};
+    rig.train("t_last.weights");
+    EXPECT_EQ(rig.bytes("t_final.weights.state"), unbroken.bytes("t_final.weights.state"));
   }
 }
 

@@ -19,6 +19,8 @@ loop::RunState first_version_state() {
           .seed = 0x1122334455667788,
           .batch = 64,
           .best_score = 0.75F,
+          .training_fingerprint = 0x0A0B0C0D0E0F1011,
+          .scoring_fingerprint = 0x2122232425262728,
           .trainer = {2, 128, {1, 2}, {3, 4}, {5, 6}, {7, 8}, {9, 10, 11}},
           .history = {{1, 4, 4, 0.5F}, {2, 2, 3.75F, 0.25F, 2.5F, 0.75F}}};
 }

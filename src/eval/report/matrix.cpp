@@ -39,12 +39,13 @@ std::string most_confused(Confusions confusions, std::span<const std::string> na
   return phrases.empty() ? "" : fmt::format("<p>Commonest: {}.</p>", fmt::join(phrases, ", "));
 }
 
-/// Draws rows and columns for some classes, and last for `no_class`.
+/// Draws rows and columns for `no_class`, first so that they show without scrolling, and then for
+/// some classes.
 class MatrixDrawing {
  public:
   MatrixDrawing(std::vector<int> classes, std::span<const std::string> names)
       : classes_(std::move(classes)), names_(names) {
-    classes_.push_back(no_class);
+    classes_.insert(classes_.begin(), no_class);
     cell_ = std::clamp(1060 / static_cast<int>(classes_.size()), 13, 72);
     font_ = std::clamp(cell_ * 2 / 5, 10, 14);
     std::size_t longest = std::string_view("background").size();
