@@ -54,7 +54,7 @@ class Library:
 
 LIBRARIES = (
     Library("hwy/", "src/backends/cpu/simd/"),
-    Library("opencv2/", "src/media/"),
+    Library("opencv2/", "src/media/module/opencv_module.cpp"),
     Library("cairo", "src/media/"),
     Library("cuda_runtime", "src/backends/cuda/gpu/"),
     Library("cudnn", "src/backends/cuda/gpu/"),

@@ -128,7 +128,7 @@ TEST(ReadImage, ScalesFloatsToOneOrToTheBrightest) {
 }
 
 TEST(ReadImage, TurnsAJpegAsOpenCvDoes) {
-  const std::string plain = encoded(noise(21, 13, CV_8UC3), ".jpg");
+  const std::string plain = encoded(noise(131, 70, CV_8UC3), ".jpg");
   for (int orientation = 0; orientation <= 9; ++orientation) {
     const std::string file =
         with_app1_segment(plain, "Exif\0\0"s + exif(orientation, orientation % 2));

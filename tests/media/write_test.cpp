@@ -58,10 +58,15 @@ TEST(WriteImage, KeepsAsManyChannelsAsTheFormatHolds) {
   }
 }
 
-TEST(WriteImage, WritesJpegAtQuality92) {
-  const cv::Mat pixels = noise(32, 24, CV_8UC3);
-  EXPECT_EQ(round_trip({pixels.data, 32, 24, PixelFormat::bgr}, ".jpg").pixels,
-            read_bytes(encoded(pixels, ".jpg", {cv::IMWRITE_JPEG_QUALITY, 92})).pixels);
+TEST(WriteImage, WritesTheSameJpegAndPngFilesAsOpenCv) {
+  for (const PixelFormat format : {PixelFormat::gray, PixelFormat::bgr, PixelFormat::bgra}) {
+    // Large enough to fill the encoders' buffers several times.
+    const cv::Mat pixels = noise(301, 203, CV_8UC(channel_count(format)));
+    const ImageView image{pixels.data, pixels.cols, pixels.rows, format};
+    EXPECT_TRUE(media::encode_image(image, ".jpg") ==
+                encoded(pixels, ".jpg", {cv::IMWRITE_JPEG_QUALITY, 92}));
+    EXPECT_TRUE(media::encode_image(image, ".png") == encoded(pixels, ".png"));
+  }
 }
 
 TEST(WriteImage, ExplainsAFailureAndLeavesNoFile) {

@@ -36,7 +36,7 @@ def problems(root, files):
         ("src/backends/cpu/a.h", '"backends/cpu/simd/a.h"'),
         ("src/backends/cpu/simd/a.h", "<hwy/highway.h>"),
         ("src/backends/cpu/simd/a.cpp", '"hwy/highway.h"'),
-        ("src/media/a.cpp", "<opencv2/core.hpp>"),
+        ("src/media/module/opencv_module.cpp", "<opencv2/core.hpp>"),
         ("src/media/a.h", "<cairo.h>"),
         ("src/cli/a.h", "<CLI/CLI.hpp>"),
         ("src/base/a.cpp", "<unicode/ucnv.h>"),

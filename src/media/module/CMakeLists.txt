@@ -11,17 +11,23 @@ add_library(gloam_opencv INTERFACE)
 target_include_directories(gloam_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(gloam_opencv INTERFACE ${OPENCV_IMGCODECS_LIBRARY} ${OPENCV_CORE_LIBRARY})
 
-add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp opencv_codecs.cpp
-                                painter.cpp png.cpp raster.cpp text_line.cpp)
-target_link_libraries(gloam_images PRIVATE gloam_base gloam_opencv JPEG::JPEG PNG::PNG
-                                           PkgConfig::CAIRO)
+add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp painter.cpp png.cpp raster.cpp
+                                text_line.cpp)
+target_link_libraries(gloam_images PRIVATE gloam_base JPEG::JPEG PNG::PNG PkgConfig::CAIRO)
+set_target_properties(gloam_images PROPERTIES OUTPUT_NAME gloam-images)
 if(GLOAM_SANITIZE)
   target_compile_definitions(gloam_images PRIVATE GLOAM_SANITIZE)
 endif()
 
+add_library(gloam_opencv_module MODULE opencv_module.cpp raster.cpp)
+target_link_libraries(gloam_opencv_module PRIVATE gloam_base gloam_opencv)
+set_target_properties(gloam_opencv_module PROPERTIES OUTPUT_NAME gloam-opencv)
+add_dependencies(gloam_images gloam_opencv_module)
+
 # Hidden visibility alone would still export instances of the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(gloam_images PRIVATE LINKER:--version-script=${exports})
-set_target_properties(gloam_images PROPERTIES OUTPUT_NAME gloam-images LINK_DEPENDS ${exports})
-
-install(TARGETS gloam_images LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+foreach(module gloam_images gloam_opencv_module)
+  target_link_options(${module} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${module} PROPERTIES LINK_DEPENDS ${exports})
+  install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "gloam/pixels.h"
-#include "media/file_format.h"
 #include "media/image_header.h"
 
 namespace gloam::media {
@@ -23,9 +22,9 @@ ImageHeader png_header(std::string_view start);
 /// Decodes all of the file.
 ImageHeader examine_png(std::string_view bytes);
 
-/// Of the other formats, OpenCV turns only TIFF upright.
-Image decode_with_opencv(std::string_view bytes);
-
-std::string encode_with_opencv(ImageView image, const OutputFormat& format);
+/// Takes `gray` or `rgb`.
+std::string encode_jpeg(ImageView image);
+/// Takes `gray`, `rgb` or `rgba`.
+std::string encode_png(ImageView image);
 
 }  // namespace gloam::media

@@ -1,21 +1,27 @@
 #pragma once
 
 #include <csetjmp>
+#include <new>
 #include <string>
 
 #include "base/error.h"
 
 namespace gloam::media {
 
-/// Turns a C decoder's failure into an Error. Its error callback must not return, and may not
-/// throw through the decoder's frames, so it jumps back here.
+/// Turns a C codec's failure into an Error. Its error callback must not return, and may not
+/// throw through the codec's frames, so it jumps back here.
 // NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
 class ErrorTrap {
  public:
-  /// The jump skips destructors: `calls` must own nothing while it is inside the decoder.
+  enum class Work { decoding, encoding };
+
+  explicit ErrorTrap(Work work) : work_(work) {}
+
+  /// The jump skips destructors: `calls` must own nothing while it is inside the codec.
   template <class Calls>
   void run(const Calls& calls) {
     if (setjmp(landing_) != 0) {
+      if (work_ == Work::encoding) fail("cannot encode the image ({}); scale it down", cause_);
       fail("the image is damaged or unsupported ({}); copy or download it again", cause_);
     }
     calls();
@@ -28,7 +34,19 @@ class ErrorTrap {
 
   [[noreturn]] void spring_truncated() { spring("the file is truncated"); }
 
+  /// For an encoder's output callback.
+  void append(std::string& file, const unsigned char* bytes, std::size_t count) {
+    bool fits = true;
+    try {
+      file.append(reinterpret_cast<const char*>(bytes), count);
+    } catch (const std::bad_alloc&) {
+      fits = false;
+    }
+    if (!fits) spring("out of memory");
+  }
+
  private:
+  Work work_;
   std::jmp_buf landing_{};
   std::string cause_;
 };

@@ -1,7 +1,8 @@
 #include "media/module/exif.h"
 
+#include <algorithm>
 #include <cstdint>
-#include <opencv2/core.hpp>
+#include <utility>
 
 #include "media/module/raster.h"
 
@@ -39,30 +40,49 @@ std::uint64_t orientation_of(std::string_view exif) {
   return 1;
 }
 
-Image transposed(const Image& image) {
-  Image result = blank_image(image.height, image.width, image.format);
-  cv::transpose(as_mat(image), as_mat(result));
+/// The mirrors apply after the transposition.
+struct Turn {
+  bool transpose = false;
+  bool left_to_right = false;
+  bool top_to_bottom = false;
+};
+
+Image turned(const Image& image, Turn turn) {
+  Image result = turn.transpose ? blank_image(image.height, image.width, image.format)
+                                : blank_image(image.width, image.height, image.format);
+  const std::size_t channels = channel_count(image.format);
+  std::size_t x_step = channels;
+  std::size_t y_step = channels * image.width;
+  if (turn.transpose) std::swap(x_step, y_step);
+  // A strip reads from few enough rows that they stay in the cache.
+  const int strip = turn.transpose ? 64 : result.width;
+  for (int left = 0; left < result.width; left += strip) {
+    const int right = std::min(left + strip, result.width);
+    for (int y = 0; y < result.height; ++y) {
+      const std::uint8_t* const line =
+          &image.pixels[(turn.top_to_bottom ? result.height - 1 - y : y) * y_step];
+      std::uint8_t* to = &result.pixels[y * channels * result.width + left * channels];
+      for (int x = left; x < right; ++x, to += channels) {
+        const std::uint8_t* const from =
+            line + (turn.left_to_right ? result.width - 1 - x : x) * x_step;
+        for (std::size_t c = 0; c < channels; ++c) to[c] = from[c];
+      }
+    }
+  }
   return result;
-}
-
-enum class Flip { top_to_bottom = 0, left_to_right = 1, both = -1 };  // OpenCV's codes
-
-Image flipped(Image image, Flip flip) {
-  cv::flip(as_mat(image), as_mat(image), static_cast<int>(flip));
-  return image;
 }
 
 }  // namespace
 
 Image upright(Image image, std::string_view exif) {
   switch (orientation_of(exif)) {
-    case 2: return flipped(std::move(image), Flip::left_to_right);
-    case 3: return flipped(std::move(image), Flip::both);
-    case 4: return flipped(std::move(image), Flip::top_to_bottom);
-    case 5: return transposed(image);
-    case 6: return flipped(transposed(image), Flip::left_to_right);
-    case 7: return flipped(transposed(image), Flip::both);
-    case 8: return flipped(transposed(image), Flip::top_to_bottom);
+    case 2: return turned(image, {.left_to_right = true});
+    case 3: return turned(image, {.left_to_right = true, .top_to_bottom = true});
+    case 4: return turned(image, {.top_to_bottom = true});
+    case 5: return turned(image, {.transpose = true});
+    case 6: return turned(image, {.transpose = true, .left_to_right = true});
+    case 7: return turned(image, {.transpose = true, .left_to_right = true, .top_to_bottom = true});
+    case 8: return turned(image, {.transpose = true, .top_to_bottom = true});
     default: return image;
   }
 }

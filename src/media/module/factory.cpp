@@ -1,12 +1,29 @@
 #include "base/error.h"
+#include "base/module.h"
 #include "media/images_module.h"
 #include "media/module/codecs.h"
 #include "media/module/exif.h"
+#include "media/module/opencv_module.h"
 #include "media/module/painter.h"
+#include "media/module/raster.h"
 #include "media/module/text_line.h"
 
 namespace gloam::media {
 namespace {
+
+const OpenCvModule& opencv() {
+  static const OpenCvModule* const loaded = reinterpret_cast<decltype(&gloam_opencv_module)>(
+      load_module("opencv",
+                  "formats other than JPEG and PNG need it beside libgloam-images.so, and "
+                  "OpenCV's imgcodecs library; install them, or use JPEG or PNG"))();
+  return *loaded;
+}
+
+/// As much of the image's format as the file holds.
+PixelFormat stored_format(PixelFormat format, const OutputFormat& file) {
+  if (format == PixelFormat::gray && file.holds_gray) return PixelFormat::gray;
+  return channel_count(format) == 4 && file.holds_alpha ? PixelFormat::rgba : PixelFormat::rgb;
+}
 
 class Module final : public ImagesModule {
  public:
@@ -15,8 +32,8 @@ class Module final : public ImagesModule {
     switch (format) {
       case FileFormat::jpeg: return decode_jpeg(bytes, enough);
       case FileFormat::png: return decode_png(bytes);
-      case FileFormat::webp: return upright(decode_with_opencv(bytes), exif_of_webp(bytes));
-      default: return decode_with_opencv(bytes);
+      case FileFormat::webp: return upright(opencv().decode(bytes), exif_of_webp(bytes));
+      default: return opencv().decode(bytes);
     }
   }
 
@@ -34,13 +51,19 @@ class Module final : public ImagesModule {
       decode_jpeg(bytes, Size{1, 1});
       return jpeg_header(bytes);
     }
-    const Image image = decode_with_opencv(bytes);
+    const Image image = opencv().decode(bytes);
     return upright_header(image.width, image.height,
                           format == FileFormat::webp ? exif_of_webp(bytes) : "");
   }
 
   std::string encode(ImageView image, const OutputFormat& format) const override {
-    return encode_with_opencv(image, format);
+    const PixelFormat stored = stored_format(image.format, format);
+    const bool is_png = format.extension == ".png";
+    if (!is_png && !format.extension.starts_with(".jp")) {
+      return opencv().encode(image, channel_count(stored), format.extension);
+    }
+    const auto encoder = is_png ? encode_png : encode_jpeg;
+    return image.format == stored ? encoder(image) : encoder(converted(image, stored));
   }
 
   double text_width(const std::string& text, double font_size) const override {

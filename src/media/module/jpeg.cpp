@@ -17,6 +17,8 @@
 namespace gloam::media {
 namespace {
 
+constexpr int quality = 92;
+
 constexpr int exif_marker = JPEG_APP0 + 1;
 
 /// Encoders write about ten. A scan of a few bytes can cost a pass over the whole image.
@@ -131,9 +133,10 @@ class JpegReader {
     const auto nearest = [&](unsigned side) {
       return static_cast<int>((side + factor / 2) / factor);
     };
-    const cv::Rect kept(0, 0, nearest(jpeg_.image_width), nearest(jpeg_.image_height));
+    const ImageView kept =
+        part_of(image, 0, 0, nearest(jpeg_.image_width), nearest(jpeg_.image_height));
     if (kept.width == image.width && kept.height == image.height) return image;
-    return converted(as_mat(image)(kept), image.format, image.format);
+    return converted(kept, image.format);
   }
 
   void read_pixels(Image& image) {
@@ -146,10 +149,70 @@ class JpegReader {
     jpeg_finish_decompress(&jpeg_);
   }
 
-  ErrorTrap trap_;
+  ErrorTrap trap_{ErrorTrap::Work::decoding};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{.progress_monitor = on_progress};
   jpeg_decompress_struct jpeg_{};
+};
+
+/// It is libjpeg's destination too, because jpeg_mem_dest loses track of its buffer on an error.
+class JpegWriter : jpeg_destination_mgr {
+ public:
+  JpegWriter() : jpeg_destination_mgr{} {
+    jpeg_.err = jpeg_std_error(&errors_);
+    errors_.error_exit = on_error;
+    jpeg_.client_data = &trap_;
+    init_destination = [](j_compress_ptr jpeg) { of(jpeg).flush(0); };
+    empty_output_buffer = [](j_compress_ptr jpeg) -> boolean {
+      of(jpeg).flush(buffer_bytes);
+      return TRUE;
+    };
+    term_destination = [](j_compress_ptr jpeg) {
+      of(jpeg).flush(buffer_bytes - jpeg->dest->free_in_buffer);
+    };
+  }
+  JpegWriter(const JpegWriter&) = delete;
+  JpegWriter& operator=(const JpegWriter&) = delete;
+  ~JpegWriter() { jpeg_destroy_compress(&jpeg_); }
+
+  std::string write(ImageView image) {
+    trap_.run([&] { compress(image); });
+    return std::move(file_);
+  }
+
+ private:
+  static constexpr std::size_t buffer_bytes = 16'384;
+
+  static JpegWriter& of(j_compress_ptr jpeg) { return *static_cast<JpegWriter*>(jpeg->dest); }
+
+  void flush(std::size_t count) {
+    trap_.append(file_, buffer_.data(), count);
+    next_output_byte = buffer_.data();
+    free_in_buffer = buffer_.size();
+  }
+
+  void compress(ImageView image) {
+    jpeg_create_compress(&jpeg_);
+    jpeg_.dest = this;
+    jpeg_.image_width = image.width;
+    jpeg_.image_height = image.height;
+    jpeg_.input_components = channel_count(image.format);
+    jpeg_.in_color_space = image.format == PixelFormat::gray ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(&jpeg_);  // Baseline, with 4:2:0 subsampling.
+    jpeg_set_quality(&jpeg_, quality, TRUE);
+    jpeg_start_compress(&jpeg_, TRUE);
+    for (int y = 0; y < image.height; ++y) {
+      auto* row = const_cast<JSAMPROW>(row_of(image, y));
+      jpeg_write_scanlines(&jpeg_, &row, 1);
+    }
+    jpeg_finish_compress(&jpeg_);
+  }
+
+  std::string file_;
+  std::array<JOCTET, buffer_bytes> buffer_{};
+  ErrorTrap trap_{ErrorTrap::Work::encoding};
+  jpeg_error_mgr errors_{};
+  jpeg_compress_struct jpeg_{};
 };
 
 }  // namespace
@@ -160,6 +223,10 @@ Image decode_jpeg(std::string_view bytes, std::optional<Size> enough) {
 
 ImageHeader jpeg_header(std::string_view start) {
   return JpegReader().header(start);
+}
+
+std::string encode_jpeg(ImageView image) {
+  return JpegWriter().write(image);
 }
 
 }  // namespace gloam::media

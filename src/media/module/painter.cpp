@@ -22,10 +22,15 @@ constexpr int tile_side = 2048;
 constexpr PixelFormat cairo_format = PixelFormat::bgra;
 static_assert(std::endian::native == std::endian::little);
 
+struct Origin {
+  int x = 0;
+  int y = 0;
+};
+
 /// One tile of a picture. It takes the picture's coordinates, and skips what lies elsewhere.
 class Canvas {
  public:
-  Canvas(Image& pixels, cv::Point origin)
+  Canvas(Image& pixels, Origin origin)
       : origin_(origin),
         surface_(cairo_image_surface_create_for_data(pixels.pixels.data(), CAIRO_FORMAT_RGB24,
                                                      pixels.width, pixels.height,
@@ -109,12 +114,12 @@ class Canvas {
     cairo_set_source_rgb(cairo_.get(), color.red, color.green, color.blue);
   }
 
-  cv::Point origin_;
+  Origin origin_;
   CPointer<cairo_surface_t, cairo_surface_destroy> surface_;
   CPointer<cairo_t, cairo_destroy> cairo_;
 };
 
-void paint_tile(Image& pixels, cv::Point origin, const Overlay& overlay) {
+void paint_tile(Image& pixels, Origin origin, const Overlay& overlay) {
   Canvas canvas(pixels, origin);
   const auto back_to_front = overlay.annotations | std::views::reverse;
   for (const Annotation& annotation : back_to_front) {
@@ -130,13 +135,11 @@ void paint_tile(Image& pixels, cv::Point origin, const Overlay& overlay) {
 
 Image paint_overlay(ImageView image, const Overlay& overlay) {
   Image result = blank_image(image.width, image.height, PixelFormat::rgb);
-  const cv::Rect picture(0, 0, image.width, image.height);
   for (int top = 0; top < image.height; top += tile_side) {
     for (int left = 0; left < image.width; left += tile_side) {
-      const cv::Rect tile = cv::Rect(left, top, tile_side, tile_side) & picture;
-      Image pixels = converted(as_mat(image)(tile), image.format, cairo_format);
-      paint_tile(pixels, tile.tl(), overlay);
-      copy_pixels(as_mat(pixels), cairo_format, as_mat(result)(tile), result.format);
+      Image pixels = converted(part_of(image, left, top, tile_side, tile_side), cairo_format);
+      paint_tile(pixels, {left, top}, overlay);
+      paste(pixels, result, left, top);
     }
   }
   return result;
@@ -153,7 +156,7 @@ Image paint_drawing(const Drawing& drawing) {
     std::visit([&](const auto& kind) { canvas.draw(kind); }, mark);
   }
   canvas.finish();
-  return converted(as_mat(pixels), cairo_format, PixelFormat::rgb);
+  return converted(pixels, PixelFormat::rgb);
 }
 
 }  // namespace gloam::media

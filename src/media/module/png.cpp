@@ -1,4 +1,5 @@
 #include <png.h>
+#include <zlib.h>
 
 #include <new>
 
@@ -26,6 +27,12 @@ void on_read(png_structp png, png_bytep buffer, std::size_t count) {
   if (unread.size() < count) trap_of(png).spring_truncated();
   unread.remove_prefix(unread.copy(reinterpret_cast<char*>(buffer), count));
 }
+
+void on_write(png_structp png, png_bytep bytes, std::size_t count) {
+  trap_of(png).append(*static_cast<std::string*>(png_get_io_ptr(png)), bytes, count);
+}
+
+void on_flush(png_structp /*png*/) {}
 
 class PngReader {
  public:
@@ -93,8 +100,49 @@ class PngReader {
   }
 
   std::string_view unread_;
-  ErrorTrap trap_;
+  ErrorTrap trap_{ErrorTrap::Work::decoding};
   png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, on_error, on_warning);
+  png_infop info_ = png_create_info_struct(png_);
+};
+
+class PngWriter {
+ public:
+  PngWriter() {
+    if (info_) return;
+    png_destroy_write_struct(&png_, nullptr);
+    throw std::bad_alloc();
+  }
+  PngWriter(const PngWriter&) = delete;
+  PngWriter& operator=(const PngWriter&) = delete;
+  ~PngWriter() { png_destroy_write_struct(&png_, &info_); }
+
+  std::string write(ImageView image) {
+    trap_.run([&] { compress(image); });
+    return std::move(file_);
+  }
+
+ private:
+  static int color_type(PixelFormat format) {
+    if (format == PixelFormat::gray) return PNG_COLOR_TYPE_GRAY;
+    return format == PixelFormat::rgb ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_RGBA;
+  }
+
+  void compress(ImageView image) {
+    png_set_write_fn(png_, &file_, on_write, on_flush);
+    // Speed before size, with OpenCV's settings.
+    png_set_filter(png_, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
+    png_set_compression_level(png_, Z_BEST_SPEED);
+    png_set_compression_strategy(png_, Z_RLE);
+    png_set_IHDR(png_, info_, image.width, image.height, 8, color_type(image.format),
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE, PNG_FILTER_TYPE_BASE);
+    png_write_info(png_, info_);
+    for (int y = 0; y < image.height; ++y) png_write_row(png_, row_of(image, y));
+    png_write_end(png_, info_);
+  }
+
+  std::string file_;
+  ErrorTrap trap_{ErrorTrap::Work::encoding};
+  png_structp png_ = png_create_write_struct(PNG_LIBPNG_VER_STRING, &trap_, on_error, on_warning);
   png_infop info_ = png_create_info_struct(png_);
 };
 
@@ -114,6 +162,10 @@ ImageHeader examine_png(std::string_view bytes) {
   PngReader reader;
   reader.read(bytes);
   return reader.header();
+}
+
+std::string encode_png(ImageView image) {
+  return PngWriter().write(image);
 }
 
 }  // namespace gloam::media

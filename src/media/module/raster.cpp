@@ -1,6 +1,7 @@
 #include "media/module/raster.h"
 
-#include <opencv2/core.hpp>
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "base/error.h"
@@ -9,16 +10,33 @@
 namespace gloam::media {
 namespace {
 
-/// Where red, green, blue and any alpha lie within a pixel.
-std::vector<int> sample_positions(PixelFormat format) {
-  switch (format) {
-    case PixelFormat::rgb: return {0, 1, 2};
-    case PixelFormat::bgr: return {2, 1, 0};
-    case PixelFormat::rgba: return {0, 1, 2, 3};
-    case PixelFormat::bgra: return {2, 1, 0, 3};
-    case PixelFormat::gray: break;
+/// Where red, green and blue lie within a pixel.
+std::array<int, 3> color_positions(PixelFormat format) {
+  if (format == PixelFormat::gray) return {0, 0, 0};
+  if (format == PixelFormat::rgb || format == PixelFormat::rgba) return {0, 1, 2};
+  return {2, 1, 0};
+}
+
+void convert_row(const std::uint8_t* from, PixelFormat from_format, std::uint8_t* to,
+                 PixelFormat to_format, std::size_t width) {
+  const int from_step = channel_count(from_format);
+  const int to_step = channel_count(to_format);
+  if (from_format == to_format) {
+    std::copy_n(from, width * from_step, to);
+    return;
   }
-  return {0, 0, 0};
+  const std::array sources = color_positions(from_format);
+  const std::array targets = color_positions(to_format);
+  const bool keeps_alpha = from_step == 4 && to_step == 4;
+  for (std::size_t x = 0; x < width; ++x, from += from_step, to += to_step) {
+    for (int c = 0; c < 3; ++c) to[targets[c]] = from[sources[c]];
+    if (keeps_alpha) to[3] = from[3];
+  }
+}
+
+std::size_t row_step(ImageView image) {
+  if (image.row_bytes != 0) return image.row_bytes;
+  return static_cast<std::size_t>(image.width) * channel_count(image.format);
 }
 
 }  // namespace
@@ -36,26 +54,28 @@ Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
           static_cast<int>(width), static_cast<int>(height), format};
 }
 
-cv::Mat as_mat(ImageView image) {
-  return {image.height, image.width, CV_8UC(channel_count(image.format)),
-          const_cast<std::uint8_t*>(image.pixels), image.row_bytes};
+const std::uint8_t* row_of(ImageView image, int y) {
+  return image.pixels + y * row_step(image);
 }
 
-// cvtColor would start OpenCV's thread pool, beside our own. mixChannels does not.
-void copy_pixels(const cv::Mat& from, PixelFormat from_format, cv::Mat to, PixelFormat to_format) {
-  const std::vector<int> sources = sample_positions(from_format);
-  const std::vector<int> targets = sample_positions(to_format);
-  std::vector<int> pairs;
-  for (std::size_t i = 0; i < std::min(sources.size(), targets.size()); ++i) {
-    pairs.insert(pairs.end(), {sources[i], targets[i]});
+ImageView part_of(ImageView image, int left, int top, int width, int height) {
+  return {row_of(image, top) + static_cast<std::size_t>(left) * channel_count(image.format),
+          std::min(width, image.width - left), std::min(height, image.height - top), image.format,
+          row_step(image)};
+}
+
+void paste(ImageView from, Image& to, int left, int top) {
+  for (int y = 0; y < from.height; ++y) {
+    const std::size_t first = static_cast<std::size_t>(top + y) * to.width + left;
+    convert_row(row_of(from, y), from.format, &to.pixels[first * channel_count(to.format)],
+                to.format, from.width);
   }
-  cv::mixChannels(from, to, pairs);
 }
 
-Image converted(const cv::Mat& pixels, PixelFormat from_format, PixelFormat to_format) {
-  Image image = blank_image(pixels.cols, pixels.rows, to_format);
-  copy_pixels(pixels, from_format, as_mat(image), to_format);
-  return image;
+Image converted(ImageView image, PixelFormat format) {
+  Image result = blank_image(image.width, image.height, format);
+  paste(image, result, 0, 0);
+  return result;
 }
 
 }  // namespace gloam::media

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <opencv2/core/mat.hpp>
 
 #include "gloam/pixels.h"
 
@@ -13,14 +12,17 @@ void check_area(std::int64_t width, std::int64_t height);
 /// A black image. Throws Error, and allocates nothing, if it is past the limit on pixels.
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format);
 
-/// A matrix that shares the pixels. OpenCV has no read-only kind, so constness is up to the caller.
-cv::Mat as_mat(ImageView image);
+const std::uint8_t* row_of(ImageView image, int y);
 
-/// Copies samples between 8-bit matrices of one size. Grey fills all three colours. Alpha is
-/// copied if both sides have it, and otherwise left alone. Only grey can be copied to grey.
-void copy_pixels(const cv::Mat& from, PixelFormat from_format, cv::Mat to, PixelFormat to_format);
+/// A view of a rectangle that starts within the image, cut short at the image's edges.
+ImageView part_of(ImageView image, int left, int top, int width, int height);
 
-/// A copy in another format, by the rules of `copy_pixels`.
-Image converted(const cv::Mat& pixels, PixelFormat from_format, PixelFormat to_format);
+/// Copies all of `from` to a place in `to` that has room for it. Grey fills all three colours.
+/// Alpha is copied if both sides have it, and otherwise left alone. Only grey can be copied to
+/// grey.
+void paste(ImageView from, Image& to, int left, int top);
+
+/// A copy in another format, by the rules of `paste`.
+Image converted(ImageView image, PixelFormat format);
 
 }  // namespace gloam::media

@@ -1,3 +1,5 @@
+#include "media/module/opencv_module.h"
+
 #include <algorithm>
 #include <limits>
 #include <new>
@@ -9,13 +11,10 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "media/module/codecs.h"
 #include "media/module/raster.h"
 
 namespace gloam::media {
 namespace {
-
-constexpr int jpeg_quality = 92;
 
 /// Floats and signed integers have no full range. They run from 0 to 1 by convention, or else
 /// from 0 to the brightest finite sample. NaN is black.
@@ -62,25 +61,30 @@ cv::Mat to_8_bits(cv::Mat decoded, std::optional<double> white) {
   return decoded;
 }
 
-Image to_image(const cv::Mat& pixels) {
-  switch (pixels.channels()) {
-    case 1: return converted(pixels, PixelFormat::gray, PixelFormat::gray);
-    case 3: return converted(pixels, PixelFormat::bgr, PixelFormat::rgb);
-    case 4: return converted(pixels, PixelFormat::bgra, PixelFormat::rgba);
-    default:
-      fail("an image with {} channels is not supported; convert it to PNG", pixels.channels());
+/// In OpenCV's order.
+PixelFormat format_with(int channels) {
+  switch (channels) {
+    case 1: return PixelFormat::gray;
+    case 3: return PixelFormat::bgr;
+    case 4: return PixelFormat::bgra;
+    default: fail("an image with {} channels is not supported; convert it to PNG", channels);
   }
 }
 
-/// As much of the image's format as the file holds, in OpenCV's order.
-PixelFormat stored_format(PixelFormat format, const OutputFormat& file) {
-  if (format == PixelFormat::gray && file.holds_gray) return PixelFormat::gray;
-  return channel_count(format) == 4 && file.holds_alpha ? PixelFormat::bgra : PixelFormat::bgr;
+Image to_image(const cv::Mat& pixels) {
+  const ImageView view{pixels.data, pixels.cols, pixels.rows, format_with(pixels.channels()),
+                       pixels.step};
+  if (view.format == PixelFormat::gray) return converted(view, PixelFormat::gray);
+  return converted(view, view.format == PixelFormat::bgr ? PixelFormat::rgb : PixelFormat::rgba);
 }
 
-}  // namespace
+class Codecs final : public OpenCvModule {
+ public:
+  Image decode(std::string_view bytes) const override;
+  std::string encode(ImageView image, int channels, std::string_view extension) const override;
+};
 
-Image decode_with_opencv(std::string_view bytes) {
+Image Codecs::decode(std::string_view bytes) const {
   try {
     const cv::_InputArray input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                 static_cast<int>(bytes.size()));
@@ -100,20 +104,25 @@ Image decode_with_opencv(std::string_view bytes) {
       "PNG");
 }
 
-std::string encode_with_opencv(ImageView image, const OutputFormat& format) {
-  const Image stored = converted(as_mat(image), image.format, stored_format(image.format, format));
-  std::vector<int> options;
-  if (format.extension.starts_with(".jp")) options = {cv::IMWRITE_JPEG_QUALITY, jpeg_quality};
+std::string Codecs::encode(ImageView image, int channels, std::string_view extension) const {
+  Image stored = converted(image, format_with(channels));
+  const cv::Mat pixels(stored.height, stored.width, CV_8UC(channels), stored.pixels.data());
   std::vector<std::uint8_t> bytes;
   std::string cause = "no reason given";
   try {
-    if (cv::imencode(std::string(format.extension), as_mat(stored), bytes, options)) {
+    if (cv::imencode(std::string(extension), pixels, bytes)) {
       return {bytes.begin(), bytes.end()};
     }
   } catch (const cv::Exception& error) {
     cause = error.err;
   }
-  fail("OpenCV cannot encode the image as {} ({}); try another extension", format.extension, cause);
+  fail("OpenCV cannot encode the image as {} ({}); try another extension", extension, cause);
 }
 
+}  // namespace
 }  // namespace gloam::media
+
+const gloam::media::OpenCvModule* gloam_opencv_module() {
+  static const gloam::media::Codecs instance;
+  return &instance;
+}

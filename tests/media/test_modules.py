@@ -1,0 +1,34 @@
+"""JPEG needs only the images module; the other formats say so when they lack OpenCV's."""
+
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+BINARY = Path(os.environ.get("GLOAM", Path(__file__).parents[2] / "build/gloam")).resolve()
+CFG = "[net]\nwidth=8\nheight=8\nchannels=3\n[conv]\nfilters=6\n[yolo]\nclasses=1\nanchors=4,2\n"
+
+
+def test_only_other_formats_need_the_opencv_module(tmp_path):
+    (tmp_path / "m.cfg").write_text(CFG)
+    (tmp_path / "m.weights").write_bytes(struct.pack("<3iq24f", 0, 2, 5, 0, *[0] * 24))
+    (tmp_path / "a.ppm").write_bytes(b"P6 8 8 255\n" + bytes(8 * 8 * 3))
+    lean = shutil.copy(BINARY, tmp_path)
+    shutil.copy(BINARY.with_name("libgloam-images.so"), tmp_path)
+
+    def detect(program, image):
+        command = [program, "detect", "m.cfg", "m.weights", image]
+        return subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False
+        )
+
+    assert detect(BINARY, "a.ppm").returncode == 0
+    (tmp_path / "predictions.jpg").rename(tmp_path / "a.jpg")
+    assert detect(lean, "a.jpg").returncode == 0
+    assert (tmp_path / "predictions.jpg").exists()
+
+    refused = detect(lean, "a.ppm")
+    assert refused.returncode == 1
+    for part in ("a.ppm", "libgloam-opencv.so", "use JPEG or PNG"):
+        assert part in refused.stderr
