@@ -6,10 +6,13 @@ import struct
 import subprocess
 from pathlib import Path
 
+import pytest
+
 BINARY = Path(os.environ.get("GLOAM", Path(__file__).parents[2] / "build/gloam")).resolve()
 CFG = "[net]\nwidth=8\nheight=8\nchannels=3\n[conv]\nfilters=6\n[yolo]\nclasses=1\nanchors=4,2\n"
 
 
+@pytest.mark.skipif(not BINARY.with_name("libgloam-images.so").exists(), reason="no images module")
 def test_only_other_formats_need_the_opencv_module(tmp_path):
     (tmp_path / "m.cfg").write_text(CFG)
     (tmp_path / "m.weights").write_bytes(struct.pack("<3iq24f", 0, 2, 5, 0, *[0] * 24))
