@@ -131,7 +131,8 @@ void Annotations::assign_classes(const Categories& categories,
       category_ids_[namesake->second] = category;
     }
   }
-  const auto nameless = std::ranges::find(category_ids_, std::optional<std::int64_t>());
+  const auto nameless =
+      std::ranges::find_if_not(category_ids_, [](const auto& id) { return id.has_value(); });
   if (nameless == category_ids_.end() || classes_.size() == categories.size()) return;
 
   // Darknet's coco.names spells six of COCO's categories in its own way.
