@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
 
     def gloam(*arguments: object, threads: int = args.threads) -> str:
@@ -83,7 +83,8 @@ def main() -> None:
         pairs = [(first(), second()) for _ in range(args.rounds)]
         a, b = (statistics.median(times) for times in zip(*pairs, strict=True))
         ratio = statistics.median(a / b for a, b in pairs)
-        print(f"| {title} | {a:.2f} | {b:.2f} | {ratio:.2f} |", flush=True)
+        best = min(a for a, _ in pairs) / min(b for _, b in pairs)
+        print(f"| {title} | {a:.2f} | {b:.2f} | {ratio:.2f} | {best:.2f} |", flush=True)
 
     with tempfile.TemporaryDirectory(prefix="ratios-") as name:
         folder = Path(name)
@@ -99,7 +100,8 @@ def main() -> None:
         def detect(images: Path, count: int, *flags: str) -> Timer:
             return process("detect", TINY, weights, images, *flags, images=count)
 
-        print("| A against B | A, ms an image | B, ms an image | A / B |\n|---|--:|--:|--:|")
+        print("| A against B | A, ms an image | B, ms an image | A / B | Of the best rounds |")
+        print("|---|--:|--:|--:|--:|")
         tiny = bench(TINY, 20)
         compare(f"One thread against {args.threads}", bench(TINY, 10, threads=1), tiny)
         compare("Batch 1 against batch 8", tiny, bench(TINY, 4, batch=8))
