@@ -117,6 +117,7 @@ class ChainFinder {
   bool can_join(Value value) const {
     const Node& node = graph_[value];
     if (links_.empty() || banded_shape(graph_, value).n != samples()) return false;
+    if (!has_room_for(value)) return false;
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       const auto link = links_.find(node.inputs[i]);
       if (is_waiting(node.inputs[i])) return false;
@@ -128,6 +129,18 @@ class ChainFinder {
     return std::ranges::none_of(waiting_, [&](Value effect) {
       return graph_[effect].as<Accumulate>() && changes_input(graph_, effect, node);
     });
+  }
+
+  /// The longer a chain, the smaller its bands, and in the end too small for a product of matrices.
+  bool has_room_for(Value value) const {
+    constexpr int least_band_pixels = 32;
+    std::int64_t floats = graph_[value].shape.size();
+    int pixels = banded_shape(graph_, value).pixels();
+    for (const auto& [link, ignored] : links_) {
+      if (banding_of(graph_, link) == Banding::local) floats += graph_[link].shape.size();
+      pixels = std::min(pixels, banded_shape(graph_, link).pixels());
+    }
+    return floats / pixels * least_band_pixels <= band_floats_;
   }
 
   void join(Value value) {

@@ -87,6 +87,14 @@ TEST(Chains, AreNotMadeWhereThreadsWouldGoWithoutABand) {
               testing::Not(Contains(HasSubstr(" + "))));
 }
 
+TEST(Chains, EndBeforeTheirBandsGetTooSmall) {
+  std::string words = "[net] width=8 height=40 channels=8";
+  for (int layer = 0; layer < 12; ++layer) words += " [conv] filters=8";
+  EXPECT_THAT(kernels_of(*plan_of(specimen_of(words, 1, false), *in_bands_of(1024))),
+              testing::AllOf(testing::SizeIs(3),
+                             testing::Each("direct 1x1 + direct 1x1 + direct 1x1 + direct 1x1")));
+}
+
 TEST(Chains, GiveTheSameBitsWithUpToEightThreads) {
   const Specimen specimen = specimen_of(bottleneck, 7, true);
   const auto banded = in_bands_of(2048);
