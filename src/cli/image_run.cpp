@@ -126,8 +126,9 @@ int ImageRun::run(bool prompts, const Handler& handle) {
     flush_output();
     const std::optional<std::string> path = paths.next();
     if (!path) break;
-    if (!path->empty())
+    if (!path->empty()) {
       process(*path, [&] { return read_image(portable_path(*path)); }, handle, [] {});
+    }
   }
 
   if (const int pictures = attempted_ - failed_; draws() && pictures > 0) {

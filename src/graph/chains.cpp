@@ -32,8 +32,9 @@ bool changes_input(const Graph& graph, Value accumulate, const Node& node) {
 
 /// The shape of a node's filters, or of their gradient; 1×1×1×1 if it has none.
 Shape filters_of(const Graph& graph, const Node& node) {
-  if (node.as<Convolution>() || node.as<TransposedConvolution>())
+  if (node.as<Convolution>() || node.as<TransposedConvolution>()) {
     return graph[node.inputs[1]].shape;
+  }
   return node.as<FilterGradient>() ? node.shape : Shape{};
 }
 
@@ -122,8 +123,9 @@ class ChainFinder {
       const auto link = links_.find(node.inputs[i]);
       if (is_waiting(node.inputs[i])) return false;
       if (link == links_.end()) continue;
-      if (!takes_band_of(node, i) || banding_of(graph_, link->first) != Banding::local)
+      if (!takes_band_of(node, i) || banding_of(graph_, link->first) != Banding::local) {
         return false;
+      }
       if (reads_overlap(node, i) && !link->second.is_cheap_to_repeat) return false;
     }
     return std::ranges::none_of(waiting_, [&](Value effect) {

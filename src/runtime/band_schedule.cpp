@@ -139,6 +139,7 @@ class Scheduler {
   void compile(const graph::Op& op, Value origin, std::span<const Value> inputs, BandCall& call) {
     std::vector<int> key{origin, graph::top_padding(op)};
     std::vector<Layout> layouts;
+    layouts.reserve(call.inputs.size() + 1);
     for (const BandAddress& input : call.inputs) layouts.push_back(input.layout);
     layouts.push_back(call.output.layout);
     for (const Layout& layout : layouts) {

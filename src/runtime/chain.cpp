@@ -117,9 +117,10 @@ class ChainKernel final : public backends::Kernel {
       const View output = view(call.output);
       call.compiled->kernel->run({std::span(inputs).first(call.inputs.size()), output, alone_,
                                   workspace + schedule_.workspace_floats, 0, workspace});
-      if (!call.reduction) continue;
-      const Reduction& reduction = schedule_.reductions[*call.reduction];
-      merge(reduction, output.data, static_cast<float>(call.pixels), totals + reduction.offset);
+      if (const std::optional<int> index = call.reduction) {
+        const Reduction& reduction = schedule_.reductions[*index];
+        merge(reduction, output.data, static_cast<float>(call.pixels), totals + reduction.offset);
+      }
     }
   }
 
