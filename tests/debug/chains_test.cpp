@@ -105,19 +105,20 @@ TEST(Chains, GiveTheSameBitsWithUpToEightThreads) {
 }
 
 std::string random_banded_layer(test::Random& random) {
+  const std::string separable =
+      "[conv] filters={0} batch_normalize=1 activation={5} "
+      "[conv] filters={0} groups={0} size={1} stride={2} pad=1 batch_normalize={4}";
+  const std::string residual =
+      "[conv] filters={0} batch_normalize={4} [conv] filters={0} size=3 pad=1 activation={5} "
+      "[shortcut] from=-2 activation={5}";
   const auto form = pick<std::string>(
-      random,
-      {"[conv] filters={0} size={1} stride={2} pad={3} batch_normalize={4} activation={5}",
-       "[conv] filters={0} size={1} stride={2} pad=1 batch_normalize=1 activation={5}",
-       "[conv] filters={0} batch_normalize=1 activation={5} "
-       "[conv] filters={0} groups={0} size={1} stride={2} pad=1 batch_normalize={4}",
-       "[conv] filters={0} size=3 pad=1 dilation=2 activation={5}",
-       "[conv] filters={0} batch_normalize={4} [conv] filters={0} size=3 pad=1 activation={5} "
-       "[shortcut] from=-2 activation={5}",
-       "[deconvolutional] filters={0} size={1} stride={2} pad={3} batch_normalize={4}",
-       "[maxpool] size={1} stride={2}", "[local_avgpool] size={1} stride={2}",
-       "[conv] filters={0} [route] layers=-1,-2", "[route] layers=-1 groups=2 group_id={4}",
-       "[shortcut] from=-2", "[dropout] probability=0.2"});
+      random, {"[conv] filters={0} size={1} stride={2} pad={3} batch_normalize={4} activation={5}",
+               "[conv] filters={0} size={1} stride={2} pad=1 batch_normalize=1 activation={5}",
+               separable, "[conv] filters={0} size=3 pad=1 dilation=2 activation={5}", residual,
+               "[deconvolutional] filters={0} size={1} stride={2} pad={3} batch_normalize={4}",
+               "[maxpool] size={1} stride={2}", "[local_avgpool] size={1} stride={2}",
+               "[conv] filters={0} [route] layers=-1,-2", "[route] layers=-1 groups=2 group_id={4}",
+               "[shortcut] from=-2", "[dropout] probability=0.2"});
   const int filters = pick(random, {2, 3, 4, 6, 17});
   const int size = pick(random, {1, 2, 3, 3, 5});
   const int stride = pick(random, {1, 1, 1, 2, 3});
