@@ -65,6 +65,13 @@ TEST(Yolo, TheNormalizersScaleTheirParts) {
               near(pull_of_quarter(3, {2, -2, 2})));
 }
 
+TEST(Yolo, CiouPullsOnlyGentlyAtABoxFarLargerThanTheImage) {
+  // 200 images by 27, at which Darknet's δ of either side is in the hundreds.
+  const std::vector<float> delta = first_box_delta(
+      one_anchor_yolo("iou_loss=ciou iou_normalizer=1"), {{quarter, 1}}, {0, 0, 6, 4});
+  EXPECT_THAT(std::vector(delta.begin() + 2, delta.begin() + 4), near({-10, 10}));
+}
+
 TEST(Yolo, RareClassesCountMoreUpToMaxDelta) {
   const std::string counted = "counters_per_class=40,10 cls_normalizer=3 ";
   EXPECT_THAT(first_box_delta(one_anchor_yolo(counted), {{quarter, 1}}),

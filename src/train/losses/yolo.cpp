@@ -184,6 +184,8 @@ class YoloLoss final : public HeadLoss {
   /// Of the chain rule from box to entries, AlexeyAB's fork has only the exponentials.
   Coordinates iou_pull(const Band& band, const Slot& slot, IouKind kind,
                        const RelativeBox& truth) const {
+    constexpr float runaway_side = 2;  // images
+    constexpr float runaway_pull = 10;
     RelativeBox box = band.prediction(slot);
     if (box.width == 0) box.width = 1;
     if (box.height == 0) box.height = 1;
@@ -192,6 +194,10 @@ class YoloLoss final : public HeadLoss {
       pull[axis] += head().point_shift * pull[2 + axis];
       if (head().new_coords) continue;
       pull[2 + axis] *= band.coder().growth(slot.raw[(2 + axis) * head().coordinate_stride()]);
+      // ciou's pull on one side grows with the product of both, and so without bound.
+      if (kind == IouKind::ciou && std::max(box.width, box.height) > runaway_side) {
+        pull[2 + axis] = std::clamp(pull[2 + axis], -runaway_pull, runaway_pull);
+      }
     }
     return pull;
   }
