@@ -10,7 +10,9 @@ add_executable(gloam
   result_files.cpp
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp
-  compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp)
+  compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
+  command_table.cpp dispatch.cpp
+  )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.

@@ -1,0 +1,95 @@
+#include "cli/command_table.h"
+
+#include "cli/commands.h"
+
+namespace gloam::cli {
+namespace {
+
+constexpr Command running_commands[] = {
+    {"detect", "Find objects in images, and draw them",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg photos/", detect},
+    {"classify", "Name what images show", "darknet19.cfg darknet19.weights dog.jpg --top 3",
+     classify},
+    {"detector test", "Detect as Darknet does, with a .data file",
+     "coco.data yolov4-tiny.cfg yolov4-tiny.weights -ext_output -out result.json < list.txt",
+     detector_test},
+    {"classifier predict", "Classify as Darknet does, with a .data file",
+     "imagenet1k.data darknet19.cfg darknet19.weights dog.jpg", classifier_predict},
+    {"rnn generate", "Write text with a character RNN",
+     "rnn.cfg rnn_final.weights -seed ROMEO: -len 500 -temp 0.7", rnn_generate},
+};
+
+constexpr Command training_commands[] = {
+    {"detector train", "Train a detector on labelled images",
+     "obj.data obj.cfg yolov4-tiny.conv.29 -map", detector_train},
+    {"classifier train", "Train a classifier on images whose paths name their class",
+     "pets.data pets.cfg -topk", classifier_train},
+    {"rnn train", "Train a character RNN on a text", "rnn.cfg -file shakespeare.txt", rnn_train},
+    {"detector calc_anchors", "Find the anchors that suit a data set's boxes",
+     "obj.data -num_of_clusters 6 -width 416 -height 416", detector_calc_anchors},
+};
+
+constexpr Command measuring_commands[] = {
+    {"detector map", "Measure how well a detector does on labelled images",
+     "obj.data obj.cfg backup/obj_best.weights --report report", detector_map},
+    {"detector valid", "Write a detector's results for COCO's or VOC's own scorer",
+     "coco.data yolov4-tiny.cfg yolov4-tiny.weights -out tiny", detector_valid},
+    {"detector valid2", "The same, averaged with each image's mirror",
+     "voc.data yolov2-voc.cfg yolov2-voc.weights", detector_valid2},
+    {"detector recall", "Measure how many objects get a box, of whatever class",
+     "obj.data obj.cfg backup/obj_best.weights", detector_recall},
+    {"classifier valid", "Measure a classifier's top-1 and top-k accuracy",
+     "pets.data pets.cfg backup/pets_final.weights", classifier_valid},
+    {"rnn valid", "Measure a character RNN's perplexity on stdin",
+     "rnn.cfg rnn_final.weights < valid.txt", rnn_valid},
+};
+
+constexpr Command converting_commands[] = {
+    {"partial", "Save a model's first layers, for another to start from",
+     "yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29", partial},
+};
+
+constexpr Command inspecting_commands[] = {
+    {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},
+    {"bench", "Time a network, as a whole or layer by layer",
+     "yolov4-tiny.cfg yolov4-tiny.weights --threads 2 --profile", bench},
+    {"forward", "Run a tensor through a network, and save layers' outputs",
+     "tiny.cfg tiny.weights --input input.npy --layers 3,7 --output results", forward},
+    {"step", "Train on one batch of tensors, and save the weights",
+     "tiny.cfg tiny.weights --input input.npy --truth truth.npy --steps 2 --output new.weights",
+     step},
+    {"trace", "Show what flows through each layer, and where a NaN begins",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --backward --truth dog.txt", trace},
+    {"gradcheck", "Check a network's gradients against finite differences",
+     "yolov4-tiny.cfg --layers 0,29", gradcheck},
+    {"compare", "Compare two back ends layer by layer, forward and backward",
+     "yolov4-tiny.cfg yolov4-tiny.weights --backend cpu --against reference", compare},
+    {"visualize", "Draw a layer's filters or feature maps, or what each head trains on",
+     "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --labels dog.txt", visualize},
+};
+
+constexpr Command installation_commands[] = {
+    {"devices", "List what gloam can run on, or say why there is no GPU", "", devices},
+};
+
+constexpr CommandGroup groups[] = {
+    {"Run a model", running_commands},          {"Train", training_commands},
+    {"Measure a model", measuring_commands},    {"Convert weights", converting_commands},
+    {"Inspect and debug", inspecting_commands}, {"This installation", installation_commands},
+};
+
+}  // namespace
+
+std::span<const CommandGroup> command_groups() {
+  return groups;
+}
+
+std::vector<Command> all_commands() {
+  std::vector<Command> result;
+  for (const CommandGroup& group : groups) {
+    result.insert(result.end(), group.commands.begin(), group.commands.end());
+  }
+  return result;
+}
+
+}  // namespace gloam::cli

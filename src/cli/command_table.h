@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "cli/command_line.h"
+
+namespace gloam::cli {
+
+struct Command {
+  std::string_view name;  ///< One word or two.
+  std::string_view summary;
+  std::string_view example;  ///< Its arguments alone.
+  int (*run)(CommandLine&);
+};
+
+/// Commands that `gloam --help` lists under one heading.
+struct CommandGroup {
+  std::string_view title;
+  std::span<const Command> commands;
+};
+
+std::span<const CommandGroup> command_groups();
+std::vector<Command> all_commands();
+
+}  // namespace gloam::cli

@@ -1,0 +1,103 @@
+#include "cli/dispatch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "base/text.h"
+#include "cli/command_table.h"
+#include "cli/console.h"
+
+namespace gloam::cli {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+void print_usage(std::FILE* stream) {
+  fmt::print(stream, "gloam runs Darknet models.\n\nUsage: gloam COMMAND [ARGUMENTS]\n");
+  for (const CommandGroup& group : command_groups()) {
+    fmt::print(stream, "\n{}:\n", group.title);
+    for (const Command& command : group.commands) {
+      fmt::print(stream, "  {:<23}{}\n", command.name, command.summary);
+    }
+  }
+  const Command& first = command_groups().front().commands.front();
+  fmt::print(stream,
+             "\n`gloam COMMAND --help` describes one. Every flag works as -flag and --flag.\n\n"
+             "Example:\n  gloam {} {}\n",
+             first.name, first.example);
+}
+
+/// The first argument that is neither a flag nor a flag's value. Darknet takes flags anywhere.
+Arguments::iterator first_word(Arguments& arguments) {
+  const auto is_command_word = [](const std::string& word) {
+    return std::ranges::any_of(all_commands(), [&](const Command& command) {
+      return std::ranges::count(split(command.name, ' '), word) > 0;
+    });
+  };
+  bool may_be_value = false;
+  return std::ranges::find_if(arguments, [&](const std::string& argument) {
+    const bool follows_flag = std::exchange(may_be_value, argument.starts_with('-'));
+    return !may_be_value && (!follows_flag || is_command_word(argument));
+  });
+}
+
+/// Removes the command's one or two words from the arguments, and returns them.
+std::string take_command_name(Arguments& arguments) {
+  std::string name;
+  const auto is_unfinished = [&](const Command& command) {
+    return command.name.starts_with(name + ' ');
+  };
+  while (name.empty() || std::ranges::any_of(all_commands(), is_unfinished)) {
+    const auto word = first_word(arguments);
+    if (word == arguments.end()) break;
+    name += (name.empty() ? "" : " ") + *word;
+    arguments.erase(word);
+  }
+  return name;
+}
+
+bool has_flag(const Arguments& arguments, const std::string& name) {
+  return std::ranges::count(arguments, "-" + name) + std::ranges::count(arguments, "--" + name) > 0;
+}
+
+}  // namespace
+
+int dispatch(Arguments arguments) {
+  std::string name = take_command_name(arguments);
+  if (name == "help") {
+    name = take_command_name(arguments);
+    arguments.emplace_back("--help");
+  }
+  const std::vector<Command> commands = all_commands();
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command != commands.end()) {
+    CommandLine line(command->name, command->summary, command->example, std::move(arguments));
+    return command->run(line);
+  }
+
+  if (name == "version" || has_flag(arguments, "version")) {
+    fmt::print("gloam {}\n", GLOAM_VERSION);
+    return 0;
+  }
+  if (has_flag(arguments, "help") || has_flag(arguments, "h")) {
+    print_usage(stdout);
+    return 0;
+  }
+  if (name.empty()) {
+    print_usage(stderr);
+    return usage_status;
+  }
+  std::vector<std::string_view> names;
+  for (const Command& known : commands) {
+    if (known.name.starts_with(name.substr(0, name.find(' ')) + ' ')) names.push_back(known.name);
+  }
+  if (names.empty()) std::ranges::transform(commands, std::back_inserter(names), &Command::name);
+  throw UsageError(
+      fmt::format("there is no command '{}'; the nearest is '{}', and `gloam --help` lists all",
+                  excerpt(name), nearest(name, names)));
+}
+
+}  // namespace gloam::cli
