@@ -10,10 +10,11 @@ option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 
-find_package(fmt REQUIRED)
-find_package(ICU REQUIRED COMPONENTS uc)
+gloam_require(libfmt-dev PACKAGE fmt)
+gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.

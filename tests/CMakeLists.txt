@@ -1,6 +1,6 @@
-find_package(GTest REQUIRED)
+gloam_require("libgtest-dev libgmock-dev" OPTION GLOAM_TESTS PACKAGE GTest)
 # The system's Python has the system's NumPy and pytest; one earlier on the PATH may not.
-find_program(GLOAM_PYTHON python3 HINTS /usr/bin REQUIRED)
+gloam_require(python3 OPTION GLOAM_TESTS PROGRAM GLOAM_PYTHON python3 HINTS /usr/bin)
 include(GoogleTest)
 
 add_library(gloam_test_support STATIC support/files.cpp support/models.cpp support/tensors.cpp)

@@ -1,5 +1,5 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json REQUIRED)
+gloam_require(libcli11-dev PACKAGE CLI11 CONFIG)
+gloam_require(nlohmann-json3-dev PACKAGE nlohmann_json)
 
 add_executable(gloam
   bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp devices.cpp forward.cpp

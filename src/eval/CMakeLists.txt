@@ -1,4 +1,4 @@
-find_package(nlohmann_json REQUIRED)
+gloam_require(nlohmann-json3-dev PACKAGE nlohmann_json)
 
 gloam_library(eval
   SOURCES accuracy.cpp text_predictor.cpp

@@ -1,4 +1,4 @@
-find_package(ZLIB REQUIRED)
+gloam_require(zlib1g-dev PACKAGE ZLIB)
 
 gloam_library(loop
   SOURCES chart.cpp chart_axis.cpp chart_layout.cpp sample_pictures.cpp

@@ -1,4 +1,4 @@
-find_package(hwy CONFIG REQUIRED)
+gloam_require(libhwy-dev PACKAGE hwy CONFIG)
 
 # Only the inner loops see Highway. Each file there is compiled once for every instruction set.
 gloam_library(simd

@@ -1,12 +1,13 @@
-find_package(JPEG REQUIRED)
-find_package(PNG 1.6.32 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo-ft fontconfig)
+gloam_require(libjpeg-dev OPTION GLOAM_IMAGES PACKAGE JPEG)
+gloam_require(libpng-dev OPTION GLOAM_IMAGES PACKAGE PNG 1.6.32)
+gloam_require("libcairo2-dev libfontconfig-dev" OPTION GLOAM_IMAGES
+              PKG_CONFIG CAIRO cairo-ft fontconfig)
 
 # Debian ships OpenCV's CMake package only with the whole of OpenCV, of which we need two parts.
-find_path(OPENCV_INCLUDE_DIR opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 REQUIRED)
-find_library(OPENCV_CORE_LIBRARY opencv_core REQUIRED)
-find_library(OPENCV_IMGCODECS_LIBRARY opencv_imgcodecs REQUIRED)
+set(opencv libopencv-imgcodecs-dev OPTION GLOAM_IMAGES)
+gloam_require(${opencv} HEADER OPENCV_INCLUDE_DIR opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4)
+gloam_require(${opencv} LIBRARY OPENCV_CORE_LIBRARY opencv_core)
+gloam_require(${opencv} LIBRARY OPENCV_IMGCODECS_LIBRARY opencv_imgcodecs)
 add_library(gloam_opencv INTERFACE)
 target_include_directories(gloam_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(gloam_opencv INTERFACE ${OPENCV_IMGCODECS_LIBRARY} ${OPENCV_CORE_LIBRARY})
