@@ -5,15 +5,8 @@
 #include "backends/reference/evaluate.h"
 
 namespace gloam::runtime {
-namespace {
 
 using graph::Value;
-
-/// The value of a constant node: a view of the parameters, or of `storage`.
-struct Evaluated {
-  ConstView view;
-  Buffer storage;
-};
 
 Evaluated evaluate_constant(const graph::Graph& graph, Value value,
                             std::span<const float> parameters) {
@@ -33,8 +26,6 @@ Evaluated evaluate_constant(const graph::Graph& graph, Value value,
   backends::reference::evaluate<float>(node.op, views, result);
   return {result, std::move(storage)};
 }
-
-}  // namespace
 
 CompiledOp StepCompiler::compile(const graph::Op& op, std::span<const Value> inputs,
                                  std::span<const Layout> layouts,

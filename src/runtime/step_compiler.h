@@ -10,6 +10,16 @@
 
 namespace gloam::runtime {
 
+/// The value of a constant node: a view of the parameters, or of `storage`.
+struct Evaluated {
+  ConstView view;
+  Buffer storage;
+};
+
+/// Works it out in NCHW order, with the reference kernels.
+Evaluated evaluate_constant(const graph::Graph& graph, graph::Value value,
+                            std::span<const float> parameters);
+
 /// A kernel, and for each of its inputs that is constant, the value.
 struct CompiledOp {
   std::unique_ptr<const backends::Kernel> kernel;
