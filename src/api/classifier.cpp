@@ -8,12 +8,6 @@
 namespace gloam {
 namespace {
 
-Fit classifier_fit(const darknet::Model& model) {
-  const bool letterbox =
-      model.cfg.net.flag("letter_box") || model.conventions.fork.dialect == Dialect::pjreddie;
-  return letterbox ? Fit::letterbox : Fit::centre_crop;
-}
-
 /// pjreddie reports only the leaves of a tree; AlexeyAB every class.
 void apply_tree(const darknet::Tree& tree, Dialect dialect, std::span<float> scores) {
   tree.make_absolute(scores);
@@ -44,7 +38,8 @@ Classifier::~Classifier() = default;
 std::vector<Prediction> Classifier::classify(ImageView image, const ClassifyOptions& options) {
   if (options.top < 1) fail("top is {}, but must be at least 1", options.top);
   const detail::ModelData& model = session_->model();
-  session_->run(image, options.fit == Fit::automatic ? classifier_fit(model.darknet) : options.fit);
+  session_->run(
+      image, options.fit == Fit::automatic ? vision::classifier_fit(model.darknet) : options.fit);
 
   const ConstView output = session_->output(0);
   std::vector<float> scores;

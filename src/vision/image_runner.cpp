@@ -4,6 +4,12 @@
 
 namespace gloam::vision {
 
+Fit classifier_fit(const darknet::Model& model) {
+  const bool letterbox =
+      model.cfg.net.flag("letter_box") || model.conventions.fork.dialect == Dialect::pjreddie;
+  return letterbox ? Fit::letterbox : Fit::centre_crop;
+}
+
 ImageRunner::ImageRunner(const darknet::Model& model, std::shared_ptr<const runtime::Plan> plan)
     : model_(model), runner_(std::move(plan)) {
   if (const int channels = network().input_shape().c; channels == 2 || channels > 4) {

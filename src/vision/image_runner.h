@@ -9,6 +9,9 @@
 
 namespace gloam::vision {
 
+/// What `Fit::automatic` means for a classifier.
+Fit classifier_fit(const darknet::Model& model);
+
 /// Runs a network on one image at a time.
 class ImageRunner {
  public:
