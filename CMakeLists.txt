@@ -4,6 +4,7 @@ project(gloam VERSION 0.1.0 LANGUAGES CXX
 
 option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
+option(GLOAM_ONNX "Build the module that writes ONNX files" ON)
 option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)
 option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
@@ -18,7 +19,7 @@ gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base graph backends runtime darknet vision media data eval train loop debug api cli)
+foreach(folder base graph backends runtime darknet vision media data eval train loop debug export api cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -59,6 +59,7 @@ LIBRARIES = (
     Library("cuda_runtime", "src/backends/cuda/gpu/"),
     Library("cudnn", "src/backends/cuda/gpu/"),
     Library("cublas", "src/backends/cuda/gpu/"),
+    Library("onnx/", "src/export/module/"),
     Library("CLI/", "src/cli/"),
     Library("unicode/", "src/", in_headers=False),
     Library("nlohmann/json.hpp", in_headers=False),

@@ -12,8 +12,10 @@ add_executable(gloam
   training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
   command_table.cpp dispatch.cpp
+  export.cpp
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(gloam PRIVATE gloam_export)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -50,6 +50,8 @@ constexpr Command converting_commands[] = {
 };
 
 constexpr Command inspecting_commands[] = {
+    {"export", "Write a model as ONNX, for other runtimes",
+     "yolov4-tiny.cfg yolov4-tiny.weights --output yolov4-tiny.onnx", export_onnx},
     {"info", "Show a cfg's layers, parameters, FLOPs and memory", "yolov4-tiny.cfg", info},
     {"bench", "Time a network, as a whole or layer by layer",
      "yolov4-tiny.cfg yolov4-tiny.weights --threads 2 --profile", bench},

@@ -21,6 +21,7 @@ int detector_valid2(CommandLine& line);
 int detector_recall(CommandLine& line);
 int detector_calc_anchors(CommandLine& line);
 int partial(CommandLine& line);
+int export_onnx(CommandLine& line);
 int info(CommandLine& line);
 int forward(CommandLine& line);
 int step(CommandLine& line);

@@ -1,0 +1,79 @@
+#include "export/trees.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace gloam::onnx {
+namespace {
+
+using darknet::Tree;
+
+constexpr int class_axis = 2;
+
+/// The product along each class's path from its root. Each round doubles the length that is
+/// covered, so a deep tree needs few.
+Tensor path_products(Builder& builder, const Tree& tree, const Tensor& factors) {
+  // One more class, of the value 1, stands above the roots and itself.
+  const int top = tree.size();
+  Integers ancestors;
+  for (const int parent : tree.parents) ancestors.push_back(parent == Tree::none ? top : parent);
+  ancestors.push_back(top);
+
+  Tensor products = builder.pad(factors, {0, 0}, {0, 1}, 1);
+  while (std::ranges::min(ancestors) < top) {
+    products = builder.add("Mul", {products, builder.gather(products, class_axis, ancestors)});
+    for (int id = top - 1; id >= 0; --id) ancestors[id] = ancestors[ancestors[id]];
+  }
+  return builder.slice(products, {{class_axis, 0, top}});
+}
+
+/// 1 for each class that a descent can come to. It starts in the first group, and of children that
+/// the file lists in several runs it knows only the last.
+std::vector<float> reachable_classes(const Tree& tree) {
+  std::vector<float> reachable(tree.size());
+  for (int id = 0; id < tree.size(); ++id) {
+    const int parent = tree.parents[id];
+    const bool is_root = parent == Tree::none;
+    if (tree.own_groups[id] != (is_root ? 0 : tree.child_groups[parent])) continue;
+    reachable[id] = is_root ? 1 : reachable[parent];
+  }
+  return reachable;
+}
+
+}  // namespace
+
+Tensor tree_scores(Builder& builder, const darknet::Head& head, const Tensor& relative,
+                   const Tensor& objectness) {
+  const Tree& tree = *head.tree;
+  const Integers row{1, 1, tree.size()};
+  // Classes count from 1 here, so that 0 is none.
+  std::vector<float> counting(tree.size());
+  std::iota(counting.begin(), counting.end(), 1.0F);
+  const Tensor numbers = builder.floats("numbers", row, counting);
+  const auto last_likely = [&](const Tensor& probabilities) {
+    const Tensor is_likely = builder.indicator("Greater", probabilities, builder.scalar(0.5F));
+    return builder.maximum(builder.add("Mul", {is_likely, numbers}), class_axis);
+  };
+  const auto only = [&](const Tensor& number, const Tensor& score) {
+    return builder.add("Mul", {builder.indicator("Equal", number, numbers), score});
+  };
+
+  const Tensor absolute = path_products(builder, tree, relative);
+  if (head.class_scores == darknet::Head::Classes::tree_deepest) {
+    return only(last_likely(absolute), absolute);
+  }
+
+  // pjreddie's descent takes the best of each group while the product of their absolute
+  // probabilities is above one half. A class with such a product is the best anyway, and children
+  // come after their parents, so it ends at the last such class, or else at the best root.
+  const Tensor reachable = builder.floats("reachable", row, reachable_classes(tree));
+  const Tensor deepest =
+      last_likely(builder.add("Mul", {path_products(builder, tree, absolute), reachable}));
+  const Tensor roots = builder.slice(relative, {{class_axis, 0, tree.groups.front().size}});
+  const Tensor best_root =
+      builder.add("Cast", {builder.add("ArgMax", {roots}, {{"axis", class_axis}})},
+                  {{"to", static_cast<int>(DataType::float32)}});
+  return only(builder.add("Max", {deepest, builder.affine(best_root, 1, 1)}), objectness);
+}
+
+}  // namespace gloam::onnx

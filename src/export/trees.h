@@ -1,0 +1,13 @@
+#pragma once
+
+#include "darknet/head.h"
+#include "export/builder.h"
+
+namespace gloam::onnx {
+
+/// Scores one class of each box at most, as vision/decode.h does at its default threshold for
+/// descending a tree. `relative` is boxes × classes, with a softmax over each group.
+Tensor tree_scores(Builder& builder, const darknet::Head& head, const Tensor& relative,
+                   const Tensor& objectness);
+
+}  // namespace gloam::onnx

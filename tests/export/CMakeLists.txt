@@ -1,0 +1,2 @@
+add_executable(lively_weights lively_weights.cpp)
+target_link_libraries(lively_weights PRIVATE gloam_darknet gloam_runtime)
