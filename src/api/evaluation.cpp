@@ -1,6 +1,6 @@
 #include "gloam/evaluation.h"
 
-#include "api/session.h"
+#include "api/evaluation_run.h"
 #include "eval/scorer.h"
 #include "runtime/settings.h"
 #include "vision/propose.h"
@@ -9,18 +9,28 @@ namespace gloam {
 
 Evaluation evaluate_detector(const Model& model, const std::filesystem::path& image_list,
                              const EvaluateOptions& options) {
+  vision::require_detector(detail::ModelData::of(model)->darknet);
+  detail::Session session(model, options.run);
+  return detail::run_evaluation(session, image_list, options, [] {});
+}
+
+Evaluation detail::run_evaluation(Session& session, const std::filesystem::path& image_list,
+                                  const EvaluateOptions& options,
+                                  const std::function<void()>& before_image) {
   const eval::ScoreOptions scoring{options.protocol == EvaluationProtocol::coco, options.threshold,
                                    options.iou_threshold, options.recall_points};
   check_options(scoring);
-  const detail::ModelData& loaded = *detail::ModelData::of(model);
-  vision::require_detector(loaded.darknet);
-  detail::Session session(model, options.run);
+  const ModelData& loaded = session.model();
 
   Warnings warnings(options.on_warning);
   const int threads = runtime::thread_count(options.run.threads);
   eval::TestSet set = eval::read_test_set({.list = image_list, .annotations = options.annotations},
                                           {loaded.names}, threads, warnings);
-  survey(session, search_for(loaded.darknet, scoring), set, threads, warnings);
+  survey(session, search_for(loaded.darknet, scoring), set, threads, warnings,
+         [&](std::size_t, std::size_t) {
+           before_image();
+           return true;
+         });
   warnings.summarize();
 
   const eval::Scores scores = score_scenes(set.scenes, set.classes.names, scoring);

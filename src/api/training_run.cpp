@@ -7,8 +7,9 @@ namespace {
 
 class CallbackObserver final : public loop::Observer {
  public:
-  CallbackObserver(const TrainOptions& options, TrainingResult& result)
-      : options_(options), result_(result) {}
+  CallbackObserver(const TrainOptions& options, const std::function<void()>& poll,
+                   TrainingResult& result)
+      : options_(options), poll_(poll), result_(result) {}
 
   void on_start(const loop::Outline& outline) override {
     result_.seed = outline.seed;
@@ -28,10 +29,14 @@ class CallbackObserver final : public loop::Observer {
     is_stopped_ = options_.on_iteration && !options_.on_iteration(result_.progress);
   }
 
-  bool wants_to_stop() const override { return is_stopped_; }
+  bool wants_to_stop() const override {
+    poll_();
+    return is_stopped_;
+  }
 
  private:
   const TrainOptions& options_;
+  const std::function<void()>& poll_;
   TrainingResult& result_;
   bool is_stopped_ = false;
 };
@@ -39,9 +44,10 @@ class CallbackObserver final : public loop::Observer {
 }  // namespace
 
 TrainingResult run_training(const std::filesystem::path& data, const std::filesystem::path& cfg,
-                            const TrainOptions& options, const loop::TaskMaker& maker) {
+                            const TrainOptions& options, const loop::TaskMaker& maker,
+                            const std::function<void()>& poll) {
   TrainingResult result;
-  CallbackObserver observer(options, result);
+  CallbackObserver observer(options, poll, result);
   const loop::Outcome outcome = loop::run({.data = data,
                                            .cfg = cfg,
                                            .weights = options.weights,

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/error.h"
+#include "base/out_of_memory.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -25,7 +25,8 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   }
   void* memory = nullptr;
   if (posix_memalign(&memory, alignment, bytes) != 0) {
-    fail("out of memory: cannot allocate {}", format_bytes(static_cast<std::int64_t>(bytes)));
+    throw OutOfMemory("out of memory: cannot allocate " +
+                      format_bytes(static_cast<std::int64_t>(bytes)));
   }
   data_.reset(static_cast<float*>(memory));
 #ifdef MADV_HUGEPAGE

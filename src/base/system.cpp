@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "base/shape.h"
 #include "base/text.h"
 
@@ -72,10 +73,10 @@ std::int64_t available_memory() {
 
 void require_memory(std::int64_t bytes, std::string_view what) {
   if (const std::int64_t available = available_memory(); bytes > available) {
-    fail(
+    throw OutOfMemory(fmt::format(
         "{} needs {} of memory, but the limit is the {} that is free; use a smaller width, "
         "height or batch",
-        what, format_bytes(bytes), format_bytes(available));
+        what, format_bytes(bytes), format_bytes(available)));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "gloam/error.h"
+#include "base/out_of_memory.h"
 #include "gloam/pixels.h"
 #include "gloam/results.h"
 #include "media/drawing.h"
@@ -13,11 +13,8 @@
 /// Any number of threads may call these at once. gloam/image.h documents those that it shares.
 namespace gloam::media {
 
-/// The Error for an image that there was not the memory to read. The file may well be sound, so
-/// passing over it would make results depend on what else the machine is doing.
-struct OutOfMemory : Error {
-  using Error::Error;
-};
+/// What they throw for an image that does not fit.
+using gloam::OutOfMemory;
 
 Image read_image(const std::filesystem::path& path);
 
