@@ -6,6 +6,7 @@ option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
 option(GLOAM_ONNX "Build the module that writes ONNX files" ON)
 option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
+option(GLOAM_PYTHON_PACKAGE "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)
 option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -22,6 +23,14 @@ find_package(Threads REQUIRED)
 foreach(folder base graph backends runtime darknet vision media data eval train loop debug export api cli)
   add_subdirectory(src/${folder})
 endforeach()
+
+# A plain Python cannot load a sanitizer's libraries, nor another machine's.
+if(GLOAM_SANITIZE OR CMAKE_CROSSCOMPILING)
+  set(GLOAM_PYTHON_PACKAGE OFF)
+endif()
+if(GLOAM_PYTHON_PACKAGE)
+  add_subdirectory(python)
+endif()
 
 if(GLOAM_TESTS)
   enable_testing()

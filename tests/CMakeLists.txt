@@ -20,6 +20,9 @@ function(gloam_test name)
 endfunction()
 
 file(GLOB_RECURSE python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+if(NOT GLOAM_PYTHON_PACKAGE)
+  list(FILTER python_tests EXCLUDE REGEX ^python/)
+endif()
 foreach(file ${python_tests})
   add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
            COMMAND ${GLOAM_PYTHON} -B -m pytest -q -p no:cacheprovider tests/${file})

@@ -1,0 +1,59 @@
+"""Runs and trains Darknet (YOLO) models.
+
+>>> model = gloam.load("tiny.cfg", "tiny.weights")
+>>> for d in model.detect("dog.jpg", threshold=0.5):
+...     print(d.name, d.score, d.box)
+"""
+
+__all__ = [
+    "Box",
+    "ClassEvaluation",
+    "Detection",
+    "Error",
+    "Evaluation",
+    "GloamWarning",
+    "Model",
+    "Picture",
+    "Prediction",
+    "TrainingProgress",
+    "TrainingResult",
+    "__version__",
+    "draw",
+    "load",
+    "train",
+]
+
+# The `gloam` command starts here too, and should not wait for NumPy, or even for `typing`. So the
+# names are imported when one is first used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gloam._drawing import Picture, draw
+    from gloam._errors import Error, GloamWarning
+    from gloam._model import Model, load
+    from gloam._results import (
+        Box,
+        ClassEvaluation,
+        Detection,
+        Evaluation,
+        Prediction,
+        TrainingProgress,
+        TrainingResult,
+    )
+    from gloam._training import train
+
+    __version__: str
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'gloam' has no attribute {name!r}")
+        from gloam import _drawing, _errors, _model, _native, _results, _training  # noqa: PLC0415
+
+        for module in (_drawing, _errors, _model, _results, _training):
+            for public in vars(module).keys() & __all__:
+                globals()[public] = getattr(module, public)
+        globals()["__version__"] = _native.version()
+        return globals()[name]
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,83 @@
+"""Checks of arguments, so that a wrong one raises what it would anywhere in Python."""
+
+import enum
+import errno
+import numbers
+import os
+import stat
+from typing import Literal, TypeAlias, TypeVar
+
+from gloam import _native
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Backend: TypeAlias = Literal["auto", "cpu", "reference", "cuda", "cuda-host"]
+Precision: TypeAlias = Literal["fp32", "fp16", "bf16"]
+Dialect: TypeAlias = Literal["auto", "alexeyab", "pjreddie"]
+Fit: TypeAlias = Literal["auto", "stretch", "letterbox", "crop"]
+
+_Enum = TypeVar("_Enum", bound=enum.Enum)
+
+
+def choice(name: str, value: object, choices: type[_Enum]) -> _Enum:
+    by_name = {member.name.replace("_", "-"): member for member in choices}
+    if isinstance(value, str) and value in by_name:
+        return by_name[value]
+    raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, by_name))}")
+
+
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} is {value}, but must be from 0 to 1")
+    return float(value)
+
+
+def integer(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} is {value}, but must be from {least} to {most}")
+    return int(value)
+
+
+def path(name: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, not {type(value).__name__}")
+    text = os.fsdecode(value)
+    if "\0" in text:
+        raise ValueError(f"{name} has a null character")
+    return text
+
+
+def readable_file(name: str, value: object) -> str:
+    """Raises what `open` would, without opening the file, which may be a pipe."""
+    file = path(name, value)
+    if stat.S_ISDIR(os.stat(file).st_mode):  # noqa: PTH116 - Path("") is the working folder
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), file)
+    if not os.access(file, os.R_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), file)
+    return file
+
+
+def optional_file(name: str, value: object) -> str:
+    """The extension takes an empty path for none."""
+    return "" if value is None else readable_file(name, value)
+
+
+def run_options(
+    threads: int | None, backend: Backend, precision: Precision, gpu: int | None
+) -> _native.RunOptions:
+    if gpu is not None and backend in {"cpu", "reference"}:
+        raise ValueError(f"gpu={gpu} contradicts backend={backend!r}; leave one of them out")
+    if gpu is not None and backend == "auto":
+        backend = "cuda"
+    options = _native.RunOptions(
+        0 if threads is None else integer("threads", threads, 0),
+        choice("backend", backend, _native.Backend),
+        choice("precision", precision, _native.Precision),
+        0 if gpu is None else integer("gpu", gpu, 0),
+    )
+    if precision != "fp32" and not backend.startswith("cuda"):
+        raise ValueError(f"only a GPU has {precision}; leave precision out, or add gpu=0")
+    return options

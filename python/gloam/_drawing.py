@@ -1,0 +1,73 @@
+"""Pictures of detections."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gloam import _arguments, _images, _native
+from gloam._arguments import StrPath
+from gloam._images import ChannelOrder, Image
+from gloam._results import Detection
+from gloam._workers import no_fork
+
+
+class Picture(_images.RgbImage):
+    """What `draw` makes. A notebook shows it, and `np.asarray` gives its RGB pixels."""
+
+    def __init__(self, pixels: NDArray[np.uint8]) -> None:
+        self._pixels = pixels
+
+    def to_array(self, channel_order: ChannelOrder = "rgb") -> NDArray[np.uint8]:
+        """A copy of the pixels, as (height, width, 3). OpenCV wants "bgr"."""
+        return self._pixels[:, :, :: -1 if _images.is_bgr(channel_order) else 1].copy()
+
+    def save(self, path: StrPath) -> None:
+        """Writes the format that the extension names, such as .jpg or .png."""
+        file = Path(_arguments.path("path", path))
+        file.write_bytes(self._encode(file.suffix))
+
+    def _encode(self, extension: str) -> bytes:
+        with no_fork:
+            return _native.encode(self._pixels, extension)
+
+    def _repr_png_(self) -> bytes:
+        return self._encode(".png")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return self._pixels.astype(np.uint8 if dtype is None else dtype, copy=bool(copy))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Picture):
+            return NotImplemented
+        return np.array_equal(self._pixels, other._pixels)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        height, width, _ = self._pixels.shape
+        return f"<gloam.Picture {width}x{height}>"
+
+
+def draw(
+    image: Image, detections: Iterable[Detection], *, channel_order: ChannelOrder = "rgb"
+) -> Picture:
+    """A copy of the image with each detection's box, name and score drawn on it.
+
+    `image` and `channel_order` are as for `Model.detect`.
+    """
+    rows = [_to_row(detection) for detection in detections]
+    (pixels,) = _images.read([image], channel_order)
+    with no_fork:
+        return Picture(_native.draw(pixels.array, pixels.is_bgr, rows))
+
+
+def _to_row(found: object) -> tuple[str, tuple[int, float, float, float, float, float, float]]:
+    if not isinstance(found, Detection):
+        raise TypeError(f"detections must hold one image's Detections, not {type(found).__name__}")
+    left, top, width, height = found.box
+    return found.name, (found.class_id, found.score, left, top, width, height, found.objectness)

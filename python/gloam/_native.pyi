@@ -1,0 +1,196 @@
+import enum
+import os
+import pathlib
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import numpy
+from numpy.typing import NDArray
+
+def version() -> str: ...
+
+class Dialect(enum.Enum):
+    auto = 0
+
+    alexeyab = 1
+
+    pjreddie = 2
+
+class Backend(enum.Enum):
+    auto = 0
+
+    cpu = 1
+
+    reference = 2
+
+    cuda = 3
+
+    cuda_host = 4
+
+class Precision(enum.Enum):
+    fp32 = 0
+
+    fp16 = 1
+
+    bf16 = 2
+
+class RunOptions:
+    def __init__(self, threads: int, backend: Backend, precision: Precision, gpu: int) -> None: ...
+    @property
+    def threads(self) -> int: ...
+
+def cores() -> int: ...
+
+class Model:
+    @property
+    def names(self) -> list[str]: ...
+    @property
+    def input_shape(self) -> tuple[int, int, int]: ...
+    @property
+    def layers(self) -> int: ...
+    @property
+    def is_detector(self) -> bool: ...
+    @property
+    def is_recurrent(self) -> bool: ...
+
+def load(
+    cfg: str | os.PathLike,
+    weights: str | os.PathLike,
+    names_file: str | os.PathLike,
+    names: Sequence[str],
+    size: tuple[int, int] | None,
+    dialect: Dialect,
+    warn: Callable[[str], None],
+) -> Model: ...
+
+class Reader:
+    def __init__(self, paths: Sequence[str | os.PathLike], threads: int) -> None: ...
+    def read_next(
+        self,
+    ) -> Annotated[NDArray[numpy.uint8], dict(shape=(None, None, None), order="C")]: ...
+
+def load_codecs() -> None: ...
+def draw(
+    pixels: Annotated[
+        NDArray[numpy.uint8], dict(shape=(None, None, None), order="C", writable=False)
+    ],
+    is_bgr: bool,
+    named_rows: Sequence[tuple[str, tuple[int, float, float, float, float, float, float]]],
+) -> Annotated[NDArray[numpy.uint8], dict(shape=(None, None, None), order="C")]: ...
+def encode(
+    pixels: Annotated[
+        NDArray[numpy.uint8], dict(shape=(None, None, None), order="C", writable=False)
+    ],
+    extension: str,
+) -> bytes: ...
+
+class Fit(enum.Enum):
+    auto = 0
+
+    stretch = 1
+
+    letterbox = 2
+
+    crop = 3
+
+class Protocol(enum.Enum):
+    darknet = 0
+
+    coco = 1
+
+class Detector:
+    def __init__(self, model: Model, run: RunOptions) -> None: ...
+    def detect(
+        self,
+        images: Sequence[
+            tuple[
+                Annotated[
+                    NDArray[numpy.uint8], dict(shape=(None, None, None), order="C", writable=False)
+                ],
+                bool,
+            ]
+        ],
+        threshold: float,
+        nms_threshold: float,
+        hierarchy_threshold: float,
+        fit: Fit,
+        mirror: bool,
+    ) -> list[list[tuple[int, float, float, float, float, float, float]]]: ...
+
+class Classifier:
+    def __init__(self, model: Model, run: RunOptions) -> None: ...
+    def classify(
+        self,
+        images: Sequence[
+            tuple[
+                Annotated[
+                    NDArray[numpy.uint8], dict(shape=(None, None, None), order="C", writable=False)
+                ],
+                bool,
+            ]
+        ],
+        top: int,
+        fit: Fit,
+    ) -> list[list[tuple[int, float]]]: ...
+
+class Evaluator:
+    def __init__(self, model: Model, run: RunOptions) -> None: ...
+    def evaluate(
+        self,
+        run: RunOptions,
+        image_list: str | os.PathLike,
+        annotations: str | os.PathLike,
+        protocol: Protocol,
+        threshold: float,
+        iou_threshold: float,
+        recall_points: int,
+        warn: Callable[[str], None],
+    ) -> tuple[tuple[float, float, float, float, int], list[tuple[int, float, int, int, int]]]: ...
+
+class Runner:
+    def __init__(
+        self, model: Model, run: RunOptions, shape: tuple[int, int, int, int], layers: Sequence[int]
+    ) -> None: ...
+    def run(
+        self,
+        tensor: Annotated[
+            NDArray[numpy.float32], dict(shape=(None, None, None, None), order="C", writable=False)
+        ],
+        is_first: bool,
+    ) -> list[
+        Annotated[NDArray[numpy.float32], dict(shape=(None, None, None, None), order="C")]
+    ]: ...
+
+class Kind(enum.Enum):
+    detector = 0
+
+    classifier = 1
+
+    text = 2
+
+def kind_of(cfg: str | os.PathLike, dialect: Dialect) -> Kind: ...
+def train(
+    kind: Kind,
+    data: str | os.PathLike,
+    cfg: str | os.PathLike,
+    weights: str | os.PathLike,
+    clear: bool,
+    seed: int | None,
+    measure_score: bool,
+    backup_folder: str | os.PathLike,
+    chart_folder: str | os.PathLike,
+    validation_text: str | os.PathLike,
+    is_tokenized: bool,
+    dialect: Dialect,
+    run: RunOptions,
+    warn: Callable[[str], None],
+    on_iteration: Callable[
+        [tuple[int, int, float, float, float, float | None, float | None, float | None]], bool
+    ]
+    | None,
+) -> tuple[
+    pathlib.Path,
+    bool,
+    int,
+    tuple[int, int, float, float, float, float | None, float | None, float | None],
+]: ...

@@ -1,0 +1,123 @@
+"""What gloam returns: plain immutable values, which compare, hash and pickle."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels of the upright image. As in Darknet, it may reach past the edges."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+    def __repr__(self) -> str:
+        return "Box(left={:.1f}, top={:.1f}, width={:.1f}, height={:.1f})".format(*self)
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object. A box that passes the threshold for several classes gives one for each."""
+
+    class_id: int
+    name: str
+    score: float
+    box: Box
+    objectness: float = 1.0
+    """How sure the model is that the box holds an object of any class."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Detection(class_id={self.class_id}, name={self.name!r}, score={self.score:.3g}, "
+            f"box={self.box}, objectness={self.objectness:.3g})"
+        )
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One of a classifier's answers."""
+
+    class_id: int
+    name: str
+    score: float
+
+    def __repr__(self) -> str:
+        return f"Prediction(class_id={self.class_id}, name={self.name!r}, score={self.score:.3g})"
+
+
+@dataclass(frozen=True)
+class ClassEvaluation:
+    """How a detector does on one class. The counts are of the detections above the threshold."""
+
+    class_id: int
+    name: str
+    average_precision: float
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a detector does on labelled images. Every ratio is from 0 to 1."""
+
+    mean_average_precision: float
+    precision: float
+    recall: float
+    best_threshold: float
+    """The one at which F1 would be highest."""
+    images: int
+    """Those that were scored. Each that is missing or unreadable is a warning."""
+    classes: tuple[ClassEvaluation, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class TrainingProgress:
+    """Where a run stands after one iteration."""
+
+    iteration: int
+    """From 1, and counting those before a resumption."""
+    last_iteration: int
+    loss: float
+    average_loss: float
+    learning_rate: float
+    validation_loss: float | None
+    """None, as is `score`, but at the iterations at which it is measured."""
+    score: float | None
+    """A detector's mAP@0.5, or a classifier's top-1 accuracy."""
+    best_score: float | None
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """How a run ended."""
+
+    weights: Path
+    """The last checkpoint. Give it to `load`, or to `train`, which goes on exactly."""
+    is_finished: bool
+    """False if the callback stopped the run."""
+    seed: int
+    progress: TrainingProgress
+
+
+# Pickles then name them as users do, and outlive this file's name.
+for _kind in (
+    Box,
+    Detection,
+    Prediction,
+    ClassEvaluation,
+    Evaluation,
+    TrainingProgress,
+    TrainingResult,
+):
+    _kind.__module__ = "gloam"

@@ -1,0 +1,84 @@
+#include "api/model_data.h"
+#include "base/system.h"
+#include "binding.h"
+#include "gil.h"
+#include "runtime/settings.h"
+
+namespace gloam::python {
+namespace {
+
+const darknet::Network& network_of(const Model& model) {
+  return detail::ModelData::of(model)->darknet.network;
+}
+
+bool is_recurrent(const Model& model) {
+  const graph::Graph& graph = network_of(model).graph;
+  for (graph::Value value = 0; value < graph.size(); ++value) {
+    if (graph[value].as<graph::State>()) return true;
+  }
+  return false;
+}
+
+Model load(const Path& cfg, const Path& weights, const Path& names_file,
+           const std::vector<std::string>& names, const std::optional<std::tuple<int, int>>& size,
+           Dialect dialect, const Warn& warn) {
+  return blaming_arguments([&] {
+    const WithoutGil released;
+    const Model model =
+        Model::load(cfg, weights, {names_file, names, dialect, warning_handler(warn)});
+    return size ? model.with_input_size(std::get<0>(*size), std::get<1>(*size)) : model;
+  });
+}
+
+void bind_options(nb::module_& module) {
+  nb::enum_<Dialect>(module, "Dialect")
+      .value("auto", Dialect::automatic)
+      .value("alexeyab", Dialect::alexeyab)
+      .value("pjreddie", Dialect::pjreddie);
+  nb::enum_<Backend>(module, "Backend")
+      .value("auto", Backend::automatic)
+      .value("cpu", Backend::cpu)
+      .value("reference", Backend::reference)
+      .value("cuda", Backend::cuda)
+      .value("cuda_host", Backend::cuda_host);
+  nb::enum_<Precision>(module, "Precision")
+      .value("fp32", Precision::fp32)
+      .value("fp16", Precision::fp16)
+      .value("bf16", Precision::bf16);
+  nb::class_<RunOptions>(module, "RunOptions")
+      .def(
+          "__init__",
+          [](RunOptions* self, int threads, Backend backend, Precision precision, int gpu) {
+            threads = blaming_arguments([&] { return runtime::thread_count(threads); });
+            new (self) RunOptions{threads, backend, precision, gpu};
+          },
+          "threads"_a, "backend"_a, "precision"_a, "gpu"_a)
+      .def_ro("threads", &RunOptions::threads);
+  module.def("cores", physical_cores);
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  bind_options(module);
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("names",
+                   [](const Model& model) {
+                     std::vector<nb::str> names;
+                     std::ranges::transform(model.class_names(), std::back_inserter(names), to_str);
+                     return names;
+                   })
+      .def_prop_ro("input_shape",
+                   [](const Model& model) {
+                     return std::tuple(model.input_channels(), model.input_height(),
+                                       model.input_width());
+                   })
+      .def_prop_ro("layers", [](const Model& model) { return network_of(model).layers.size(); })
+      .def_prop_ro("is_detector",
+                   [](const Model& model) { return !network_of(model).heads.empty(); })
+      .def_prop_ro("is_recurrent", is_recurrent);
+  module.def("load", load, "cfg"_a, "weights"_a, "names_file"_a, "names"_a, "size"_a.none(),
+             "dialect"_a, "warn"_a);
+}
+
+}  // namespace gloam::python

@@ -1,0 +1,15 @@
+#include "binding.h"
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro declares the parameter.
+NB_MODULE(_native, module) {
+  using namespace gloam::python;
+  // A daemon thread's objects are still alive when Python ends, and that is no leak.
+  nb::set_leak_warnings(false);
+  module.def("version", [] { return GLOAM_VERSION; });
+  bind_errors(module);
+  bind_model(module);
+  bind_images(module);
+  bind_inference(module);
+  bind_tensors(module);
+  bind_training(module);
+}

@@ -1,0 +1,98 @@
+"""Threads, forks, Ctrl-C and the end of the process."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from conftest import DETECTOR, noise, run_script, write_model
+
+import gloam
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_threads_share_a_model(files, threads):
+    model = gloam.load(*files, threads=threads)
+    images = [noise(20, 20, 3, seed=seed) for seed in range(24)]
+
+    def work(image):
+        found = model.detect(image)
+        return found, gloam.draw(image, found), model.forward(image.T / 255).tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, images)) == list(map(work, images))
+
+
+def test_other_threads_run_meanwhile(files, photo):
+    model = gloam.load(*files, size=(512, 512), backend="reference")
+    model.detect(photo, threshold=1)
+    calls = []
+    worker = threading.Thread(
+        target=lambda: calls.extend(model.detect(photo, threshold=1) for _ in range(20))
+    )
+    # Now a thread loses the GIL only by giving it up.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)
+    try:
+        worker.start()
+        done_meanwhile = len(calls)
+        worker.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert done_meanwhile < len(calls) == 20
+
+
+@pytest.mark.usefixtures("files", "photo")
+def test_forks_while_another_thread_works():
+    run_script("""
+        import gloam, multiprocessing, os, signal, sys, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking with threads
+        model, unused = (gloam.load("m.cfg", "m.weights", threads=2) for _ in range(2))
+        expected = model.detect("a.png")
+        unused.detect("a.png")
+
+        def work():
+            while True:
+                gloam.draw("a.png", model.detect(["a.png"] * 3)[0])
+
+        threading.Thread(target=work, daemon=True).start()
+        for _ in range(3):
+            if os.fork() == 0:
+                signal.alarm(60)
+                gloam.draw("a.png", expected)
+                del unused
+                sys.exit(model.detect("a.png") != expected)
+            assert os.wait()[1] == 0
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            assert pool.map(model.detect, ["a.png"] * 4) == [expected] * 4
+    """)
+
+
+@pytest.mark.usefixtures("files", "photo", "labelled")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "slow.detect(['a.png'] * 20_000, threshold=1)",
+        "slow.evaluate('long.txt')",
+        "gloam.train('m.data', 'endless.cfg', threads=1)",
+    ],
+)
+def test_ctrl_c(call):
+    """Uninterrupted, each call would outlast the script's time limit."""
+    write_model("endless", DETECTOR.replace("max_batches=12", "max_batches=16000000"), [])
+    Path("long.txt").write_text("0.png\n" * 5000)
+    assert (
+        run_script(f"""
+        import gloam, signal
+        slow = gloam.load("m.cfg", "m.weights", size=(768, 768), backend="reference")
+        expected = slow.detect("a.png")[0]
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.4)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(slow.detect("a.png")[0] == expected)
+    """)
+        == "True\n"
+    )

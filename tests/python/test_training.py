@@ -1,0 +1,113 @@
+"""Training and evaluation."""
+
+import pickle
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import BINARY, CLASSIFIER, RECURRENT, write_model
+from PIL import Image
+
+import gloam
+
+
+@pytest.fixture
+def train(files, labelled):
+    return lambda *weights, **options: gloam.train(
+        labelled, files[0], *weights, seed=1, threads=1, **options
+    )
+
+
+def test_a_run_reports_each_iteration_and_equals_the_commands(train):
+    seen = []
+    result = train(callback=seen.append, measure_score=True, chart_folder="charts")
+    assert [now.iteration for now in seen] == list(range(1, 13))
+    assert (result.is_finished, result.seed, result.progress) == (True, 1, seen[-1])
+    assert seen[0].score is None
+    assert Path("charts/chart.png").exists()
+    assert pickle.loads(pickle.dumps(result)) == result
+    evaluation = gloam.load("m.cfg", result.weights).evaluate("list.txt")
+    assert result.progress.score == pytest.approx(evaluation.mean_average_precision)
+
+    ours = result.weights.read_bytes()
+    result.weights.unlink()
+    command = [BINARY, "detector", "train", "m.data", "m.cfg", "--seed", "1", "--threads", "1"]
+    subprocess.run(command, check=True, capture_output=True)
+    assert result.weights.read_bytes() == ours
+
+
+def test_a_stopped_or_failed_run_goes_on_exactly(train):
+    def fail_at_8(now):
+        if now.iteration == 8:
+            raise KeyError("mine")
+
+    whole = train(backup_folder="whole").weights.read_bytes()
+    stopped = train(callback=lambda now: np.int64(now.iteration) < 5)
+    assert (stopped.is_finished, stopped.progress.iteration) == (False, 5)
+    with pytest.raises(KeyError, match="mine"):
+        train(stopped.weights, callback=fail_at_8)
+    seen = []
+    assert train(stopped.weights, callback=seen.append).weights.read_bytes() == whole
+    assert seen[0].iteration == 9
+
+
+def test_a_classifier_learns():
+    for colour in ("red", "blue"):
+        Image.new("RGB", (2, 2), colour).save(f"{colour}.png")
+    Path("list.txt").write_text("red.png\nblue.png\n")
+    Path("c.names").write_text("red\nblue\n")
+    Path("c.data").write_text("train=list.txt\nvalid=list.txt\nlabels=c.names\n")
+    cfg, _ = write_model("c", CLASSIFIER, [])
+    result = gloam.train("c.data", cfg, seed=1, measure_score=True, dialect="alexeyab")
+    assert result.progress.best_score == 1
+    model = gloam.load(cfg, result.weights, dialect="alexeyab")
+    assert model.classify("blue.png")[0].name == "blue"
+
+
+def test_a_recurrent_model_learns_a_cycle():
+    Path("cycle.txt").write_text("0 1 2")
+    cfg, _ = write_model("r", RECURRENT, [])
+    result = gloam.train(
+        "cycle.txt", cfg, tokenized=True, validation_text="cycle.txt", seed=1, threads=1
+    )
+    assert result.progress.validation_loss < 0.2
+    model = gloam.load(cfg, result.weights, dialect="alexeyab")
+    assert [model.step(symbol).argmax() for symbol in np.eye(3)] == [1, 2, 0]
+    with pytest.raises(ValueError, match="no score"):
+        gloam.train("cycle.txt", cfg, measure_score=True)
+
+
+def test_faults_in_training(train):
+    with pytest.raises(FileNotFoundError):
+        train("absent.weights")
+    with pytest.raises(TypeError, match="callback"):
+        train(callback=3)
+    with pytest.raises(ValueError, match="is a detector"):
+        train(tokenized=True)
+    Path("3.png").unlink()
+    with pytest.warns(gloam.GloamWarning) as caught:
+        train()
+    assert "list.txt:4" in str(caught[0].message)
+    assert caught[0].filename == __file__
+    Path("0.txt").write_text("7 0.5 0.5 0.5 0.5\n")
+    with pytest.warns(gloam.GloamWarning), pytest.raises(gloam.Error, match=r"0\.txt:1"):
+        train()
+
+
+def test_evaluation_equals_the_commands(model, files, labelled):
+    report = subprocess.check_output([BINARY, "detector", "map", labelled, *files], text=True)
+    expected = float(re.search(r"mAP@0\.50\) = ([\d.]+)", report)[1])
+    result = model.evaluate(Path("list.txt"))
+    assert 0 < result.mean_average_precision == pytest.approx(expected, abs=1e-6)
+    assert result.images == 4
+    counts = [(one.name, one.true_positives + one.false_negatives) for one in result.classes]
+    assert counts == [("cat", 2), ("dog", 2)]
+    assert pickle.loads(pickle.dumps(result)) == result
+    coco = model.evaluate("list.txt", protocol="coco")
+    assert coco.mean_average_precision < result.mean_average_precision
+    with pytest.raises(ValueError, match="recall points"):
+        model.evaluate("list.txt", recall_points=1)
+    with pytest.raises(FileNotFoundError):
+        model.evaluate("absent.txt")
