@@ -34,18 +34,6 @@ void print_note(std::string_view message) {
   print_to_stderr(printable(message) + '\n');
 }
 
-std::string printable(std::string_view text) {
-  std::string result;
-  for (const unsigned char byte : text) {
-    if ((byte < ' ' && byte != '\t') || byte == 0x7F) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += static_cast<char>(byte);
-    }
-  }
-  return result;
-}
-
 void flush_output() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     fail("cannot write the output: {}", std::generic_category().message(errno));

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/printable.h"
+
 /// Results go to stdout. Everything that this file prints goes to stderr.
 namespace gloam::cli {
 
@@ -13,9 +15,6 @@ constexpr int usage_status = 2;
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
 void print_note(std::string_view message);
-
-/// A user's text with its control characters spelt out, so that it cannot steer the terminal.
-std::string printable(std::string_view text);
 
 /// Throws Error if stdout cannot be written, as on a full disk.
 void flush_output();

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gloam {
+
+/// A user's text with its control characters spelt out, so that it cannot steer the terminal.
+std::string printable(std::string_view text);
+
+}  // namespace gloam
