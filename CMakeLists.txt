@@ -20,7 +20,7 @@ gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base graph backends runtime darknet vision media data eval train loop debug export api cli)
+foreach(folder base graph backends runtime darknet vision media data eval train loop debug export api capi cli)
   add_subdirectory(src/${folder})
 endforeach()
 
@@ -30,6 +30,11 @@ if(GLOAM_SANITIZE OR CMAKE_CROSSCOMPILING)
 endif()
 if(GLOAM_PYTHON_PACKAGE)
   add_subdirectory(python)
+endif()
+
+include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/debian/Package.cmake)
 endif()
 
 if(GLOAM_TESTS)

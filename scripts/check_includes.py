@@ -24,6 +24,7 @@ FOLDERS = (
     "debug",
     "export",
     "api",
+    "capi",
     "cli",
 )
 # Public headers of plain values, which any folder may include.
@@ -155,7 +156,8 @@ def folder_refusal(file: str, include: Include) -> str | None:
     if not include.is_ours or include.name in VALUE_HEADERS:
         return None
     if include.folder == "gloam":
-        return None if folder in {"api", "cli"} else "only api and cli may include this header"
+        is_interface = folder in {"api", "capi", "cli"}
+        return None if is_interface else "only api, capi and cli may include this header"
     if FOLDERS.index(include.folder) > FOLDERS.index(folder):
         return f"{folder} may not include {include.folder}, which is built on it"
     return back_end_refusal(file, include) if folder == "backends" else None

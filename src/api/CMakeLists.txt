@@ -14,6 +14,4 @@ target_compile_features(gloam_shared PUBLIC cxx_std_20)
 target_include_directories(gloam_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-install(TARGETS gloam_shared EXPORT gloam-config)
-install(EXPORT gloam-config NAMESPACE gloam:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/gloam)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gloam TYPE INCLUDE)
+install(TARGETS gloam_shared EXPORT gloam-targets)

@@ -82,6 +82,11 @@ Image read_image(const std::filesystem::path& path) {
   });
 }
 
+Image decode_image(std::string_view bytes) {
+  const FileFormat format = identify(bytes);
+  return images_module().decode(bytes, format, std::nullopt);
+}
+
 Image read_reduced_image(const std::filesystem::path& path, Size enough) {
   return with_content(path, [&](std::string_view bytes, FileFormat format) {
     return shrunk(images_module().decode(bytes, format, enough), enough);

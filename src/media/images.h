@@ -18,6 +18,9 @@ using gloam::OutOfMemory;
 
 Image read_image(const std::filesystem::path& path);
 
+/// The same from the content of a file.
+Image decode_image(std::string_view bytes);
+
 /// Reduced by a whole factor, as far as leaves both sides at least `enough`. A large JPEG is never
 /// decoded in full.
 Image read_reduced_image(const std::filesystem::path& path, Size enough);

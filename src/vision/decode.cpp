@@ -142,7 +142,7 @@ class Decoder {
         score(id, box.objectness * box.classes[id] * box.certainty);
       }
     }
-    if (!has_new_scores(candidates_)) return;
+    if (!has_new_scores(candidates_) && !options_.keeps_unscored) return;
     candidates_.proposals.push_back({coder_.box(box.coordinates, place), box.objectness});
   }
 

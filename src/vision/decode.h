@@ -20,6 +20,8 @@ struct DecodeOptions {
   std::span<const int> class_map;
   /// Whether each box has just one score, for class 0, which is its objectness.
   bool is_classless = false;
+  /// Whether a box whose objectness passes is proposed even if none of its scores does.
+  bool keeps_unscored = false;
 };
 
 /// Appends the boxes that one sample of a head's raw input holds, relative to the network's input.

@@ -68,7 +68,7 @@ def test_allows(tmp_path, file, header):
         ("src/backends/cpu/a.h", '"backends/cuda/a.h"', "the cuda back end"),
         ("src/backends/reference/a.cpp", '"backends/cpu/a.h"', "the cpu back end"),
         ("src/backends/a.h", '"backends/cpu/a.h"', "all back ends share"),
-        ("src/vision/a.cpp", '"gloam/model.h"', "only api and cli"),
+        ("src/vision/a.cpp", '"gloam/model.h"', "only api, capi and cli"),
         ("include/gloam/model.h", '"base/a.h"', "standard library"),
         ("include/gloam/model.h", "<fmt/core.h>", "standard library"),
         ("include/gloam/model.h", "<unistd.h>", "standard library"),
