@@ -10,6 +10,10 @@ set(libraries ${prefix}/${CPACK_GLOAM_LIBDIR})
 file(CREATE_LINK gloam ${prefix}/${CPACK_GLOAM_BINDIR}/darknet SYMBOLIC)
 file(INSTALL ${CPACK_RESOURCE_FILE_LICENSE} DESTINATION ${prefix}/share/doc/gloam RENAME copyright
      MESSAGE_NEVER)
+# The build was configured for /usr/local, the only place where Debian's zsh reads site-functions.
+if(EXISTS ${prefix}/share/zsh/site-functions)
+  file(RENAME ${prefix}/share/zsh/site-functions ${prefix}/share/zsh/vendor-completions)
+endif()
 
 # CPack's own search would make the package depend on all that any module needs, which is hundreds
 # of packages. NVIDIA's libraries are not named at all, since they often come from no package.
