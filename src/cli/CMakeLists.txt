@@ -11,8 +11,8 @@ add_executable(gloam
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
-  command_table.cpp dispatch.cpp
   export.cpp
+  command_table.cpp dispatch.cpp completion.cpp file_order.cpp version.cpp
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(gloam PRIVATE gloam_export)
@@ -20,3 +20,26 @@ target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 install(TARGETS gloam)
+
+# For scripts that call Darknet by its name.
+add_custom_command(TARGET gloam POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink gloam darknet)
+
+# The program writes its own completion scripts, so it must be able to run here.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(shells bash zsh fish)
+  # Debian's zsh looks in site-functions only under /usr/local.
+  set(zsh_folder site-functions)
+  if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
+    set(zsh_folder vendor-completions)
+  endif()
+  set(scripts bash-completion/completions/gloam zsh/${zsh_folder}/_gloam
+              fish/vendor_completions.d/gloam.fish)
+  foreach(shell script IN ZIP_LISTS shells scripts)
+    cmake_path(GET script PARENT_PATH folder)
+    cmake_path(GET script FILENAME name)
+    set(made ${CMAKE_CURRENT_BINARY_DIR}/completion.${shell})
+    add_custom_command(TARGET gloam POST_BUILD COMMAND gloam completion ${shell} --log ${made})
+    install(FILES ${made} RENAME ${name} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
+  endforeach()
+endif()

@@ -90,7 +90,6 @@ int detector_calc_anchors(CommandLine& line) {
   declare_dialect(line, dialect);
   declare_run_options(line, run);
   line.parse();
-  line.refuse_swapped(data_path, ".cfg", cfg, ".data");
   if (cfg.empty() && (request.width == 0 || request.height == 0)) {
     throw UsageError("give the network's size, such as -width 416 -height 416, or its cfg");
   }

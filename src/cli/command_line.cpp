@@ -4,10 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
+#include <map>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/file_order.h"
+#include "cli/image_paths.h"
+#include "cli/version.h"
 
 namespace gloam::cli {
 namespace {
@@ -30,8 +36,13 @@ bool is_flag(const std::string& argument) {
 /// Flags, of Darknet and of gloam, whose value must not be taken for an image by a command that
 /// does not know them.
 constexpr auto flags_with_text_values = std::to_array<std::string_view>(
-    {"chart", "precision", "gpus", "http_post_host", "input", "json_file_output", "layers", "log",
-     "names", "out", "out_filename", "output", "prefix", "size", "truth"});
+    {"chart", "precision", "gpus", "httpposthost", "input", "jsonfileoutput", "layers", "names",
+     "out", "outfilename", "output", "prefix", "size", "skipclasses", "truth"});
+
+/// hank-ai's second names for flags.
+constexpr std::pair<std::string_view, std::string_view> flag_synonyms[] = {
+    {"noshow", "dontshow"},  {"showdetails", "verbose"}, {"trace", "verbose"}, {"camera", "c"},
+    {"nocolor", "nocolour"}, {"color", "colour"},        {"h", "help"}};
 
 std::string refuse_empty(const std::string& argument) {
   return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
@@ -42,10 +53,39 @@ std::string shell_quoted(const std::string& argument) {
   return fmt::format("'{}'", CLI::detail::find_and_replace(argument, "'", "'\\''"));
 }
 
+/// As in hank-ai's fork, the file gets what stdout would. Errors stay in view.
+void start_log(const std::string& path) {
+  if (has_model_extension(path) || has_image_extension(path)) {
+    throw UsageError(fmt::format("--log would write over {}; give a name such as run.log", path));
+  }
+  send_output_to(portable_path(path));
+}
+
 }  // namespace
+
+std::string bare_name(std::string_view name) {
+  std::string bare = to_lower(name);
+  std::erase_if(bare, [](unsigned char letter) { return std::ispunct(letter) != 0; });
+  return bare;
+}
 
 struct CommandLine::Parser : CLI::App {
   using CLI::App::App;
+
+  /// Null if there is none of this name, however it is spelt.
+  const CLI::Option* find_flag(std::string_view name) const {
+    const std::string bare = bare_name(name);
+    for (const CLI::Option* const option : get_options()) {
+      if (std::ranges::count(option->get_lnames(), bare, bare_name) > 0) return option;
+    }
+    for (const auto& [synonym, meaning] : flag_synonyms) {
+      if (synonym == bare) return find_flag(meaning);
+    }
+    return nullptr;
+  }
+
+  std::map<const CLI::Option*, std::vector<std::string>> choices;
+  bool stops_at_parse = false;
 };
 
 CommandLine::CommandLine(std::string_view name, std::string_view summary, std::string_view example,
@@ -55,13 +95,40 @@ CommandLine::CommandLine(std::string_view name, std::string_view summary, std::s
       arguments_(std::move(arguments)) {
   parser_->footer(fmt::format("Every flag works as -flag and --flag.\n\nExample:\n  gloam {} {}",
                               name, example));
+  parser_->set_help_flag("--help", "Print this help");
   parser_->option_defaults()->take_first();
 }
 
 CommandLine::~CommandLine() = default;
 
+Usage CommandLine::usage_of(int (*command)(CommandLine&)) {
+  CommandLine line("", "", "", {});
+  Parser& parser = *line.parser_;
+  parser.stops_at_parse = true;
+  try {
+    command(line);
+  } catch (const HelpShown&) {  // NOLINT(bugprone-empty-catch): that is how it stops.
+  }
+  Usage usage;
+  for (const CLI::Option* const option : parser.get_options()) {
+    if (option->get_lnames().empty()) {
+      std::ranges::copy(parser.choices[option], std::back_inserter(usage.words));
+    } else if (!option->get_group().empty()) {
+      usage.flags.push_back(
+          {option->get_lnames().front(), option->get_description(), parser.choices[option]});
+    }
+  }
+  return usage;
+}
+
 void CommandLine::required(const std::string& name, std::string& value, const std::string& help) {
   parser_->add_option(name, value, help)->type_name("")->check(refuse_empty)->required();
+}
+
+void CommandLine::required(const std::string& name, std::string& value,
+                           const std::vector<std::string>& words, const std::string& help) {
+  CLI::Option* const option = parser_->add_option(name, value, help);
+  parser_->choices[option->type_name("")->check(CLI::IsMember(words))->required()] = words;
 }
 
 void CommandLine::optional(const std::string& name, std::string& value, const std::string& help) {
@@ -179,6 +246,7 @@ void CommandLine::choice(const std::string& names, const std::vector<std::string
   parser_->add_option_function<std::string>(dashed(names), assign, help)
       ->type_name("")
       ->check(CLI::IsMember(choices));
+  parser_->choices[parser_->get_options().back()] = choices;
 }
 
 void CommandLine::flag(const std::string& names, const std::function<void()>& take,
@@ -202,9 +270,47 @@ void CommandLine::refused(const std::string& names, const std::string& reason) {
   parser_->add_flag_callback(dashed(names), refuse)->group("");
 }
 
+void CommandLine::declare_global_flags() {
+  flag("verbose", is_verbose_, "Say on stderr how this line and the model were understood");
+  path("log", log_, "Write to this file instead of stdout");
+  // Darknet takes these with any command. Here they are for those that have no use for them.
+  for (const char* const name : {"nogpu", "dont_show", "colour", "no_colour"}) {
+    if (!parser_->find_flag(name)) parser_->add_flag(dashed(name))->group("");
+  }
+  if (!parser_->find_flag("i")) parser_->add_option("--i")->group("");
+}
+
+std::string CommandLine::as_typed(const std::vector<std::string>& arguments) const {
+  std::string command = "gloam " + name_;
+  for (const std::string& argument : arguments) command += ' ' + shell_quoted(argument);
+  return command;
+}
+
+/// `positions` are those of the arguments that are neither flags nor their values.
+void CommandLine::order_files(std::vector<std::string>& arguments,
+                              std::vector<std::size_t> positions) const {
+  std::vector<std::string> places;
+  for (const CLI::Option* const option : parser_->get_options()) {
+    if (option->get_positional()) places.push_back(option->get_name());
+  }
+  std::erase_if(positions, [&](std::size_t position) {
+    std::string& word = arguments[position];
+    if (!has_extension(word, ".names") || !parser_->find_flag("names")) return false;
+    word.insert(0, "--names=");
+    return true;
+  });
+  std::vector<std::string> words;
+  std::ranges::transform(positions, std::back_inserter(words),
+                         [&](std::size_t position) { return arguments[position]; });
+  if (!put_files_in_order(places, words)) return;
+  for (std::size_t i = 0; i < words.size(); ++i) arguments[positions[i]] = words[i];
+  print_note("Taking the files by their extensions, as: " + as_typed(arguments));
+}
+
 /// CLI11 knows only --flag, so every flag is spelt that way, and unknown ones are taken out.
 std::vector<std::string> CommandLine::respelled() const {
   std::vector<std::string> result;
+  std::vector<std::size_t> positions;
   for (auto argument = arguments_.begin(); argument != arguments_.end(); ++argument) {
     if (*argument == "--") {
       result.insert(result.end(), argument, arguments_.end());
@@ -213,18 +319,17 @@ std::vector<std::string> CommandLine::respelled() const {
     if (!is_flag(*argument)) {
       // CLI11 would read a folder called [2024] as a list.
       const bool is_bracketed = argument->starts_with('[') && argument->ends_with(']');
+      positions.push_back(result.size());
       result.push_back(is_bracketed ? "./" + *argument : *argument);
       continue;
     }
     const std::size_t equals = std::min(argument->find('='), argument->size());
-    std::string name = argument->substr(0, equals).substr(argument->starts_with("--") ? 2 : 1);
-    std::ranges::replace(name, '-', '_');
-    if (name == "h") name = "help";
-
-    const CLI::Option* const option = parser_->get_option_no_throw("--" + name);
+    const std::string name =
+        argument->substr(0, equals).substr(argument->starts_with("--") ? 2 : 1);
+    const CLI::Option* const option = parser_->find_flag(name);
     const bool has_next = equals == argument->size() && argument + 1 != arguments_.end();
     if (option) {
-      result.push_back("--" + name + argument->substr(equals));
+      result.push_back("--" + option->get_lnames().front() + argument->substr(equals));
       if (has_next && option->get_expected_min() > 0) {
         if (is_flag(argument[1]) && option->get_type_name() != text_type) {
           throw UsageError(fmt::format("{} needs a value", *argument));
@@ -240,18 +345,22 @@ std::vector<std::string> CommandLine::respelled() const {
     }
     std::string ignored = *argument;
     if (has_next && !is_flag(argument[1]) &&
-        (parse_number(argument[1]) || std::ranges::count(flags_with_text_values, name) > 0)) {
+        (parse_number(argument[1]) ||
+         std::ranges::count(flags_with_text_values, bare_name(name)) > 0)) {
       ignored += " " + *++argument;
     }
     print_warning(fmt::format("ignoring the unknown flag {}; the nearest is --{}", excerpt(ignored),
                               nearest(name, known)));
   }
+  order_files(result, std::move(positions));
   return result;
 }
 
 void CommandLine::parse() {
-  std::vector<std::string> reversed = respelled();
-  std::ranges::reverse(reversed);
+  declare_global_flags();
+  if (parser_->stops_at_parse) throw HelpShown{};
+  const std::vector<std::string> arguments = respelled();
+  std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
   try {
     parser_->parse(reversed);
   } catch (const CLI::CallForHelp&) {
@@ -268,18 +377,8 @@ void CommandLine::parse() {
                                 option->get_name(), excerpt(values.front())));
     }
   }
-}
-
-void CommandLine::refuse_swapped(const std::string& one, std::string_view its_ending,
-                                 const std::string& other, std::string_view others_ending) const {
-  if (!to_lower(one).ends_with(its_ending) || !to_lower(other).ends_with(others_ending)) return;
-  std::string command = "gloam " + name_;
-  for (const std::string& argument : arguments_) {
-    command += ' ';
-    command += shell_quoted(argument == one ? other : argument == other ? one : argument);
-  }
-  throw UsageError(
-      fmt::format("{} and {} are in each other's places; run: {}", one, other, command));
+  if (is_verbose_) print_note(fmt::format("{} runs: {}", version_line(), as_typed(arguments)));
+  if (!log_.empty()) start_log(log_);
 }
 
 }  // namespace gloam::cli

@@ -24,8 +24,24 @@ struct Size {
   int height = 0;
 };
 
-/// One command's arguments. A flag may have one dash or two, and - or _ between its words; it may
-/// come anywhere. An unknown flag is a warning, because Darknet ignores them and scripts have them.
+struct Flag {
+  std::string name;  ///< Without dashes.
+  std::string help;
+  std::vector<std::string> choices;
+};
+
+/// What a command takes, besides files.
+struct Usage {
+  std::vector<Flag> flags;
+  std::vector<std::string> words;
+};
+
+/// Only the letters and digits of a flag or command, in lower case: what hank-ai's fork compares.
+std::string bare_name(std::string_view name);
+
+/// One command's arguments. A flag may have one dash or two, any letter case and any punctuation,
+/// and may come anywhere. An unknown flag is a warning, because Darknet ignores them and scripts
+/// have them. The arguments called DATA, CFG and WEIGHTS may come in any order.
 ///
 /// Each declaration binds a variable, which `parse` fills and whose value until then is the
 /// default.
@@ -35,7 +51,12 @@ class CommandLine {
               std::vector<std::string> arguments);
   ~CommandLine();
 
+  /// Runs the command only as far as its `parse`.
+  static Usage usage_of(int (*command)(CommandLine&));
+
   void required(const std::string& name, std::string& value, const std::string& help);
+  void required(const std::string& name, std::string& value, const std::vector<std::string>& words,
+                const std::string& help);
   void optional(const std::string& name, std::string& value, const std::string& help);
   void remaining(const std::string& name, std::vector<std::string>& values,
                  const std::string& help);
@@ -64,21 +85,23 @@ class CommandLine {
   /// A flag whose work gloam cannot do, and which it would be wrong to pass over.
   void refused(const std::string& names, const std::string& reason);
 
-  /// Throws UsageError or HelpShown.
+  /// Adds the flags that every command has. Throws UsageError or HelpShown.
   void parse();
 
-  /// If the two arguments end like this, throws a UsageError that shows the command with them
-  /// exchanged.
-  void refuse_swapped(const std::string& one, std::string_view its_ending, const std::string& other,
-                      std::string_view others_ending) const;
+  bool is_verbose() const { return is_verbose_; }
 
  private:
+  void declare_global_flags();
   std::vector<std::string> respelled() const;
+  void order_files(std::vector<std::string>& arguments, std::vector<std::size_t> positions) const;
+  std::string as_typed(const std::vector<std::string>& arguments) const;
 
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::string name_;
   std::vector<std::string> arguments_;
+  bool is_verbose_ = false;
+  std::string log_;
 };
 
 }  // namespace gloam::cli

@@ -72,6 +72,7 @@ constexpr Command inspecting_commands[] = {
 
 constexpr Command installation_commands[] = {
     {"devices", "List what gloam can run on, or say why there is no GPU", "", devices},
+    {"completion", "Print a script that completes gloam's commands in a shell", "bash", completion},
 };
 
 constexpr CommandGroup groups[] = {
@@ -79,6 +80,40 @@ constexpr CommandGroup groups[] = {
     {"Measure a model", measuring_commands},    {"Convert weights", converting_commands},
     {"Inspect and debug", inspecting_commands}, {"This installation", installation_commands},
 };
+
+constexpr std::string_view experiment_names[] = {"3d",
+                                                 "art",
+                                                 "attention",
+                                                 "captcha",
+                                                 "cfglayers",
+                                                 "cifar",
+                                                 "dice",
+                                                 "go",
+                                                 "imtest",
+                                                 "isegmenter",
+                                                 "lsd",
+                                                 "mkimg",
+                                                 "nightmare",
+                                                 "oneoff",
+                                                 "oneoff2",
+                                                 "print",
+                                                 "regressor",
+                                                 "segmenter",
+                                                 "statistics",
+                                                 "super",
+                                                 "tag",
+                                                 "test",
+                                                 "vid",
+                                                 "voxel",
+                                                 "writing",
+                                                 "classifier fout",
+                                                 "classifier gun",
+                                                 "classifier threat",
+                                                 "classifier try",
+                                                 "detector draw",
+                                                 "rnn generatetactic",
+                                                 "rnn validtactic",
+                                                 "rnn vec"};
 
 }  // namespace
 
@@ -92,6 +127,10 @@ std::vector<Command> all_commands() {
     result.insert(result.end(), group.commands.begin(), group.commands.end());
   }
   return result;
+}
+
+std::span<const std::string_view> experiments() {
+  return experiment_names;
 }
 
 }  // namespace gloam::cli

@@ -19,9 +19,13 @@ struct Command {
 struct CommandGroup {
   std::string_view title;
   std::span<const Command> commands;
+  bool lists_only_names = false;
 };
 
 std::span<const CommandGroup> command_groups();
 std::vector<Command> all_commands();
+
+/// The commands of Darknet's forks that gloam does not have.
+std::span<const std::string_view> experiments();
 
 }  // namespace gloam::cli

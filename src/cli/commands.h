@@ -31,5 +31,6 @@ int trace(CommandLine& line);
 int compare(CommandLine& line);
 int visualize(CommandLine& line);
 int devices(CommandLine& line);
+int completion(CommandLine& line);
 
 }  // namespace gloam::cli

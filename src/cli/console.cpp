@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -38,6 +39,14 @@ void flush_output() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     fail("cannot write the output: {}", std::generic_category().message(errno));
   }
+}
+
+void send_output_to(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666);
+  if (file < 0 || dup2(file, STDOUT_FILENO) < 0) {
+    fail("cannot write {}: {}", path, std::generic_category().message(errno));
+  }
+  close(file);
 }
 
 ProgressBar::ProgressBar(std::size_t total)

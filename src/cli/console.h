@@ -19,6 +19,9 @@ void print_note(std::string_view message);
 /// Throws Error if stdout cannot be written, as on a full disk.
 void flush_output();
 
+/// From now on stdout is this file. Throws Error if it cannot be made.
+void send_output_to(const std::string& path);
+
 class Stopwatch {
  public:
   double milliseconds() const {

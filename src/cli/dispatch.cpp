@@ -9,23 +9,37 @@
 #include "base/text.h"
 #include "cli/command_table.h"
 #include "cli/console.h"
+#include "cli/version.h"
 
 namespace gloam::cli {
 namespace {
 
 using Arguments = std::vector<std::string>;
 
+void print_names(std::FILE* stream, std::span<const Command> commands) {
+  constexpr std::size_t columns = 4;
+  for (std::size_t index = 0; index < commands.size(); ++index) {
+    const bool ends_row = index % columns == columns - 1 || index + 1 == commands.size();
+    fmt::print(stream, "  {:<{}}{}", commands[index].name, ends_row ? 1 : 21, ends_row ? "\n" : "");
+  }
+}
+
 void print_usage(std::FILE* stream) {
   fmt::print(stream, "gloam runs Darknet models.\n\nUsage: gloam COMMAND [ARGUMENTS]\n");
   for (const CommandGroup& group : command_groups()) {
     fmt::print(stream, "\n{}:\n", group.title);
+    if (group.lists_only_names) {
+      print_names(stream, group.commands);
+      continue;
+    }
     for (const Command& command : group.commands) {
       fmt::print(stream, "  {:<23}{}\n", command.name, command.summary);
     }
   }
   const Command& first = command_groups().front().commands.front();
   fmt::print(stream,
-             "\n`gloam COMMAND --help` describes one. Every flag works as -flag and --flag.\n\n"
+             "\n`gloam COMMAND --help` describes one. Every flag works as -flag and --flag.\n"
+             "`gloam --version` says which modules are installed.\n\n"
              "Example:\n  gloam {} {}\n",
              first.name, first.example);
 }
@@ -34,7 +48,7 @@ void print_usage(std::FILE* stream) {
 Arguments::iterator first_word(Arguments& arguments) {
   const auto is_command_word = [](const std::string& word) {
     return std::ranges::any_of(all_commands(), [&](const Command& command) {
-      return std::ranges::count(split(command.name, ' '), word) > 0;
+      return std::ranges::count(split(command.name, ' '), bare_name(word), bare_name) > 0;
     });
   };
   bool may_be_value = false;
@@ -48,7 +62,7 @@ Arguments::iterator first_word(Arguments& arguments) {
 std::string take_command_name(Arguments& arguments) {
   std::string name;
   const auto is_unfinished = [&](const Command& command) {
-    return command.name.starts_with(name + ' ');
+    return command.name.starts_with(bare_name(name) + ' ');
   };
   while (name.empty() || std::ranges::any_of(all_commands(), is_unfinished)) {
     const auto word = first_word(arguments);
@@ -60,7 +74,9 @@ std::string take_command_name(Arguments& arguments) {
 }
 
 bool has_flag(const Arguments& arguments, const std::string& name) {
-  return std::ranges::count(arguments, "-" + name) + std::ranges::count(arguments, "--" + name) > 0;
+  return std::ranges::any_of(arguments, [&](const std::string& argument) {
+    return argument.starts_with('-') && bare_name(argument) == name;
+  });
 }
 
 }  // namespace
@@ -72,14 +88,19 @@ int dispatch(Arguments arguments) {
     arguments.emplace_back("--help");
   }
   const std::vector<Command> commands = all_commands();
-  const auto command = std::ranges::find(commands, name, &Command::name);
+  const auto command = std::ranges::find(
+      commands, bare_name(name), [](const Command& known) { return bare_name(known.name); });
   if (command != commands.end()) {
     CommandLine line(command->name, command->summary, command->example, std::move(arguments));
     return command->run(line);
   }
 
+  if (std::ranges::count(experiments(), bare_name(name)) > 0) {
+    throw UsageError(
+        fmt::format("'{}' is one of Darknet's experiments, and is not supported", name));
+  }
   if (name == "version" || has_flag(arguments, "version")) {
-    fmt::print("gloam {}\n", GLOAM_VERSION);
+    print_version();
     return 0;
   }
   if (has_flag(arguments, "help") || has_flag(arguments, "h")) {

@@ -68,7 +68,6 @@ int export_onnx(CommandLine& line) {
   declare_size(line, size);
   line.parse();
   if (output.empty()) throw UsageError("--output is required; see `gloam export --help`");
-  line.refuse_swapped(cfg, ".weights", weights, ".cfg");
   for (const std::string& input : {cfg, weights}) refuse_to_overwrite(input, output);
   onnx::require_room(InputFile(portable_path(weights)).size(), {weights});
 

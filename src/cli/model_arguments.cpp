@@ -4,21 +4,32 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/file_order.h"
 #include "darknet/data_file.h"
 #include "darknet/names.h"
+#include "runtime/settings.h"
 
 namespace gloam::cli {
 namespace {
-
-bool has_extension(const std::string& path, std::string_view extension) {
-  return to_lower(path).ends_with(extension);
-}
 
 /// Where the cfg says how many classes there are.
 Location classes_location(const darknet::Model& model) {
   const darknet::Network& network = model.network;
   if (network.heads.empty()) return network.layers.back().where;
   return model.cfg.layers[network.heads.back().layer].where("classes");
+}
+
+void describe_run(const darknet::Model& model, const std::filesystem::path& names,
+                  const RunOptions& run) {
+  const darknet::DialectChoice& fork = model.conventions.fork;
+  print_note(fmt::format("Network: {} layers, {} parameters, {} classes, an input of {}",
+                         model.network.layers.size(), model.network.parameter_count,
+                         model.network.classes(), to_string(model.network.input_shape())));
+  print_note(fmt::format("Dialect: {}{}", darknet::name_of(fork.dialect),
+                         fork.is_explicit ? "" : ", because " + fork.reason));
+  if (!names.empty()) print_note("Names: " + names.string());
+  print_note(fmt::format("Back end: {}, {} thread(s)", runtime::make_backend(run)->name(),
+                         runtime::thread_count(run.threads)));
 }
 
 }  // namespace
@@ -132,8 +143,6 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
 }
 
 void ModelArguments::check_order() const {
-  line_.refuse_swapped(data_path_, ".cfg", cfg_, ".data");
-  line_.refuse_swapped(cfg_, ".weights", weights_, ".cfg");
   if (has_extension(cfg_, ".data") && has_extension(weights_, ".cfg")) {
     throw UsageError(
         fmt::format("this command takes no .data file; `gloam {}` does",
@@ -173,6 +182,7 @@ Model ModelArguments::load() {
         portable_path(cfg_).filename().replace_extension(".names").string());
   }
   warnings.summarize();
+  if (line_.is_verbose()) describe_run(loaded, names, run_);
   return model;
 }
 

@@ -22,7 +22,7 @@ namespace {
 /// The arguments of a command that runs a character RNN.
 class RnnArguments {
  public:
-  explicit RnnArguments(CommandLine& line) : line_(line) {
+  explicit RnnArguments(CommandLine& line) {
     line.required("CFG", cfg_, "The network");
     line.required("WEIGHTS", weights_, "Its weights");
     line.text("seed", seed_, "What the network reads first (default: two line ends)");
@@ -33,10 +33,7 @@ class RnnArguments {
   RnnArguments(const RnnArguments&) = delete;
   RnnArguments& operator=(const RnnArguments&) = delete;
 
-  darknet::Model load() const {
-    line_.refuse_swapped(cfg_, ".weights", weights_, ".cfg");
-    return load_darknet_model(cfg_, weights_, dialect_);
-  }
+  darknet::Model load() const { return load_darknet_model(cfg_, weights_, dialect_); }
 
   data::Text seed(const darknet::Model& model) const {
     const auto alphabet = data::Alphabet::of(model, is_tokenized_);
@@ -46,7 +43,6 @@ class RnnArguments {
   const RunOptions& run_options() const { return run_; }
 
  private:
-  const CommandLine& line_;
   std::string cfg_;
   std::string weights_;
   std::optional<std::string> seed_;

@@ -21,7 +21,7 @@ bool is_on_a_terminal() {
 
 }  // namespace
 
-TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) : line_(line) {
+TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) {
   const bool has_images = kind != loop::Kind::text;
   if (has_images) line.required("DATA", data_, "The .data file, which names the lists of images");
   line.required("CFG", cfg_, "The network, with its batch, schedule and augmentation");
@@ -44,8 +44,6 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) : line_
 }
 
 int TrainingArguments::train(const loop::TaskMaker& maker) {
-  line_.refuse_swapped(data_, ".cfg", cfg_, ".data");
-  line_.refuse_swapped(cfg_, "", weights_, ".cfg");
   if (gpus_.size() > 1 || (!gpus_.empty() && gpus_.front() < 0)) {
     throw UsageError(
         "--gpus takes the number of one GPU, such as 0; gloam cannot train on several");

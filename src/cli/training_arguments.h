@@ -23,7 +23,6 @@ class TrainingArguments {
   int train(const loop::TaskMaker& maker);
 
  private:
-  const CommandLine& line_;
   std::string data_;
   std::string cfg_;
   std::string weights_;

@@ -25,6 +25,8 @@ def test_every_command_has_help_with_an_example(gloam, command):
         "detector test --thresh .6 m.data --ext-output m.cfg m.weights a.ppm",
         "-thresh 0.6 detector -ext_output test m.data m.cfg -nogpu m.weights a.ppm",
         "detector test m.data m.cfg m.weights -thresh=0.6 --ext_output -- a.ppm",
+        "detector test m.data m.cfg m.weights a.ppm --Thresh 0.6 --EXTOUTPUT --dont-show -noshow",
+        "Detector test m.data m.cfg m.weights a.ppm -thresh 0.6 -ext.output --no-colour --color",
     ],
 )
 @pytest.mark.usefixtures("model")
@@ -52,12 +54,6 @@ def test_flags_have_any_spelling_and_place(gloam, line):
         ("detect m.cfg m.weights -gpus 0,1 a.ppm", 0, "unknown flag -gpus 0,1"),
         ("detect m.cfg m.weights a.ppm -out no/r.json", 1, "cannot write no/r.json"),
         ("detect m.cfg absent.weights a.ppm", 1, "cannot open absent.weights"),
-        ("detect m.weights m.cfg a.ppm", 2, "run: gloam detect m.cfg m.weights a.ppm"),
-        (
-            "detector test m.cfg m.data m.weights",
-            2,
-            "run: gloam detector test m.data m.cfg m.weights",
-        ),
         ("detect m.data m.cfg m.weights a.ppm", 2, "`gloam detector test` does"),
         ("detector test m.cfg m.weights a.ppm", 2, "`gloam detect` needs none"),
         ("detect m.cfg m.weights list.txt", 2, "on stdin: < list.txt"),

@@ -352,8 +352,10 @@ def test_darknets_idle_flags_and_the_largest_seed(gloam):
 
 
 def test_wrong_command_lines(gloam):
-    swapped = gloam("detector", "train", "d.cfg", "d.data", status=2).stderr
-    assert "run: gloam detector train d.data d.cfg" in swapped
+    assert (
+        "as: gloam detector train d.data d.cfg"
+        in gloam("detector", "train", "d.cfg", "d.data").stderr
+    )
     assert "one GPU" in gloam(*TRAIN, "-gpus", "0,1", status=2).stderr
 
 

@@ -93,7 +93,6 @@ def test_bad_input_is_explained(gloam):
         (["valid", *model], "a", 1, "fewer than two symbols"),
         (["valid", *model], "a\né", 1, "stdin:2: the byte 195 is outside the network's 128"),
         (["valid", *model, "-tokenized"], "1 x", 1, "stdin:1: 'x' is not a token"),
-        (["valid", *reversed(model)], "", 2, "run: gloam rnn valid t.cfg t.weights"),
         (["generate", *model, "-seed", "é"], "", 1, "-seed:1: the byte 195"),
         (["generate", *model, "-temp", "0"], "", 2, "'0' is not a number from"),
         (["generate", *model, "-srand", "x"], "", 2, "'x' is not a whole number"),

@@ -1,0 +1,39 @@
+#include "cli/version.h"
+
+#include "backends/cpu/simd/target.h"
+#include "base/error.h"
+#include "base/module.h"
+
+namespace gloam::cli {
+namespace {
+
+struct ModuleUse {
+  std::string_view name;
+  std::string_view purpose;
+};
+
+constexpr ModuleUse module_uses[] = {
+    {"images", "JPEG, PNG and drawing"},      {"opencv", "the other image formats"},
+    {"video", "videos, cameras and streams"}, {"onnx", "gloam export"},
+    {"mpi", "training in several processes"}, {"cuda", "NVIDIA GPUs"}};
+
+}  // namespace
+
+std::string version_line() {
+  return fmt::format("gloam {}", GLOAM_VERSION);
+}
+
+void print_version() {
+  fmt::print("{}\nSIMD target: {}\nModules:\n", version_line(),
+             backends::cpu::simd::current_target().name);
+  for (const auto& [name, purpose] : module_uses) {
+    try {
+      load_module(name, fmt::format("it is needed for {}", purpose));
+      fmt::print("  {:<8}found, for {}\n", name, purpose);
+    } catch (const Error& error) {
+      fmt::print("  {:<8}missing: {}\n", name, error.what());
+    }
+  }
+}
+
+}  // namespace gloam::cli
