@@ -1,7 +1,10 @@
 # Sets GLOAM_HAS_CUDA if the CUDA module can be built here, and says what is missing if nvcc is not.
 
 find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
-if(NOT GLOAM_CUDA OR NOT CMAKE_CUDA_COMPILER)
+if(NOT GLOAM_CUDA)
+  return()
+elseif(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "Building without CUDA, because nvcc (NVIDIA's cuda-toolkit) was not found: see docs/gpu.md")
   return()
 endif()
 execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_version)

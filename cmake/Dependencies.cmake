@@ -5,7 +5,10 @@
 #   PKG_CONFIG PREFIX module..., which gives the target PkgConfig::PREFIX
 #   HEADER, LIBRARY or PROGRAM    the arguments of find_path, find_library or find_program
 #
+# If the option is in GLOAM_IF_PRESENT, it is turned off instead, and the calling folder ends there.
+#
 # It is a macro so that the caller sees the variables that the search sets.
+set(GLOAM_IF_PRESENT "" CACHE STRING "Options that are turned off if their packages are missing")
 macro(gloam_require debian_packages)
   cmake_parse_arguments(need "" "OPTION" "PACKAGE;PKG_CONFIG;HEADER;LIBRARY;PROGRAM" ${ARGN})
   if(need_PACKAGE)
@@ -32,10 +35,21 @@ macro(gloam_require debian_packages)
     list(POP_FRONT need_arguments need_variable need_name)
     _gloam_stop_unless("${${need_variable}}" ${need_name} "${debian_packages}" "${need_OPTION}")
   endif()
+  if(need_OPTION IN_LIST GLOAM_IF_PRESENT AND NOT ${need_OPTION})
+    return()
+  endif()
 endmacro()
 
 function(_gloam_stop_unless found what debian_packages option)
   if(found)
+    return()
+  endif()
+  if(option IN_LIST GLOAM_IF_PRESENT)
+    if(${option})
+      message(WARNING "Building with ${option}=OFF, because ${what} is missing, or too old. "
+                      "On Debian and Ubuntu:\n  sudo apt install ${debian_packages}")
+    endif()
+    set_property(CACHE ${option} PROPERTY VALUE OFF)
     return()
   endif()
   set(advice "scripts/install-deps installs all that the build needs.")

@@ -7,5 +7,4 @@ gloam_library(export
 
 if(GLOAM_ONNX)
   add_subdirectory(module)
-  add_dependencies(gloam_export gloam_onnx)
 endif()
