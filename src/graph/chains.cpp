@@ -38,6 +38,12 @@ Shape filters_of(const Graph& graph, const Node& node) {
   return node.as<FilterGradient>() ? node.shape : Shape{};
 }
 
+/// Whether an element takes less time to work out than to send to memory and back.
+bool is_cheap(const Graph& graph, const Node& node) {
+  constexpr std::int64_t most_multiply_adds = 32;
+  return filters_of(graph, node).size() <= most_multiply_adds * node.shape.c;
+}
+
 /// Every band reads all of a node's filters, so they must be small beside it.
 bool suits_chain(const Graph& graph, Value value, std::int64_t band_floats) {
   if (graph[value].is_constant || banding_of(graph, value) == Banding::none) return false;
@@ -77,9 +83,14 @@ class ChainFinder {
         band_floats_(band_floats),
         least_bands_(std::max(least_bands, threads)),
         renamed_(graph.size()),
-        readers_(graph.size()) {
+        readers_(graph.size()),
+        is_overlapped_(graph.size()) {
     for (Value value = 0; value < graph.size(); ++value) {
-      for (const Value input : graph[value].inputs) ++readers_[input];
+      const Node& node = graph[value];
+      for (int i = 0; i < std::ssize(node.inputs); ++i) {
+        ++readers_[node.inputs[i]];
+        if (reads_overlap(node, i)) is_overlapped_[node.inputs[i]] = true;
+      }
     }
     for (const Value output : graph.outputs()) ++readers_[output];
   }
@@ -118,7 +129,7 @@ class ChainFinder {
   bool can_join(Value value) const {
     const Node& node = graph_[value];
     if (links_.empty() || banded_shape(graph_, value).n != samples()) return false;
-    if (!has_room_for(value)) return false;
+    if (!has_room_for(value) || is_better_first(value)) return false;
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       const auto link = links_.find(node.inputs[i]);
       if (is_waiting(node.inputs[i])) return false;
@@ -145,19 +156,28 @@ class ChainFinder {
     return floats / pixels * least_band_pixels <= band_floats_;
   }
 
-  void join(Value value) {
-    // As many multiply-adds as there is time for while an element goes to memory and back.
-    constexpr int cheap_depth = 32;
+  /// A chain that must end soon had better end before a tensor is widened than after.
+  bool is_better_first(Value value) const {
     const Node& node = graph_[value];
-    const Shape filters = filters_of(graph_, node);
-    bool is_cheap = filters.size() <= std::int64_t{cheap_depth} * node.shape.c;
+    return is_overlapped_[value] && node.shape.size() > graph_[node.inputs[0]].shape.size() &&
+           is_cheap(graph_, node) && !has_cheap_inputs(node);
+  }
+
+  bool has_cheap_inputs(const Node& node) const {
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       const auto link = links_.find(node.inputs[i]);
       if (link == links_.end()) continue;
-      ++link->second.readers;
-      is_cheap = is_cheap && link->second.is_cheap_to_repeat && !reads_overlap(node, i);
+      if (!link->second.is_cheap_to_repeat || reads_overlap(node, i)) return false;
     }
-    links_[value] = {is_cheap};
+    return true;
+  }
+
+  void join(Value value) {
+    const Node& node = graph_[value];
+    for (const Value input : node.inputs) {
+      if (const auto link = links_.find(input); link != links_.end()) ++link->second.readers;
+    }
+    links_[value] = {is_cheap(graph_, node) && has_cheap_inputs(node)};
   }
 
   int samples() const { return banded_shape(graph_, links_.begin()->first).n; }
@@ -195,7 +215,9 @@ class ChainFinder {
 
     constexpr int least_rows = 4;
     const auto down = static_cast<int>(divide_up(sample_floats, band_floats_));
-    chain.band_rows = round_up(std::max(divide_up(chain.height, down), least_rows), row_multiple);
+    int rows = divide_up(chain.height, down);
+    if (down > 2) rows = std::min(rows, chain.height / divide_up(least_bands, samples()));
+    chain.band_rows = round_up(std::max(rows, least_rows), row_multiple);
     if (down == 1) {
       chain.band_samples = static_cast<int>(std::min<std::int64_t>(
           band_floats_ / sample_floats, std::max(samples() / least_bands, 1)));
@@ -226,8 +248,9 @@ class ChainFinder {
   ChainedGraph result_;
   std::vector<Value> renamed_;
   std::vector<int> readers_;
-  std::map<Value, Link> links_;  ///< The open chain.
-  std::vector<Value> waiting_;   ///< What must come after it.
+  std::vector<bool> is_overlapped_;  ///< By the windows of some reader.
+  std::map<Value, Link> links_;      ///< The open chain.
+  std::vector<Value> waiting_;       ///< What must come after it.
 };
 
 }  // namespace

@@ -113,7 +113,12 @@ class DirectConvolution final : public PackingKernel {
     const int panels = static_cast<int>(panels_.size());
     const std::int64_t input = in_.sample_size() / groups_;
     const std::int64_t weights = std::int64_t{depth_} * filters_;
-    const int most_strips = divide_up(out_.h * out_.w, simd::gemm_pixel_multiple);
+    // Strips that are short of whole tiles for some panels are better than idle threads.
+    if (out_.h * out_.w < threads * strip_multiple_) {
+      strip_multiple_ =
+          simd::gemm_tile_pixels(simd::current_target().registers, panels_.back().width / lanes_);
+    }
+    const int most_strips = divide_up(out_.h * out_.w, strip_multiple_);
     const int wanted = divide_up(threads == 1 ? 1 : threads * tasks_per_thread, out_.n * groups_);
     strips_ = static_cast<int>(std::min<std::int64_t>(divide_up(input, budget), most_strips));
     // Whichever is smaller, the input or the weights, is the one that several threads read.
@@ -124,14 +129,14 @@ class DirectConvolution final : public PackingKernel {
       strips_ = std::min(round_up(strips_, wanted), most_strips);
       panel_sets_ = std::min(divide_up(threads, strips_), panels);
     }
-    prefetches_ = weights > budget;
+    constexpr int first_level_floats = 8192;
+    prefetches_ = weights > first_level_floats;
   }
 
   Range pixels_of(int strip) const {
-    constexpr int unit = simd::gemm_pixel_multiple;
     const int pixels = out_.h * out_.w;
-    const Range units = part_of(divide_up(pixels, unit), strips_, strip);
-    return {units.first * unit, std::min(units.end * unit, pixels)};
+    const Range units = part_of(divide_up(pixels, strip_multiple_), strips_, strip);
+    return {units.first * strip_multiple_, std::min(units.end * strip_multiple_, pixels)};
   }
 
   Range rows_of(Range pixels) const {
@@ -236,6 +241,7 @@ class DirectConvolution final : public PackingKernel {
   std::vector<std::ptrdiff_t> run_offsets_;
   int run_length_ = 0;
 
+  int strip_multiple_ = simd::gemm_pixel_multiple;
   int strips_ = 1;
   int panel_sets_ = 1;
   int runs_per_pass_ = 1;

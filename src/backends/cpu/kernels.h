@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "backends/backend.h"
 #include "backends/cpu/backend.h"
@@ -33,6 +34,9 @@ std::unique_ptr<Kernel> make_kernel(const graph::BatchNormSums& op, const Signat
 std::unique_ptr<Kernel> make_kernel(const graph::BatchNormGradient& op, const Signature& signature);
 
 // sums.cpp
+/// For an output of one pixel: of each sample or of all, of each channel or of all.
+std::unique_ptr<Kernel> sum_of_images(std::string_view name, const Shape& in, const Shape& out,
+                                      double scale);
 std::unique_ptr<Kernel> make_kernel(const graph::Sum& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Moments& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::Binarize& op, const Signature& signature);

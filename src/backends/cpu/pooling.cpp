@@ -40,7 +40,13 @@ void gather_row(const Pool& pool, const Launch& launch, int n, int y) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature&) {
+std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature& signature) {
+  // A mean of all the pixels has only one row to give the threads.
+  const Shape& in = signature.inputs[0].shape;
+  const graph::Window whole{{.size = in.h}, {.size = in.w}};
+  if (op.kind == Pool::Kind::mean && op.window == whole && in.h * in.w > 256) {
+    return sum_of_images(pool_name(op), in, signature.output.shape, 1.0 / whole.area());
+  }
   return row_kernel(pool_name(op), [op](const Launch& launch, int n, int y) {
     const View& out = launch.output;
     simd::pool_row(op, plane_of(launch.inputs[0], n), y, row_of(out, n, y),

@@ -12,20 +12,6 @@
 namespace gloam::backends::cpu {
 namespace {
 
-/// For a sum over whole images, as a bias or a gate has for its gradient.
-std::unique_ptr<Kernel> sum_of_images(const Shape& in, const Shape& out) {
-  const Slabs slabs(in, out.n, 1);
-  return plain_kernel(
-      graph::Sum::name, {.workspace = slabs.workspace_floats()}, [=](const Launch& launch) {
-        slabs.add_up(launch, [&](const Block& block, int, simd::Pixels<float> totals) {
-          simd::add_sums(block.of(launch.inputs[0]), block.extent, totals.data);
-        });
-        for_each_index(out, [&](int n, int c, int, int) {
-          launch.output(n, c, 0, 0) = static_cast<float>(slabs.sum(launch, n, 0, c, out.c));
-        });
-      });
-}
-
 /// For any axes, one element at a time.
 void sum_row(const Launch& launch, int n, int y) {
   const ConstView& in = launch.inputs[0];
@@ -97,8 +83,23 @@ void binarize_filter(const Launch& launch, int filter) {
 
 }  // namespace
 
+std::unique_ptr<Kernel> sum_of_images(std::string_view name, const Shape& in, const Shape& out,
+                                      double scale) {
+  const Slabs slabs(in, out.n, 1);
+  return plain_kernel(name, {.workspace = slabs.workspace_floats()}, [=](const Launch& launch) {
+    slabs.add_up(launch, [&](const Block& block, int, simd::Pixels<float> totals) {
+      simd::add_sums(block.of(launch.inputs[0]), block.extent, totals.data);
+    });
+    for_each_index(out, [&](int n, int c, int, int) {
+      launch.output(n, c, 0, 0) = static_cast<float>(scale * slabs.sum(launch, n, 0, c, out.c));
+    });
+  });
+}
+
 std::unique_ptr<Kernel> make_kernel(const graph::Sum& op, const Signature& signature) {
-  if (op.shape.h * op.shape.w == 1) return sum_of_images(signature.inputs[0].shape, op.shape);
+  if (op.shape.h * op.shape.w == 1) {
+    return sum_of_images(graph::Sum::name, signature.inputs[0].shape, op.shape, 1);
+  }
   return row_kernel(graph::Sum::name, sum_row);
 }
 

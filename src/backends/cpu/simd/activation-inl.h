@@ -6,7 +6,7 @@
 #define GLOAM_ACTIVATION_INL_H
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
+#include <numbers>
 
 #include "backends/cpu/simd/vectors-inl.h"
 #include "graph/activation.h"
@@ -19,9 +19,25 @@ HWY_INLINE Vector clamp(Vector x, float low, float high) {
   return hn::Min(all(high), hn::Max(all(low), x));
 }
 
-/// Highway's Exp is defined only for a range.
+/// e^x to within 3 parts in 10^7, with x held to a range in which that is a normal number.
+/// Highway's Exp also serves the numbers outside it, and takes twice as long.
 HWY_INLINE Vector bounded_exp(Vector x, float high = 80) {
-  return hn::Exp(Full{}, clamp(x, -80, high));
+  x = clamp(x, -80, high);
+  // x = n ln 2 + r. Adding 1.5 · 2^23 rounds n, and leaves 2^n's exponent in the lowest bits.
+  const Vector rounder = all(0x1.8p23F + 127);
+  const Vector rounded = hn::MulAdd(x, all(std::numbers::log2e_v<float>), rounder);
+  const Vector n = rounded - rounder;
+  constexpr float short_ln2 = 355.0F / 512;  // whose product with n is exact
+  constexpr auto rest_of_ln2 = static_cast<float>(std::numbers::ln2 - short_ln2);
+  const Vector r = hn::NegMulAdd(n, all(rest_of_ln2), hn::NegMulAdd(n, all(short_ln2), x));
+
+  // The quintic with the least relative error on ±ln 2 / 2, of those that give 1 at 0.
+  Vector power = all(0.008290229F);
+  GLOAM_UNROLL for (const float term : {0.041898392F, 0.1666764F, 0.49999145F, 0.9999997F, 1.0F}) {
+    power = hn::MulAdd(power, r, all(term));
+  }
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Full>{}, rounded));
+  return power * hn::BitCast(Full{}, exponent);
 }
 
 HWY_INLINE Vector sigmoid(Vector x) {

@@ -1,6 +1,9 @@
 #include "backends/cpu/simd/depthwise.h"
 
+#include <array>
+
 #include "backends/cpu/simd/enabled_targets.h"
+#include "base/shape.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/depthwise.cpp"
@@ -11,6 +14,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
 namespace {
+
+/// Otherwise GCC loads the value again for each instruction that uses it.
+template <class V>
+HWY_INLINE V in_register(V value) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
 
 /// One pixel, for any window.
 template <class D>
@@ -31,57 +43,68 @@ HWY_NOINLINE void single_pixel(D d, const DepthwiseRow& row, graph::Taps taps_y,
   });
 }
 
-/// `Count` neighbouring pixels from `x` on. Each input is loaded once, and added to every pixel
-/// whose window covers it. Only an `Edge` tile may reach past the sides of the image.
-template <int Size, int Stride, int Count, bool Edge, class D>
-HWY_NOINLINE void tile(D d, const DepthwiseRow& row, graph::Taps taps_y, int x) {
-  constexpr int lanes = lanes_of<D>;
-  const Plane input = row.input;
-  const Destination to = row.to;
-  const int left = row.window.x.source(x);
-  const std::ptrdiff_t top = row.window.y.source(row.y, taps_y.first);
-  const std::ptrdiff_t corner = (top * input.width + left) * input.pixel_stride;
-  const std::ptrdiff_t row_step = row.window.y.dilation * input.width * input.pixel_stride;
-  const int weights_per_channel = row.window.area() + 1;
+/// The whole row, for one vector of channels. The filter stays in registers and slides along it.
+/// Each input is loaded once, and added to the sums of all the windows that are open over it.
+template <int Rows, int Columns, int Stride, class D, class SomePart>
+HWY_INLINE void slide(D d, const SomePart& part, int channel, const DepthwiseRow& row,
+                      std::array<Pixels<const float>, Rows> inputs, const float*& upcoming) {
+  const float* const weights = row.weights + channel * (Rows * Columns + 1);
+  const auto bias = hn::LoadU(d, weights);
+  hn::Vec<D> taps[Rows * Columns];
+  GLOAM_UNROLL for (int i = 0; i < Rows * Columns; ++i) {
+    taps[i] = hn::LoadU(d, weights + (1 + i) * lanes_of<D>);
+  }
+  GLOAM_UNROLL for (auto& input : inputs) input.data += input.stride == 0 ? 0 : channel;
 
-  for_each_vector(d, row.channels, [&](auto part, int channel) GLOAM_LAMBDA {
-    const float* weights = row.weights + channel * weights_per_channel;
-    hn::Vec<D> sums[Count];
-    GLOAM_UNROLL for (auto& sum : sums) sum = hn::LoadU(d, weights);
-    weights += (1 + taps_y.first * Size) * lanes;
-
-    std::ptrdiff_t start = corner + channel;
-    for (int ty = taps_y.first; ty < taps_y.end; ++ty, start += row_step, weights += Size * lanes) {
-      hn::Vec<D> taps[Size];
-      GLOAM_UNROLL for (int tx = 0; tx < Size; ++tx) taps[tx] = hn::LoadU(d, weights + tx * lanes);
-      GLOAM_UNROLL for (int column = 0; column < (Count - 1) * Stride + Size; ++column) {
-        if (Edge && (left + column < 0 || left + column >= input.width)) continue;
-        const auto value = part.load(input.data + (start + column * input.pixel_stride));
-        GLOAM_UNROLL for (int i = 0; i < Count; ++i) {
-          const int tx = column - i * Stride;
-          if (tx >= 0 && tx < Size) sums[i] = hn::MulAdd(value, taps[tx], sums[i]);
+  // sums[age] is of the window that opened that many steps ago.
+  constexpr int open = divide_up(Columns, Stride);
+  hn::Vec<D> sums[open];
+  GLOAM_UNROLL for (auto& sum : sums) sum = bias;
+  const Destination to = row.to;  // a copy, which the stores cannot alias
+  const auto input_width = static_cast<unsigned>(row.input.width);
+  for (int x = 1 - open, end = row.width, column = row.window.x.source(0); x < end; ++x) {
+    GLOAM_UNROLL for (int phase = 0; phase < Stride; ++phase, ++column) {
+      if (HWY_UNLIKELY(static_cast<unsigned>(column) >= input_width)) continue;
+      GLOAM_UNROLL for (int i = 0; i < Stride; ++i, upcoming += lanes_of<D>) {
+        __builtin_prefetch(upcoming, 0, 2);
+      }
+      GLOAM_UNROLL for (int ty = 0; ty < Rows; ++ty) {
+        const auto value = in_register(part.load(inputs[ty].data));
+        inputs[ty].data += inputs[ty].stride;
+        GLOAM_UNROLL for (int age = 0, tx = phase; tx < Columns; ++age, tx += Stride) {
+          sums[age] = hn::MulAdd(value, taps[ty * Columns + tx], sums[age]);
         }
       }
     }
-    GLOAM_UNROLL for (int i = 0; i < Count; ++i) deliver(sums[i], part, to, x + i, channel);
-  });
+    if (HWY_LIKELY(x >= 0)) deliver(sums[open - 1], part, to, x, channel);
+    GLOAM_UNROLL for (int age = open - 1; age > 0; --age) sums[age] = sums[age - 1];
+    sums[0] = bias;
+  }
 }
 
-/// Covers as much of the row as tiles can, and returns how much that is.
-template <int Size, int Stride, class D>
-HWY_INLINE int tiles(D d, const DepthwiseRow& row, graph::Taps taps_y) {
-  const graph::WindowAxis& axis = row.window.x;
-  if (axis.size != Size || axis.stride != Stride || axis.dilation != 1) return 0;
-  int x = 0;
-  for (; x + 8 <= row.width; x += 8) {
-    if (axis.source(x) >= 0 && axis.source(x + 7, Size - 1) < row.input.width) {
-      tile<Size, Stride, 8, false>(d, row, taps_y, x);
-    } else {
-      tile<Size, Stride, 8, true>(d, row, taps_y, x);
-    }
+/// Does the row, if its window is this one.
+template <int Rows, int Columns, int Stride, class D>
+HWY_NOINLINE bool try_sliding(D d, const DepthwiseRow& row) {
+  const graph::Window& window = row.window;
+  if (window.y.size != Rows || window.x.size != Columns || window.x.stride != Stride ||
+      window.x.dilation != 1) {
+    return false;
   }
-  for (; x + 2 <= row.width; x += 2) tile<Size, Stride, 2, true>(d, row, taps_y, x);
-  return x;
+  static constexpr float outside[lanes_of<D>] = {};
+  std::array<Pixels<const float>, Rows> inputs;
+  for (int ty = 0; ty < Rows; ++ty) {
+    const int y = window.y.source(row.y, ty);
+    inputs[ty] = {outside, 0};
+    if (y < 0 || y >= row.input.height) continue;
+    inputs[ty] = {row.input.at(y, std::max(window.x.source(0), 0)), row.input.pixel_stride};
+  }
+  // Sliding skips through memory, which then is slow. So the next rows are fetched in their order.
+  const int next = std::clamp(window.y.source(row.y, Rows - 1) + 1, 0, row.input.height - 1);
+  const float* upcoming = row.input.at(next, 0);
+  for_each_vector(d, row.channels, [&](auto part, int channel) GLOAM_LAMBDA {
+    slide<Rows, Columns, Stride>(d, part, channel, row, inputs, upcoming);
+  });
+  return true;
 }
 
 /// `Count` neighbouring taps from (`ty`, `first_tx`) on, which share each load of the gradient.
@@ -120,13 +143,17 @@ HWY_NOINLINE void tap_gradients(D d, const DepthwiseGradientRow& row, int ty, in
 }  // namespace
 
 void run_depthwise_row(const DepthwiseRow& row) {
-  const graph::Taps taps_y = row.window.y.taps_inside(row.y, row.input.height);
   with_lanes(row.lanes, [&](auto d) GLOAM_LAMBDA {
-    // At most one of these fits the window. The first two are phases of a strided one's gradient.
-    int x = tiles<1, 1>(d, row, taps_y) + tiles<2, 1>(d, row, taps_y) +
-            tiles<3, 1>(d, row, taps_y) + tiles<3, 2>(d, row, taps_y) +
-            tiles<5, 1>(d, row, taps_y) + tiles<5, 2>(d, row, taps_y);
-    for (; x < row.width; ++x) single_pixel(d, row, taps_y, x);
+    if (try_sliding<3, 3, 1>(d, row) || try_sliding<3, 3, 2>(d, row) ||
+        try_sliding<5, 5, 1>(d, row) || try_sliding<5, 5, 2>(d, row) ||
+        // The phases of the gradients of those at stride 2.
+        try_sliding<1, 1, 1>(d, row) || try_sliding<1, 2, 1>(d, row) ||
+        try_sliding<2, 1, 1>(d, row) || try_sliding<2, 2, 1>(d, row) ||
+        try_sliding<2, 3, 1>(d, row) || try_sliding<3, 2, 1>(d, row)) {
+      return;
+    }
+    const graph::Taps taps_y = row.window.y.taps_inside(row.y, row.input.height);
+    for (int x = 0; x < row.width; ++x) single_pixel(d, row, taps_y, x);
   });
 }
 

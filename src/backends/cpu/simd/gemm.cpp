@@ -15,12 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gloam::backends::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-/// The pixels in a register tile. The accumulators, one row of weights and one broadcast input
-/// must fit in the vector registers, and a pointer for each pixel in the general ones.
-constexpr int tile_pixels(int vectors) {
-  return (vector_registers - vectors - 1) / vectors >= 8 ? 8 : 6;
-}
-
 /// How the inner loop moves through its operands. Each way is compiled on its own, because the
 /// general registers do not suffice for all at once.
 enum class Walk { adjacent, prefetching, strided, strided_prefetching };
@@ -127,7 +121,7 @@ HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
 
 template <int Vectors, Walk How, class D>
 HWY_NOINLINE void panel(D d, const Gemm& product) {
-  constexpr int rows = tile_pixels(Vectors);
+  constexpr int rows = gemm_tile_pixels(vector_registers, Vectors);
   Cursor cursor{product.patches.row_start, product.patches.first_column, 0};
   if constexpr (prefetches(How)) {
     // Spread evenly over all the steps, so that memory is busy for as long as the arithmetic is.

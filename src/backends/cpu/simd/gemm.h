@@ -16,6 +16,12 @@ constexpr int gemm_max_vectors(int registers) {
   return registers >= 32 ? 4 : 2;
 }
 
+/// The pixels in a register tile. The accumulators, one row of weights and one broadcast input
+/// must fit in the vector registers, and a pointer for each pixel in the general ones.
+constexpr int gemm_tile_pixels(int registers, int vectors) {
+  return (registers - vectors - 1) / vectors >= 8 ? 8 : 6;
+}
+
 /// The left side of a product: one row for each output pixel, gathered from an image where it lies.
 /// A pixel's row is `run_length` floats, `run_step` apart, at each of `run_offsets` from the corner
 /// of its patch.
