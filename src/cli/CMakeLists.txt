@@ -13,6 +13,8 @@ add_executable(gloam
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
   export.cpp
   command_table.cpp dispatch.cpp completion.cpp file_order.cpp version.cpp
+  built_in_sets.cpp classifier_list.cpp label_saver.cpp layer_timer.cpp speed.cpp weights_commands.cpp
+  weights_output.cpp wording.cpp
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(gloam PRIVATE gloam_export)

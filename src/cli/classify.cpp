@@ -10,6 +10,7 @@
 #include "cli/image_run.h"
 #include "cli/json.h"
 #include "cli/model_arguments.h"
+#include "cli/wording.h"
 #include "gloam/gloam.h"
 
 namespace gloam::cli {
@@ -30,7 +31,10 @@ int run_classifier(CommandLine& line, bool as_darknet) {
              as_darknet ? "How many classes to print (default: the .data file's top, or 1)"
                         : "How many classes to print (default: 5)");
   line.flag("json", as_json, "Print a JSON array with an object for each image");
+  Wording wording = Wording::alexeyab;
+  declare_wording(line, wording);
   line.parse();
+  const bool as_pjreddie = wording == Wording::pjreddie;
 
   Classifier classifier(arguments.load(), arguments.run_options());
   ClassifyOptions options;
@@ -43,13 +47,19 @@ int run_classifier(CommandLine& line, bool as_darknet) {
       !as_json, [&](const std::string& path, const Image& image, const auto& picture) {
         const Stopwatch stopwatch;
         const std::vector<Prediction> predictions = classifier.classify(image, options);
-        ImageResult result{.text = timing_line(path, stopwatch.milliseconds())};
+        ImageResult result;
+        if (as_pjreddie) {
+          fmt::print(stderr, "{}", seconds_line(path, stopwatch.milliseconds()));
+        } else {
+          result.text = timing_line(path, stopwatch.milliseconds());
+        }
         if (!predictions.empty()) result.to_draw = {frame_for(predictions.front(), image)};
 
         Json record = describe_image(path, image, picture);
         Json& classes = record["classes"] = Json::array();
         for (const auto& [class_id, name, score] : predictions) {
-          result.text += fmt::format("{}: {:f}\n", printable(name), score);
+          result.text += as_pjreddie ? fmt::format("{:5.2f}%: {}\n", 100 * score, printable(name))
+                                     : fmt::format("{}: {:f}\n", printable(name), score);
           classes.push_back({{"class_id", class_id}, {"name", name}, {"score", shortest(score)}});
         }
         if (array) result.text = array->element(record);

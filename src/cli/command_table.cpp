@@ -47,6 +47,18 @@ constexpr Command measuring_commands[] = {
 constexpr Command converting_commands[] = {
     {"partial", "Save a model's first layers, for another to start from",
      "yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29", partial},
+    {"average", "Average several weights files of one cfg",
+     "tiny.cfg mean.weights tiny_1000.weights tiny_2000.weights", average},
+    {"denormalize", "Fold the batch norms into the weights, and drop them",
+     "tiny.cfg tiny.weights new.weights", denormalize},
+    {"reset", "Fold them, but keep batch norms that change nothing",
+     "tiny.cfg tiny.weights new.weights", reset},
+    {"normalize", "Add batch norms that change nothing", "tiny.cfg tiny.weights new.weights",
+     normalize},
+    {"rgbgr", "Swap red and blue in the first convolution", "tiny.cfg tiny.weights new.weights",
+     rgbgr},
+    {"rescale", "Make weights for pixels from -1 to 1 take them from 0 to 1",
+     "tiny.cfg tiny.weights new.weights", rescale},
 };
 
 constexpr Command inspecting_commands[] = {
@@ -70,15 +82,52 @@ constexpr Command inspecting_commands[] = {
      "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg --labels dog.txt", visualize},
 };
 
+constexpr Command older_commands[] = {
+    {"yolo test", "Detect, with the names of VOC built in", "yolo.cfg yolo.weights dog.jpg",
+     yolo_test},
+    {"yolo train", "Train a detector on Darknet's list of VOC images",
+     "yolo.cfg extraction.conv.weights", yolo_train},
+    {"yolo valid", "Write results for Darknet's list of VOC images", "yolo.cfg yolo.weights",
+     yolo_valid},
+    {"yolo recall", "Measure how many objects of Darknet's list get a box", "yolo.cfg yolo.weights",
+     yolo_recall},
+    {"coco test", "Detect, with the names of COCO built in", "coco.cfg coco.weights dog.jpg",
+     coco_test},
+    {"coco train", "Train a detector on Darknet's list of COCO images",
+     "coco.cfg extraction.conv.weights", coco_train},
+    {"coco valid", "Write results for Darknet's list of COCO images", "coco.cfg coco.weights",
+     coco_valid},
+    {"coco recall", "Measure how many objects of Darknet's list get a box", "coco.cfg coco.weights",
+     coco_recall},
+    {"classifier valid10", "Measure a classifier's accuracy on ten crops of each image",
+     "pets.data pets.cfg pets.weights", classifier_valid10},
+    {"classifier validmulti", "Measure a classifier's accuracy at several sizes, with mirrors",
+     "pets.data pets.cfg pets.weights", classifier_validmulti},
+    {"classifier validcrop", "Measure a classifier's accuracy on stretched images",
+     "pets.data pets.cfg pets.weights", classifier_validcrop},
+    {"classifier validfull", "Measure a classifier's accuracy on whole, undistorted images",
+     "pets.data pets.cfg pets.weights", classifier_validfull},
+    {"classifier label", "Print the best class of each image in the `test` list",
+     "pets.data pets.cfg pets.weights", classifier_label},
+    {"classifier test", "Print all scores of each image in the `test` list",
+     "pets.data pets.cfg pets.weights", classifier_test},
+    {"ops", "Count a network's floating-point operations", "yolov4-tiny.cfg", ops},
+    {"speed", "Time a network as Darknet does", "yolov4-tiny.cfg 100", speed},
+};
+
 constexpr Command installation_commands[] = {
     {"devices", "List what gloam can run on, or say why there is no GPU", "", devices},
     {"completion", "Print a script that completes gloam's commands in a shell", "bash", completion},
 };
 
 constexpr CommandGroup groups[] = {
-    {"Run a model", running_commands},          {"Train", training_commands},
-    {"Measure a model", measuring_commands},    {"Convert weights", converting_commands},
-    {"Inspect and debug", inspecting_commands}, {"This installation", installation_commands},
+    {"Run a model", running_commands},
+    {"Train", training_commands},
+    {"Measure a model", measuring_commands},
+    {"Convert weights", converting_commands},
+    {"Inspect and debug", inspecting_commands},
+    {"Darknet's other commands", older_commands, true},
+    {"This installation", installation_commands},
 };
 
 constexpr std::string_view experiment_names[] = {"3d",

@@ -32,5 +32,27 @@ int compare(CommandLine& line);
 int visualize(CommandLine& line);
 int devices(CommandLine& line);
 int completion(CommandLine& line);
+int classifier_valid10(CommandLine& line);
+int classifier_validmulti(CommandLine& line);
+int classifier_validcrop(CommandLine& line);
+int classifier_validfull(CommandLine& line);
+int classifier_label(CommandLine& line);
+int classifier_test(CommandLine& line);
+int yolo_test(CommandLine& line);
+int yolo_train(CommandLine& line);
+int yolo_valid(CommandLine& line);
+int yolo_recall(CommandLine& line);
+int coco_test(CommandLine& line);
+int coco_train(CommandLine& line);
+int coco_valid(CommandLine& line);
+int coco_recall(CommandLine& line);
+int denormalize(CommandLine& line);
+int reset(CommandLine& line);
+int normalize(CommandLine& line);
+int rgbgr(CommandLine& line);
+int rescale(CommandLine& line);
+int average(CommandLine& line);
+int ops(CommandLine& line);
+int speed(CommandLine& line);
 
 }  // namespace gloam::cli

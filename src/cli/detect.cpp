@@ -1,4 +1,5 @@
-// `gloam detect` and `gloam detector test`, which differ in where the class names come from.
+// `gloam detect`, `detector test`, `yolo test` and `coco test`, which differ in where the class
+// names come from.
 
 #include <nlohmann/json.hpp>
 
@@ -9,10 +10,14 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
+#include "cli/file_order.h"
 #include "cli/image_paths.h"
 #include "cli/image_run.h"
 #include "cli/json.h"
+#include "cli/label_saver.h"
+#include "cli/layer_timer.h"
 #include "cli/model_arguments.h"
+#include "cli/wording.h"
 #include "gloam/gloam.h"
 
 namespace gloam::cli {
@@ -42,11 +47,20 @@ void check_result_path(const std::filesystem::path& path) {
   }
 }
 
-int run_detector(CommandLine& line, bool as_darknet) {
-  ModelArguments arguments(line, Task::detection, as_darknet);
+int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in = nullptr) {
+  ModelArguments arguments(line, Task::detection, as_darknet && !built_in);
   ImageRun images(line, true);
   DetectOptions options;
   if (!as_darknet) options.threshold = 0.24F;  // as in Darknet's `detect`
+  Wording wording = Wording::alexeyab;
+  if (built_in) {
+    // Both forks have left these commands as pjreddie wrote them.
+    arguments.use(*built_in);
+    options.threshold = 0.2F;
+    options.nms_threshold = 0.4F;
+    wording = Wording::pjreddie;
+  }
+  bool times_layers = false;
   bool letterbox = false;
   bool with_boxes = false;
   bool as_json = false;
@@ -58,31 +72,43 @@ int run_detector(CommandLine& line, bool as_darknet) {
   line.flag("mirror", options.mirror, "Average with each image's mirror; takes twice as long");
   line.flag("ext_output", with_boxes, "Print each box, in pixels");
   line.flag("json", as_json, "Print a JSON array with an object for each image");
-  line.path("out", result_path, "Also write Darknet's JSON to this file");
-  line.refused("save_labels", "gloam cannot write label files; -out gives the same boxes as JSON");
+  line.path("out", result_path,
+            "Also write Darknet's JSON to this file; or with --format pjreddie, name the picture");
+  declare_wording(line, wording);
+  line.flag("benchmark_layers", times_layers, "Also print each layer's time for each image");
+  LabelSaver labels(line);
   line.parse();
+  if (times_layers && as_json)
+    throw UsageError("-benchmark_layers prints text, so not with --json");
+  if (wording == Wording::pjreddie && !result_path.empty() &&
+      !has_extension(result_path, ".json")) {
+    images.name_picture(std::exchange(result_path, ""));
+  }
   check_result_path(result_path);
   if (letterbox) options.fit = Fit::letterbox;
 
   Model model = arguments.load();
-  const std::string heading = as_darknet ? head_lines(model) : "";
+  const std::string heading = as_darknet && wording == Wording::alexeyab ? head_lines(model) : "";
+  std::optional<LayerTimer> timer;
+  if (times_layers) timer.emplace(model, arguments.run_options());
   Detector detector(std::move(model), arguments.run_options());
   std::optional<ResultFile> result_file;
   if (!result_path.empty()) result_file.emplace(portable_path(result_path));
   std::optional<JsonArrayPrinter> array;
   if (as_json) array.emplace();
 
-  return images.run(
-      !as_json, [&](const std::string& path, const Image& image, const auto& picture) {
+  const int status =
+      images.run(!as_json, [&](const std::string& path, const Image& image, const auto& picture) {
         const Stopwatch stopwatch;
         const std::vector<Detection> detections = detector.detect(image, options);
         const double milliseconds = stopwatch.milliseconds();
         if (result_file) result_file->add_frame(path, image, detections);
+        labels.save(portable_path(path), image, detections);
 
         ImageResult result{.to_draw = detections};
         if (!array) {
-          result.text =
-              heading + timing_line(path, milliseconds) + detection_lines(detections, with_boxes);
+          result.text = heading + (timer ? timer->lines(image) : "") +
+                        image_lines(wording, path, milliseconds, detections, with_boxes);
           return result;
         }
         Json record = describe_image(path, image, picture);
@@ -91,6 +117,8 @@ int run_detector(CommandLine& line, bool as_darknet) {
         result.text = array->element(record);
         return result;
       });
+  labels.summarize();
+  return status;
 }
 
 }  // namespace
@@ -101,6 +129,14 @@ int detect(CommandLine& line) {
 
 int detector_test(CommandLine& line) {
   return run_detector(line, true);
+}
+
+int yolo_test(CommandLine& line) {
+  return run_detector(line, true, &voc_set);
+}
+
+int coco_test(CommandLine& line) {
+  return run_detector(line, true, &coco_set);
 }
 
 }  // namespace gloam::cli

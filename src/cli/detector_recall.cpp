@@ -5,14 +5,18 @@
 #include "cli/dataset_run.h"
 
 namespace gloam::cli {
+namespace {
 
-int detector_recall(CommandLine& line) {
-  ModelArguments arguments(line, Task::detection, true);
+int measure_recall(CommandLine& line, const BuiltInSet* built_in) {
+  ModelArguments arguments(line, Task::detection, !built_in);
+  if (built_in) arguments.use(*built_in, built_in->recall_list);
   line.parse();
 
   DatasetRun run(arguments);
   eval::TestSet set = run.read_labelled({eval::test_files(run.data()).list});
-  run.detect(eval::recall_search(run.darknet()), set);
+  eval::Search search = eval::recall_search(run.darknet());
+  if (built_in) search.nms_threshold = 1;  // `yolo` and `coco` suppress nothing here
+  run.detect(search, set);
 
   std::size_t images = 0;
   std::size_t proposals = 0;
@@ -36,6 +40,20 @@ int detector_recall(CommandLine& line) {
                            iou_sum * each_truth, static_cast<double>(recalled) * each_truth));
   }
   return 0;
+}
+
+}  // namespace
+
+int detector_recall(CommandLine& line) {
+  return measure_recall(line, nullptr);
+}
+
+int yolo_recall(CommandLine& line) {
+  return measure_recall(line, &voc_set);
+}
+
+int coco_recall(CommandLine& line) {
+  return measure_recall(line, &coco_set);
 }
 
 }  // namespace gloam::cli

@@ -1,8 +1,18 @@
+#include "cli/built_in_sets.h"
 #include "cli/commands.h"
 #include "cli/training_arguments.h"
 #include "loop/detector_task.h"
 
 namespace gloam::cli {
+namespace {
+
+int train_on(CommandLine& line, const BuiltInSet& set) {
+  TrainingArguments arguments(line, loop::Kind::detector, set.train_list);
+  line.parse();
+  return arguments.train(loop::detector_task({}));
+}
+
+}  // namespace
 
 int detector_train(CommandLine& line) {
   TrainingArguments arguments(line, loop::Kind::detector);
@@ -14,6 +24,14 @@ int detector_train(CommandLine& line) {
   line.fraction("iou_thresh", options.scores.iou_threshold, "For -map: the overlap that is a hit");
   line.parse();
   return arguments.train(loop::detector_task(options));
+}
+
+int yolo_train(CommandLine& line) {
+  return train_on(line, voc_set);
+}
+
+int coco_train(CommandLine& line) {
+  return train_on(line, coco_set);
 }
 
 }  // namespace gloam::cli

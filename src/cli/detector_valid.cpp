@@ -1,4 +1,5 @@
 // `gloam detector valid`, and pjreddie's `valid2`, which averages each image with its mirror.
+// `yolo valid` and `coco valid` are their forerunners, with thresholds of their own.
 
 #include "base/file.h"
 #include "cli/commands.h"
@@ -11,8 +12,9 @@
 namespace gloam::cli {
 namespace {
 
-int write_detector_results(CommandLine& line, bool mirror) {
-  ModelArguments arguments(line, Task::detection, true);
+int write_detector_results(CommandLine& line, bool mirror, const BuiltInSet* built_in = nullptr) {
+  ModelArguments arguments(line, Task::detection, !built_in);
+  if (built_in) arguments.use(*built_in, built_in->valid_list);
   std::string name;
   std::string annotations;
   bool letterbox = false;
@@ -24,9 +26,14 @@ int write_detector_results(CommandLine& line, bool mirror) {
   DatasetRun run(arguments);
   eval::TestSet set = run.read_unlabelled(data::list_file(run.data(), "valid", "data/train.list"));
   Warnings warnings(print_warning);
-  const ResultFiles files(run.data(), name, portable_path(annotations), set, warnings);
+  ResultFiles files(run.data(), name, portable_path(annotations), set, warnings);
   eval::Search search = eval::valid_search(run.darknet());
   search.mirror = mirror;
+  if (built_in) {
+    search.threshold = built_in->valid_threshold;
+    search.nms_threshold = 0.5F;
+    files.count_pixels_from_zero();
+  }
   if (letterbox) search.fit = Fit::letterbox;
 
   fmt::print("{}", head_lines(run.model()));
@@ -49,6 +56,14 @@ int detector_valid(CommandLine& line) {
 
 int detector_valid2(CommandLine& line) {
   return write_detector_results(line, true);
+}
+
+int yolo_valid(CommandLine& line) {
+  return write_detector_results(line, false, &voc_set);
+}
+
+int coco_valid(CommandLine& line) {
+  return write_detector_results(line, false, &coco_set);
 }
 
 }  // namespace gloam::cli

@@ -50,7 +50,7 @@ std::vector<std::string> ImageRun::list_images() {
     }
   }
   is_alone_ = images.size() == 1 && !has_folder;
-  if (!is_alone_ && !images.empty() && picture_folder_.empty()) picture_folder_ = "predictions";
+  if (!is_alone_ && !images.empty() && picture_folder_.empty()) picture_folder_ = picture_stem_;
   return images;
 }
 
@@ -58,7 +58,8 @@ std::vector<std::string> ImageRun::list_images() {
 fs::path ImageRun::picture_for(const fs::path& image) {
   taken_.insert(identity_of(image));
   const bool in_folder = !picture_folder_.empty();
-  const fs::path stem = in_folder ? portable_path(picture_folder_) / image.stem() : "predictions";
+  const fs::path stem =
+      in_folder ? portable_path(picture_folder_) / image.stem() : portable_path(picture_stem_);
   fs::path picture = stem.string() + ".jpg";
   // A file among the user's images may be one of them, and stdin may yet name any file.
   const bool keeps_files =

@@ -32,6 +32,9 @@ class ImageRun {
   ImageRun(const ImageRun&) = delete;
   ImageRun& operator=(const ImageRun&) = delete;
 
+  /// In place of "predictions".
+  void name_picture(std::string stem) { picture_stem_ = std::move(stem); }
+
   /// `prompts` prints Darknet's prompt before each path from stdin. Returns the exit status.
   int run(bool prompts, const Handler& handle);
 
@@ -45,6 +48,7 @@ class ImageRun {
   bool draws_;
   std::vector<std::string> arguments_;
   std::string picture_folder_;
+  std::string picture_stem_ = "predictions";
   bool no_pictures_ = false;
 
   bool is_alone_ = false;

@@ -154,9 +154,15 @@ void ModelArguments::check_order() const {
   }
 }
 
+void ModelArguments::use(const BuiltInSet& set, std::string_view list) {
+  built_in_names_ = set.class_names();
+  data_ = set.as_data(list);
+}
+
 std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
   const bool classifies = task_ == Task::classification;
   if (!names_.empty()) return portable_path(names_);
+  if (!built_in_names_.empty() || !needs_names_) return {};
   if (data_) return darknet::names_file(*data_, classifies);
   if (auto beside = darknet::names_beside(portable_path(cfg_), warnings)) return *beside;
   const char* const darknets = classifies ? "cfg/imagenet1k.data" : "cfg/coco.data";
@@ -169,14 +175,17 @@ Model ModelArguments::load() {
   Warnings warnings(print_warning);
   if (!data_path_.empty()) data_ = darknet::read_data_file(portable_path(data_path_), warnings);
   const std::filesystem::path names = find_names(warnings);
-  Model model =
-      Model::load(portable_path(cfg_), portable_path(weights_),
-                  {.names_file = names, .dialect = dialect_, .on_warning = print_warning});
+  if (!names.empty()) built_in_names_.clear();
+  Model model = Model::load(portable_path(cfg_), portable_path(weights_),
+                            {.names_file = names,
+                             .class_names = built_in_names_,
+                             .dialect = dialect_,
+                             .on_warning = print_warning});
   if (size_) model = model.with_input_size(size_->width, size_->height);
 
   const darknet::Model& loaded = detail::ModelData::of(model)->darknet;
   if (data_) check_classes(*data_, loaded.network.classes(), classes_location(loaded), warnings);
-  if (names.empty()) {
+  if (names.empty() && built_in_names_.empty() && needs_names_) {
     warnings.add(
         {}, "classes are shown by number; to name them give --names FILE, or put {} beside the cfg",
         portable_path(cfg_).filename().replace_extension(".names").string());

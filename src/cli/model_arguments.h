@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/built_in_sets.h"
 #include "cli/command_line.h"
 #include "darknet/model.h"
 #include "darknet/section.h"
@@ -41,6 +42,11 @@ class ModelArguments {
   ModelArguments(const ModelArguments&) = delete;
   ModelArguments& operator=(const ModelArguments&) = delete;
 
+  /// For `yolo` and `coco`: the set stands in for a .data file whose `valid` is this list.
+  void use(const BuiltInSet& set, std::string_view list = {});
+  /// For a command that prints no class's name.
+  void do_without_names() { needs_names_ = false; }
+
   /// Call once the line is parsed.
   Model load();
 
@@ -59,6 +65,8 @@ class ModelArguments {
   std::string cfg_;
   std::string weights_;
   std::string names_;
+  std::vector<std::string> built_in_names_;
+  bool needs_names_ = true;
   Dialect dialect_ = Dialect::automatic;
   std::optional<Size> size_;
   RunOptions run_;

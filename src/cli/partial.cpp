@@ -3,9 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "cli/model_arguments.h"
-#include "darknet/weights_writer.h"
+#include "cli/weights_output.h"
 
 namespace gloam::cli {
 namespace {
@@ -24,24 +23,15 @@ int read_layer_count(const std::string& text, const std::string& cfg, int layers
 int partial(CommandLine& line) {
   std::string cfg;
   std::string weights;
-  std::string output;
   std::string count;
-  Dialect dialect = Dialect::automatic;
-  RunOptions unused;
   line.required("CFG", cfg, "The network");
   line.required("WEIGHTS", weights, "Its weights, or at least those of the layers to keep");
-  line.required("OUTPUT", output, "The file to write");
+  WeightsOutput output(line);
   line.required("LAYERS", count, "How many layers to keep, from the first on");
-  declare_dialect(line, dialect);
-  declare_run_options(line, unused);
   line.parse();
-  for (const std::string& input : {cfg, weights}) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(portable_path(input), portable_path(output), absent)) continue;
-    throw UsageError(fmt::format("{} is an input; give another name as OUTPUT", output));
-  }
+  output.refuse_to_replace({cfg, weights});
 
-  darknet::Model model = load_model_to_train(cfg, weights, dialect, std::nullopt, 0);
+  darknet::Model model = load_model_to_train(cfg, weights, output.dialect(), std::nullopt, 0);
   const int layers = read_layer_count(count, cfg, static_cast<int>(model.network.layers.size()));
   const bool has_all = darknet::WeightsFile(portable_path(weights)).fits(model.network);
   const Buffer fresh = has_all ? Buffer() : parameters_to_train(model, 0);
@@ -58,10 +48,8 @@ int partial(CommandLine& line) {
             arrays.back().layer);
   }
 
-  Warnings warnings(print_warning);
-  print_note("Saving weights to " + output);
-  write_weights(portable_path(output), model, model.parameters.span(), 0, warnings);
-  warnings.summarize();
+  model.seen = 0;
+  output.save(model);
   return 0;
 }
 

@@ -126,8 +126,9 @@ std::string ResultFiles::record(const eval::Scene& scene, const eval::Found& fou
   const std::string& image = image_ids_[scene.position];
   switch (format_) {
     case Format::voc: {
-      // VOC numbers its pixels from 1.
-      const auto pixel = [](double at, int side) { return std::min<double>(at + 1, side); };
+      const auto pixel = [&](double at, int side) {
+        return std::min<double>(at + first_pixel_, side);
+      };
       return fmt::format("{} {:f} {:f} {:f} {:f} {:f}\n", image, found.score,
                          pixel(left, scene.width), pixel(top, scene.height),
                          pixel(right, scene.width), pixel(bottom, scene.height));

@@ -18,6 +18,9 @@ class ResultFiles {
               const std::filesystem::path& annotations, const eval::TestSet& set,
               Warnings& warnings);
 
+  /// As `yolo valid` does, although VOC numbers them from 1.
+  void count_pixels_from_zero() { first_pixel_ = 0; }
+
   /// The set may have lost scenes meanwhile. Returns where the results are.
   std::filesystem::path write(const eval::TestSet& set) const;
 
@@ -34,6 +37,7 @@ class ResultFiles {
                       bool is_json) const;
 
   Format format_;
+  int first_pixel_ = 1;
   std::filesystem::path stem_;
   /// Both as they stand in a record. Images go by their positions, and a class may have no id.
   std::vector<std::string> image_ids_;

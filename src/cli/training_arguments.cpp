@@ -21,9 +21,14 @@ bool is_on_a_terminal() {
 
 }  // namespace
 
-TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) {
+TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind,
+                                     std::string_view built_in_list) {
   const bool has_images = kind != loop::Kind::text;
-  if (has_images) line.required("DATA", data_, "The .data file, which names the lists of images");
+  if (!built_in_list.empty()) {
+    settings_.data_overrides["train"] = built_in_list;
+  } else if (has_images) {
+    line.required("DATA", data_, "The .data file, which names the lists of images");
+  }
   line.required("CFG", cfg_, "The network, with its batch, schedule and augmentation");
   line.optional("WEIGHTS", weights_, "A checkpoint to go on from, or another model's first layers");
   line.flag("clear", settings_.clear, "Start at iteration 1, however long WEIGHTS were trained");
@@ -32,6 +37,10 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind) {
   line.path("backup", backup_,
             has_images ? "The folder for checkpoints (default: the .data file's, or backup)"
                        : "The folder for checkpoints (default: backup)");
+  line.count(
+      "save_weights",
+      [this](int period) { settings_.data_overrides["saveweights"] = std::to_string(period); },
+      "Keep a numbered checkpoint every N iterations, as `saveweights` in a .data file does", 1);
   if (has_images) {
     line.flag("show_imgs", shows_images_, "Save the first samples, as augmented, into samples/");
   }

@@ -13,8 +13,9 @@ namespace gloam::cli {
 class TrainingArguments {
  public:
   /// Declares [DATA] CFG [WEIGHTS], -clear, --seed, --backup, -gpus, -dont_show and the run flags.
-  /// Text has no DATA, and only the others have -show_imgs.
-  TrainingArguments(CommandLine& line, loop::Kind kind);
+  /// Text has no DATA, and only the others have -show_imgs. Nor is there DATA with a built-in list
+  /// of images.
+  TrainingArguments(CommandLine& line, loop::Kind kind, std::string_view built_in_list = {});
   TrainingArguments(const TrainingArguments&) = delete;
   TrainingArguments& operator=(const TrainingArguments&) = delete;
 

@@ -6,5 +6,5 @@ gloam_library(darknet
           layers/pooling.cpp layers/reshaping.cpp
           layers/convolution_variants.cpp layers/filters.cpp layers/gated.cpp
           layers/normalization.cpp layers/random.cpp layers/recurrence.cpp layers/rnn.cpp
-          layers/detection.cpp layers/embeddings.cpp
+          layers/detection.cpp layers/embeddings.cpp surgery.cpp
   USES gloam_graph)

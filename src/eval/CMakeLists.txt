@@ -5,6 +5,7 @@ gloam_library(eval
           annotations.cpp coco.cpp matching.cpp ranking.cpp scorer.cpp scores.cpp summary.cpp
           survey.cpp test_set.cpp anchor_cloud.cpp anchors.cpp identifiers.cpp mistakes.cpp
           report/charts.cpp report/gallery.cpp report/html.cpp report/matrix.cpp report/page.cpp
+          views.cpp
   USES gloam_data gloam_runtime)
 target_link_libraries(gloam_eval PRIVATE nlohmann_json::nlohmann_json)
 # The JSON parser takes as long to compile as all the rest.

@@ -1,15 +1,12 @@
 #include "eval/accuracy.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 
-#include "base/image_view.h"
 #include "media/images.h"
 #include "media/read_ahead.h"
 #include "runtime/settings.h"
-#include "vision/image_runner.h"
 
 namespace gloam::eval {
 namespace {
@@ -34,27 +31,6 @@ std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLab
   return is_leaf;
 }
 
-ImageView centre_square(ImageView image) {
-  image = checked(image);
-  const int side = std::min(image.width, image.height);
-  image.pixels += (image.height - side) / 2 * image.row_bytes +
-                  (image.width - side) / 2 * channel_count(image.format);
-  image.width = image.height = side;
-  return image;
-}
-
-/// AlexeyAB resizes and then crops. pjreddie crops first, although he letterboxes to predict.
-void run_as_in_validation(vision::ImageRunner& runner, const darknet::Model& model,
-                          ImageView image) {
-  if (model.cfg.net.flag("letter_box")) {
-    runner.run(image, Fit::letterbox);
-  } else if (model.conventions.fork.dialect == Dialect::pjreddie) {
-    runner.run(centre_square(image), Fit::stretch);
-  } else {
-    runner.run(image, Fit::centre_crop);
-  }
-}
-
 }  // namespace
 
 std::string darknet_line(const Accuracy& accuracy) {
@@ -76,7 +52,6 @@ AccuracyTest::AccuracyTest(const darknet::Model& model, const darknet::Section& 
 
 int AccuracyTest::rank_of(int class_id, std::span<float> scores) const {
   if (tree_) {
-    tree_->make_absolute(scores);
     for (int id = 0; id < tree_->size(); ++id) scores[id] = is_leaf_[id] ? scores[id] : 0;
   }
   // Of equal scores, the first wins.
@@ -87,9 +62,7 @@ int AccuracyTest::rank_of(int class_id, std::span<float> scores) const {
 
 Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warnings,
                                const std::function<bool(const Accuracy&)>& on_image) const {
-  vision::ImageRunner runner(
-      model_, runtime::make_plan(model_.network.graph, parameters, *runtime::make_backend(run_),
-                                 runtime::thread_count(run_.threads)));
+  ViewScorer scorer(model_, parameters, run_, views_);
   const std::vector<data::ListedImage>& images = set_->list.images;
   std::vector<std::filesystem::path> paths;
   std::ranges::transform(images, std::back_inserter(paths), &data::ListedImage::path);
@@ -109,14 +82,7 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
       continue;
     }
 
-    run_as_in_validation(runner, model_, image);
-    const ConstView output = runner.output(0);
-    scores.clear();
-    for_each_index(output.shape,
-                   [&](int n, int c, int y, int x) { scores.push_back(output(n, c, y, x)); });
-    if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) {
-      runner.fail_overflowed();
-    }
+    scores = scorer.scores(image, tree_.get());
     const int rank = rank_of(set_->class_ids[index], scores);
     ++accuracy.images;
     accuracy.first += rank == 0 ? 1 : 0;

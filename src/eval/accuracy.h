@@ -9,6 +9,7 @@
 
 #include "darknet/model.h"
 #include "data/classification_set.h"
+#include "eval/views.h"
 #include "gloam/options.h"
 
 namespace gloam::eval {
@@ -39,6 +40,8 @@ class AccuracyTest {
                const data::ClassLabels& labels, int default_top, const RunOptions& run,
                Warnings& warnings);
 
+  void look_at(Views views) { views_ = views; }
+
   const std::shared_ptr<const data::ClassificationSet>& set() const { return set_; }
 
   /// Calls `on_image` after each image, and gives up if that returns false. Throws Error if the
@@ -52,6 +55,7 @@ class AccuracyTest {
 
   const darknet::Model& model_;
   RunOptions run_;
+  Views views_ = Views::centre;
   int top_;
   std::shared_ptr<const darknet::Tree> tree_;
   /// With a tree, for each class: whether it may be the answer.

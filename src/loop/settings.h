@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <string>
 
 #include "gloam/error.h"
 #include "gloam/options.h"
@@ -12,6 +14,8 @@ namespace gloam::loop {
 /// What the user asks of a run, whatever its task. Every path but the cfg's may be empty.
 struct Settings {
   std::filesystem::path data;
+  /// Keys that hold whatever the .data file says, and even without one.
+  std::map<std::string, std::string> data_overrides;
   std::filesystem::path cfg;
   std::filesystem::path weights;
   /// Counts from iteration 0, whatever the weights have seen, and reads no state file.

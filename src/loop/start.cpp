@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/whole_file.h"
 #include "darknet/data_file.h"
+#include "darknet/edited_section.h"
 #include "loop/checkpoint.h"
 #include "loop/checkpoint_names.h"
 #include "train/refusals.h"
@@ -21,12 +22,18 @@ std::uint64_t random_seed() {
   return std::random_device{}() % 1'000'000;
 }
 
+darknet::Section read_settings_data(const Settings& settings, Warnings& warnings) {
+  darknet::Section data = settings.data.empty() ? darknet::Section("data", {})
+                                                : darknet::read_data_file(settings.data, warnings);
+  for (const auto& [key, value] : settings.data_overrides) data = with_option(data, key, value);
+  return data;
+}
+
 }  // namespace
 
 Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& observer,
              Warnings& warnings)
-    : data(settings.data.empty() ? darknet::Section("data", {})
-                                 : darknet::read_data_file(settings.data, warnings)),
+    : data(read_settings_data(settings, warnings)),
       model{darknet::read_cfg(settings.cfg, warnings)},
       batching(train::read_batching(model.cfg.net, warnings)),
       last_iteration(model.cfg.net.integer("max_batches", 0, darknet::not_negative)) {

@@ -25,6 +25,11 @@ class ImageRunner {
 
   /// Runs the network on the image, and says how the image was placed.
   Framing run(ImageView image, Fit fit, Facing facing = Facing::as_given);
+  /// For a caller that places the image itself.
+  void run(const Picture& picture) {
+    runner_.set_input(0, picture);
+    runner_.run();
+  }
 
   void sift_output(int index, const std::optional<backends::Sieve>& sieve) {
     runner_.sift_output(index, sieve);

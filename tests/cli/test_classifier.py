@@ -132,12 +132,6 @@ def test_valid_skips_bad_images_and_then_fails(gloam, colours):
     assert "2 of 3 images were skipped" in done.stderr
 
 
-@pytest.mark.parametrize("variant", ["valid10", "validmulti", "validcrop", "validfull"])
-def test_other_ways_to_validate_are_refused_by_name(gloam, variant):
-    message = gloam("classifier", variant, "a.data", "a.cfg", "a.weights", status=2).stderr
-    assert f"'classifier {variant}'; the nearest is 'classifier valid'" in message
-
-
 def test_a_classifier_learns_and_predicts(gloam, stripes):
     log = gloam("classifier", "train", *stripes, "-topk", "-dontuse_opencv", "--seed", "1").stdout
     figure = r"\d+\.\d{6}"

@@ -48,7 +48,6 @@ def test_flags_have_any_spelling_and_place(gloam, line):
         ("detect m.cfg m.weights a.ppm -out -ext_output", 2, "-out needs a value"),
         ("detect m.cfg m.weights a.ppm -threads 9999", 1, "the limit of 1024"),
         ("detect m.cfg m.weights a.ppm -backend gpu", 2, "{cpu,reference,cuda,cuda-host}"),
-        ("detect m.cfg m.weights a.ppm -save_labels", 2, "cannot write label files"),
         ("detect m.cfg m.weights a.ppm -precision fp16 -nogpu", 1, "only a GPU has fp16"),
         ("detect m.cfg m.weights a.ppm -i -1", 0, "Wrote predictions.jpg"),
         ("detect m.cfg m.weights -gpus 0,1 a.ppm", 0, "unknown flag -gpus 0,1"),

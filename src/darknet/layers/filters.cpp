@@ -10,8 +10,6 @@ namespace {
 using graph::Value;
 using Role = ParameterArray::Role;
 
-/// pjreddie's CPU code alone divides by √variance + 1e-6 instead.
-constexpr float batch_norm_epsilon = 1e-5F;
 /// The share of each mini-batch in the rolling statistics. AlexeyAB's CPU code alone uses more.
 constexpr float rolling_rate = 0.01F;
 

@@ -8,6 +8,9 @@
 /// What the layers that learn have in common: their arrays, their windows and their batch norm.
 namespace gloam::darknet {
 
+/// pjreddie's CPU code alone divides by √variance + 1e-6 instead.
+constexpr float batch_norm_epsilon = 1e-5F;
+
 struct Norm {
   graph::Value scale;
   graph::Value mean;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "darknet/model.h"
+
+namespace gloam::cli {
+
+/// The OUTPUT of a command that makes one weights file from others.
+class WeightsOutput {
+ public:
+  /// Declares OUTPUT and the flags of such a command.
+  explicit WeightsOutput(CommandLine& line);
+  WeightsOutput(const WeightsOutput&) = delete;
+  WeightsOutput& operator=(const WeightsOutput&) = delete;
+
+  Dialect dialect() const { return dialect_; }
+
+  /// Throws UsageError if OUTPUT is one of these, or by its name no weights file.
+  void refuse_to_replace(const std::vector<std::string>& inputs) const;
+
+  /// Whole or not at all.
+  void save(const darknet::Model& model) const;
+
+ private:
+  std::string path_;
+  Dialect dialect_ = Dialect::automatic;
+  RunOptions unused_;
+};
+
+}  // namespace gloam::cli

@@ -1,0 +1,164 @@
+#include "darknet/surgery.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "darknet/edited_section.h"
+#include "darknet/layers/filters.h"
+
+namespace gloam::darknet {
+namespace {
+
+using ArrayRole = ParameterArray::Role;
+
+/// Finds an array by what it is, wherever it lies.
+class ArrayIndex {
+ public:
+  explicit ArrayIndex(Model& model) {
+    for (const ParameterArray& array : model.network.parameters) {
+      arrays_[{array.layer, array.sublayer, array.role}] =
+          model.parameters.span().subspan(array.offset, array.shape.size());
+    }
+  }
+
+  /// The array of this role in the same layer and sub-layer as `sibling`. Empty if there is none.
+  std::span<float> find(const ParameterArray& sibling, ArrayRole role) const {
+    const auto found = arrays_.find({sibling.layer, sibling.sublayer, role});
+    return found == arrays_.end() ? std::span<float>() : found->second;
+  }
+
+ private:
+  std::map<std::tuple<int, std::string_view, ArrayRole>, std::span<float>> arrays_;
+};
+
+/// The filter to which one of the weights belongs.
+std::size_t filter_of(const Model& model, const ParameterArray& weights, std::size_t index) {
+  const Shape& shape = weights.shape;
+  if (model.cfg.layers[weights.layer].name() == "deconvolutional") {
+    return index / (static_cast<std::size_t>(shape.h) * shape.w) % shape.c;
+  }
+  return weights.is_transposed ? index % shape.n : index / shape.sample_size();
+}
+
+/// Lowers the model's cfg again, after a change to it. Arrays that are new change nothing.
+void follow_cfg(Model& model) {
+  Warnings repeated;
+  Network network = lower(model.cfg, model.network.input_shape(), model.conventions, repeated);
+  Buffer parameters(network.parameter_count);
+  const ArrayIndex old(model);
+  for (const ParameterArray& array : network.parameters) {
+    const std::span<float> values = parameters.span().subspan(array.offset, array.shape.size());
+    if (const std::span<float> kept = old.find(array, array.role); !kept.empty()) {
+      std::ranges::copy(kept, values.begin());
+    } else {
+      std::ranges::fill(values, array.role == ArrayRole::mean ? 0.0F : 1.0F);
+    }
+  }
+  model.network = std::move(network);
+  model.parameters = std::move(parameters);
+}
+
+const ParameterArray& first_convolution(const Model& model) {
+  for (const ParameterArray& array : model.network.parameters) {
+    const bool is_convolution = model.cfg.layers[array.layer].name() == "convolutional";
+    if (is_convolution && array.role == ArrayRole::weights) return array;
+  }
+  fail_at({model.cfg.net.where().file}, "this has no [convolutional] layer to change");
+}
+
+}  // namespace
+
+/// W ← s · W and b ← b − s · mean, where s = scale / √(variance + ε).
+void fold_batch_norms(Model& model, Warnings& warnings) {
+  const ArrayIndex arrays(model);
+  bool has_any = false;
+  for (const ParameterArray& array : model.network.parameters) {
+    const std::span<float> scales = arrays.find(array, ArrayRole::scale);
+    if (array.role != ArrayRole::weights || scales.empty()) continue;
+    has_any = true;
+    const std::span<float> weights = arrays.find(array, ArrayRole::weights);
+    const std::span<float> biases = arrays.find(array, ArrayRole::bias);
+    const std::span<float> means = arrays.find(array, ArrayRole::mean);
+    const std::span<float> variances = arrays.find(array, ArrayRole::variance);
+    for (std::size_t filter = 0; filter < scales.size(); ++filter) {
+      scales[filter] /= std::sqrt(variances[filter] + batch_norm_epsilon);
+      biases[filter] -= scales[filter] * means[filter];
+    }
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      weights[i] *= scales[filter_of(model, array, i)];
+    std::ranges::fill(scales, 1.0F);
+    std::ranges::fill(means, 0.0F);
+    std::ranges::fill(variances, 1.0F);
+  }
+  if (has_any) return;
+  warnings.add({model.cfg.net.where().file}, "no layer has batch_normalize=1, so nothing changes");
+}
+
+void remove_batch_norms(Model& model, Warnings& warnings) {
+  fold_batch_norms(model, warnings);
+  for (Section& section : model.cfg.layers) {
+    for (const std::string_view key : {"batch_normalize", "cbn"}) {
+      if (section.flag(key)) section = with_option(section, key, "0");
+    }
+  }
+  follow_cfg(model);
+}
+
+void add_batch_norms(Model& model, Warnings& warnings) {
+  const std::int64_t before = model.network.parameter_count;
+  for (Section& section : model.cfg.layers) {
+    if (section.name() != "convolutional" && section.name() != "connected") continue;
+    section = with_option(section, "batch_normalize", "1");
+  }
+  follow_cfg(model);
+  if (model.network.parameter_count > before) return;
+  warnings.add({model.cfg.net.where().file},
+               "no [convolutional] or [connected] layer lacks a batch norm, so nothing changes");
+}
+
+void swap_red_and_blue(Model& model, Warnings& /*warnings*/) {
+  const ParameterArray& array = first_convolution(model);
+  const Shape& shape = array.shape;
+  if (shape.c != 3 && shape.c != 4) {
+    fail_at(model.cfg.layers[array.layer].where(),
+            "this first convolution's filters read {} channel(s), so they have no red and blue",
+            shape.c);
+  }
+  // The run of weights that one channel has: in each filter, or if the filters come last, in all.
+  const std::int64_t run = std::int64_t{shape.h} * shape.w * (array.is_transposed ? shape.n : 1);
+  for (std::int64_t start = 0; start < shape.size(); start += run * shape.c) {
+    float* const red = model.parameters.data() + array.offset + start;
+    std::swap_ranges(red, red + run, red + 2 * run);
+  }
+}
+
+/// W · (2x − 1) + b = 2W · x + (b − ΣW).
+void rescale_input(Model& model, Warnings& warnings) {
+  const ParameterArray& array = first_convolution(model);
+  const ArrayIndex arrays(model);
+  const std::span<float> weights = arrays.find(array, ArrayRole::weights);
+  const std::span<float> biases = arrays.find(array, ArrayRole::bias);
+  std::vector<double> sums(biases.size());
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    sums[filter_of(model, array, i)] += weights[i];
+    weights[i] *= 2;
+  }
+  for (std::size_t filter = 0; filter < sums.size(); ++filter) biases[filter] -= sums[filter];
+
+  if (const Section& section = model.cfg.layers[array.layer]; is_normalized(section)) {
+    warnings.add(section.where(),
+                 "as in Darknet, the offset goes into the bias, which here comes after a batch "
+                 "norm; for the same output, run `gloam reset` first");
+  }
+}
+
+bool have_same_layout(const Model& one, const Model& other) {
+  const auto layout = [](const ParameterArray& array) {
+    return std::tie(array.layer, array.sublayer, array.role, array.shape, array.is_transposed);
+  };
+  return std::ranges::equal(one.network.parameters, other.network.parameters, {}, layout, layout);
+}
+
+}  // namespace gloam::darknet
