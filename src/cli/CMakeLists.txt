@@ -30,12 +30,7 @@ add_custom_command(TARGET gloam POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUT
 # The program writes its own completion scripts, so it must be able to run here.
 if(NOT CMAKE_CROSSCOMPILING)
   set(shells bash zsh fish)
-  # Debian's zsh looks in site-functions only under /usr/local.
-  set(zsh_folder site-functions)
-  if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
-    set(zsh_folder vendor-completions)
-  endif()
-  set(scripts bash-completion/completions/gloam zsh/${zsh_folder}/_gloam
+  set(scripts bash-completion/completions/gloam zsh/site-functions/_gloam
               fish/vendor_completions.d/gloam.fish)
   foreach(shell script IN ZIP_LISTS shells scripts)
     cmake_path(GET script PARENT_PATH folder)
@@ -44,4 +39,9 @@ if(NOT CMAKE_CROSSCOMPILING)
     add_custom_command(TARGET gloam POST_BUILD COMMAND gloam completion ${shell} --log ${made})
     install(FILES ${made} RENAME ${name} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
   endforeach()
+  # Debian's zsh looks in site-functions only under /usr/local.
+  if(EXISTS /etc/debian_version)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/completion.zsh RENAME _gloam
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+  endif()
 endif()

@@ -265,11 +265,6 @@ void CommandLine::unheeded(const std::string& name, const std::string& reason) {
   parser_->add_option_function<std::string>(dashed(name), warn)->type_name("")->group("");
 }
 
-void CommandLine::refused(const std::string& names, const std::string& reason) {
-  const auto refuse = [=] { throw CLI::ValidationError(dashed(names), reason); };
-  parser_->add_flag_callback(dashed(names), refuse)->group("");
-}
-
 void CommandLine::declare_global_flags() {
   flag("verbose", is_verbose_, "Say on stderr how this line and the model were understood");
   path("log", log_, "Write to this file instead of stdout");
@@ -340,8 +335,8 @@ std::vector<std::string> CommandLine::respelled() const {
     }
     std::vector<std::string_view> known;
     for (const CLI::Option* const other : parser_->get_options()) {
-      const bool is_refused = other->get_group().empty();
-      if (!is_refused) std::ranges::copy(other->get_lnames(), std::back_inserter(known));
+      const bool is_hidden = other->get_group().empty();
+      if (!is_hidden) std::ranges::copy(other->get_lnames(), std::back_inserter(known));
     }
     std::string ignored = *argument;
     if (has_next && !is_flag(argument[1]) &&

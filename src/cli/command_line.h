@@ -82,8 +82,6 @@ class CommandLine {
   void ignored(const std::string& names, const std::string& help);
   /// One with a value, which the user should be told has no effect.
   void unheeded(const std::string& name, const std::string& reason);
-  /// A flag whose work gloam cannot do, and which it would be wrong to pass over.
-  void refused(const std::string& names, const std::string& reason);
 
   /// Adds the flags that every command has. Throws UsageError or HelpShown.
   void parse();

@@ -1,5 +1,6 @@
 #include "cli/command_table.h"
 
+#include "base/text.h"
 #include "cli/commands.h"
 
 namespace gloam::cli {
@@ -130,39 +131,11 @@ constexpr CommandGroup groups[] = {
     {"This installation", installation_commands},
 };
 
-constexpr std::string_view experiment_names[] = {"3d",
-                                                 "art",
-                                                 "attention",
-                                                 "captcha",
-                                                 "cfglayers",
-                                                 "cifar",
-                                                 "dice",
-                                                 "go",
-                                                 "imtest",
-                                                 "isegmenter",
-                                                 "lsd",
-                                                 "mkimg",
-                                                 "nightmare",
-                                                 "oneoff",
-                                                 "oneoff2",
-                                                 "print",
-                                                 "regressor",
-                                                 "segmenter",
-                                                 "statistics",
-                                                 "super",
-                                                 "tag",
-                                                 "test",
-                                                 "vid",
-                                                 "voxel",
-                                                 "writing",
-                                                 "classifier fout",
-                                                 "classifier gun",
-                                                 "classifier threat",
-                                                 "classifier try",
-                                                 "detector draw",
-                                                 "rnn generatetactic",
-                                                 "rnn validtactic",
-                                                 "rnn vec"};
+constexpr std::string_view experiment_names =
+    "3d, art, attention, captcha, cfglayers, cifar, dice, go, imtest, isegmenter, lsd, mkimg, "
+    "nightmare, oneoff, oneoff2, print, regressor, segmenter, statistics, super, tag, test, vid, "
+    "voxel, writing, classifier fout, classifier gun, classifier threat, classifier try, "
+    "detector draw, rnn generatetactic, rnn validtactic, rnn vec";
 
 }  // namespace
 
@@ -178,8 +151,8 @@ std::vector<Command> all_commands() {
   return result;
 }
 
-std::span<const std::string_view> experiments() {
-  return experiment_names;
+std::vector<std::string_view> experiments() {
+  return split(experiment_names, ',');
 }
 
 }  // namespace gloam::cli

@@ -26,6 +26,6 @@ std::span<const CommandGroup> command_groups();
 std::vector<Command> all_commands();
 
 /// The commands of Darknet's forks that gloam does not have.
-std::span<const std::string_view> experiments();
+std::vector<std::string_view> experiments();
 
 }  // namespace gloam::cli
