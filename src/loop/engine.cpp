@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/out_of_memory.h"
 #include "base/system.h"
 #include "data/image_cache.h"
 #include "runtime/settings.h"
@@ -71,10 +72,12 @@ Engine make_engine(const Start& start, const RunOptions& options) {
   const std::shared_ptr<const backends::Backend> backend = runtime::make_backend(options);
   const int threads = runtime::thread_count(options.threads);
   std::string problem;
+  std::exception_ptr thrown;
   try {
     return assemble_engine(start, start.batching, backend, threads);
   } catch (const Error& error) {
     problem = error.what();
+    thrown = std::current_exception();
   }
   // Only trying tells what fits, on every back end. A fault in the cfg fails each try alike.
   train::Batching smaller = start.batching;
@@ -88,11 +91,12 @@ Engine make_engine(const Start& start, const RunOptions& options) {
     } catch (const Error&) {
       continue;
     }
-    fail("{}\n{}", problem,
-         locate(start.model.cfg.net.where("subdivisions"),
-                fmt::format("subdivisions={} fits, with the same batch", smaller.subdivisions)));
+    throw OutOfMemory(
+        problem + '\n' +
+        locate(start.model.cfg.net.where("subdivisions"),
+               fmt::format("subdivisions={} fits, with the same batch", smaller.subdivisions)));
   }
-  throw Error(problem);
+  std::rethrow_exception(thrown);
 }
 
 std::vector<data::ImageCache*> image_caches(const Task& task) {

@@ -45,7 +45,7 @@ def noise(*shape, seed=0):
 def run_python(*arguments, **options):
     return subprocess.run(
         [sys.executable, "-B", *arguments],
-        env={**os.environ, "PYTHONPATH": str(PACKAGES)},
+        env={**os.environ, "PYTHONPATH": str(PACKAGES), "OPENBLAS_NUM_THREADS": "1"},
         text=True,
         capture_output=True,
         timeout=120,

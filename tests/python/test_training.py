@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BINARY, CLASSIFIER, RECURRENT, write_model
+from conftest import BINARY, CLASSIFIER, RECURRENT, run_script, write_model
 from PIL import Image
 
 import gloam
@@ -94,6 +94,19 @@ def test_faults_in_training(train):
     Path("0.txt").write_text("7 0.5 0.5 0.5 0.5\n")
     with pytest.warns(gloam.GloamWarning), pytest.raises(gloam.Error, match=r"0\.txt:1"):
         train()
+
+
+@pytest.mark.usefixtures("files", "labelled")
+def test_lack_of_memory_in_training():
+    Path("big.cfg").write_text(Path("m.cfg").read_text().replace("=16", "=12000"))
+    assert "of memory" in run_script("""
+        import gloam, resource
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        try:
+            gloam.train("m.data", "big.cfg", threads=1)
+        except MemoryError as error:
+            print(error)
+    """)
 
 
 def test_evaluation_equals_the_commands(model, files, labelled):
