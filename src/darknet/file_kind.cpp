@@ -13,7 +13,7 @@ bool is_net_section(std::string_view line) {
 }
 
 bool is_data_option(std::string_view line) {
-  constexpr std::array<std::string_view, 6> keys{"classes", "train",  "valid",
+  constexpr std::array<std::string_view, 7> keys{"classes", "train",  "valid", "test",
                                                  "names",   "labels", "backup"};
   const std::size_t equals = line.find('=');
   return equals != std::string_view::npos &&
