@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -34,34 +35,66 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-class Exported:
-    """A model that has passed ONNX's full checker."""
+def cut_before_signs(model: Any) -> list[int]:
+    """Cuts the graph before each xnor layer, and returns the layers L that fed those.
 
-    def __init__(self, path: Path, arguments: Arguments, cwd: Path | None = None) -> None:
+    What L computes becomes the output `layer_L`, and the xnor layer reads the input `given_L`.
+    Rounding decides the sign of a value next to 0, and one flip spreads to every output, so two
+    runtimes can be held to each other only where both take the signs of the same values.
+    """
+    onnx = importlib.import_module("onnx")
+    graph = model.graph
+    signs = {
+        int(scope[1]) - 1: node
+        for node in graph.node
+        if (scope := re.match(r"(\d+)_convolutional/Greater", node.name))
+        and not node.input[0].startswith((f"{scope[1]}_", "input"))
+    }
+    inferred = onnx.shape_inference.infer_shapes(model).graph.value_info if signs else []
+    types = {value.name: value.type for value in inferred}
+    for layer, node in signs.items():
+        for ports, name in (graph.output, f"layer_{layer}"), (graph.input, f"given_{layer}"):
+            ports.append(onnx.helper.make_value_info(name, types[node.input[0]]))
+        graph.node.append(onnx.helper.make_node("Identity", node.input[:1], [f"layer_{layer}"]))
+        node.input[0] = f"given_{layer}"
+    return list(signs)
+
+
+class Exported:
+    """A model that has passed ONNX's full checker. With `cuts`, see `cut_before_signs`."""
+
+    def __init__(
+        self, path: Path, arguments: Arguments, cwd: Path | None = None, *, cuts: bool = False
+    ) -> None:
         onnx, runtime = map(importlib.import_module, ("onnx", "onnxruntime"))
         run(BINARY, "export", *arguments, "--output", path, cwd=cwd)
-        onnx.checker.check_model(onnx.load(path), full_check=True)
+        model = onnx.load(path)
+        onnx.checker.check_model(model, full_check=True)
+        self.cut_layers = cut_before_signs(model) if cuts else []
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        source = model.SerializeToString() if self.cut_layers else path
+        del model
+        self.session = runtime.InferenceSession(source, options, ["CPUExecutionProvider"])
         self.inputs = {port.name: port.shape for port in self.session.get_inputs()}
         self.outputs = {port.name: port.shape for port in self.session.get_outputs()}
         self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
 
-    def run(self, frames: Array) -> dict[str, Array]:
+    def run(self, frames: Array, **given: Array) -> dict[str, Array]:
         """Takes time x batch x sample, from the state of zeros. Each output has time first."""
         batch = frames.shape[1]
         feed = {
             name: np.zeros([batch, *shape[1:]], np.float32) for name, shape in self.inputs.items()
         }
         steps = []
-        for frame in frames:
+        for time, frame in enumerate(frames):
             feed["input"] = frame.reshape(feed["input"].shape)
+            feed |= {name: values[time] for name, values in given.items()}
             results = dict(zip(self.outputs, self.session.run(None, feed), strict=True))
             for name, shape in self.outputs.items():
                 if results[name].shape != (batch, *shape[1:]):
                     raise Failure(f"{name} is {results[name].shape}, but is declared as {shape}")
-            feed |= {name: results[f"next_{name}"] for name in feed if name != "input"}
+            feed |= {name: results[f"next_{name}"] for name in feed if name.startswith("state_")}
             steps.append(results)
         return {name: np.stack([step[name] for step in steps]) for name in self.outputs}
 

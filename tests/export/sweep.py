@@ -2,7 +2,8 @@
 """Exports every valid stock cfg that the shared folder's data/cfg/expected.tsv lists.
 
 With seeded weights and a small input, each must pass ONNX's full checker, and ONNX Runtime must
-give what `gloam forward` does over two frames: the last layer, or every box and score.
+give what `gloam forward` does over two frames: the last layer, or every box and score. Each
+xnor layer is given gloam's input, and what the export would have given it is compared too.
 """
 
 import argparse
@@ -49,21 +50,27 @@ def check(cfg: str, folder: Path) -> str:
     channels, height, width = (info["input"][axis] for axis in ("channels", "height", "width"))
     weights = folder / "m.weights"
     run(BINARY.with_name("lively_weights"), cfg, str(width), str(height), weights, cwd=CFGS)
-    model = Exported(folder / "m.onnx", [cfg, weights, *size], CFGS)
+    model = Exported(folder / "m.onnx", [cfg, weights, *size], CFGS, cuts=True)
 
     frames = np.random.default_rng(0).random((2, 1, channels, height, width), np.float32)
     frames[0] *= np.linspace(0, 1, width, dtype=np.float32)  # Pools make all even noise alike.
-    outputs = model.run(frames)
-    detects = "boxes" in outputs
-    forward(folder, [cfg, weights, *size, *(["--thresh", "0"] if detects else [])], frames, CFGS)
+    detects = "boxes" in model.outputs
+    last = len(info["layers"]) - 1
+    flags = ["--layers", ",".join(map(str, [*model.cut_layers, last]))]
+    forward(folder, [cfg, weights, *size, *flags, *["--thresh", "0"] * detects], frames, CFGS)
+    saved = {layer: np.load(folder / f"{layer}.npy") for layer in [*model.cut_layers, last]}
+    outputs = model.run(frames, **{f"given_{layer}": saved[layer] for layer in model.cut_layers})
     if detects:
-        actual, expected = above(0, outputs), read_detections(folder / "detections.json")
+        actual, expected = outputs | above(0, outputs), read_detections(folder / "detections.json")
     else:
-        actual, expected = outputs, {"output": np.load(folder / f"{len(info['layers']) - 1}.npy")}
+        actual, expected = outputs, {"output": saved[last]}
+    expected |= {f"layer_{layer}": saved[layer] for layer in model.cut_layers}
 
     error = np.max([distance(actual[name], expected[name]) for name in expected])
     effect = distance(*outputs["scores" if detects else "output"])
     report = f"{width}x{height}, error {error:.1e}, effect of the input {effect:.1e}"
+    if model.cut_layers:
+        report += f", cut before {len(model.cut_layers)} xnor layers"
     if not (error <= TOLERANCE and effect >= LEAST_EFFECT):
         raise Failure(report)
     return report

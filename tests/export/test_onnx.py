@@ -243,5 +243,7 @@ def test_the_manuals_example_finds_what_gloam_detects(tmp_path, monkeypatch):
 @needs_shared
 def test_some_stock_cfgs():
     cfgs = ["alexeyab/yolov4-tiny.cfg", "pjreddie/gru.cfg", "pjreddie/tiny.cfg"]
+    cfgs.append("alexeyab/yolov3-tiny_xnor.cfg")
     report = run(sys.executable, "-B", ROOT / "tests/export/sweep.py", *cfgs)
-    assert report.endswith("3 passed, 0 failed\n")
+    assert "xnor layers" in report
+    assert report.endswith("4 passed, 0 failed\n")
