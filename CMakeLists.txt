@@ -5,6 +5,7 @@ project(gloam VERSION 0.1.0 LANGUAGES CXX
 option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
 option(GLOAM_ONNX "Build the module that writes ONNX files" ON)
+option(GLOAM_VIDEO "With GLOAM_IMAGES, build the modules for video, its window and its streams" ON)
 option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(GLOAM_PYTHON_PACKAGE "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)

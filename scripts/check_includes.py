@@ -42,12 +42,13 @@ class Library:
     """A heavy library, and where it may be seen, be it directly or through a header of ours."""
 
     prefix: str
-    room: str = ""
+    room: str | tuple[str, ...] = ""
     in_headers: bool = True
 
     def refusal(self, file: str) -> str | None:
         if not file.startswith(self.room):
-            return f"{self.prefix} belongs in {self.room}"
+            rooms = self.room if isinstance(self.room, str) else " or ".join(self.room)
+            return f"{self.prefix} belongs in {rooms}"
         if not self.in_headers and file.endswith(HEADER_SUFFIXES):
             return f"{self.prefix} belongs in .cpp files"
         return None
@@ -55,7 +56,8 @@ class Library:
 
 LIBRARIES = (
     Library("hwy/", "src/backends/cpu/simd/"),
-    Library("opencv2/", "src/media/module/opencv_module.cpp"),
+    Library("opencv2/", ("src/media/module/opencv_module.cpp", "src/media/video_module/")),
+    Library("httplib.h", "src/media/video_module/http_module.cpp"),
     Library("cairo", "src/media/"),
     Library("cuda_runtime", "src/backends/cuda/gpu/"),
     Library("cudnn", "src/backends/cuda/gpu/"),

@@ -15,12 +15,16 @@ add_executable(gloam
   command_table.cpp dispatch.cpp completion.cpp file_order.cpp version.cpp
   built_in_sets.cpp classifier_list.cpp label_saver.cpp layer_timer.cpp speed.cpp weights_commands.cpp
   weights_output.cpp wording.cpp
+  chart_stream.cpp demo.cpp video_outputs.cpp video_run.cpp video_settings.cpp
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(gloam PRIVATE gloam_export)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(TARGET gloam_video)
+  add_dependencies(gloam gloam_video gloam_window gloam_http)
+endif()
 install(TARGETS gloam)
 
 # For scripts that call Darknet by its name.

@@ -7,13 +7,18 @@ namespace gloam::cli {
 namespace {
 
 constexpr Command running_commands[] = {
-    {"detect", "Find objects in images, and draw them",
+    {"detect", "Find objects in images or a video, and draw them",
      "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg photos/", detect},
     {"classify", "Name what images show", "darknet19.cfg darknet19.weights dog.jpg --top 3",
      classify},
     {"detector test", "Detect as Darknet does, with a .data file",
      "coco.data yolov4-tiny.cfg yolov4-tiny.weights -ext_output -out result.json < list.txt",
      detector_test},
+    {"detector demo", "Detect in a video, camera or stream as Darknet does",
+     "coco.data yolov4-tiny.cfg yolov4-tiny.weights cars.mp4 -out_filename found.mp4",
+     detector_demo},
+    {"classifier demo", "Classify each frame of a video, camera or stream",
+     "imagenet1k.data darknet19.cfg darknet19.weights -c 0", classifier_demo},
     {"classifier predict", "Classify as Darknet does, with a .data file",
      "imagenet1k.data darknet19.cfg darknet19.weights dog.jpg", classifier_predict},
     {"rnn generate", "Write text with a character RNN",
@@ -86,6 +91,8 @@ constexpr Command inspecting_commands[] = {
 constexpr Command older_commands[] = {
     {"yolo test", "Detect, with the names of VOC built in", "yolo.cfg yolo.weights dog.jpg",
      yolo_test},
+    {"yolo demo", "The same in a video, camera or stream", "yolo.cfg yolo.weights cars.mp4",
+     yolo_demo},
     {"yolo train", "Train a detector on Darknet's list of VOC images",
      "yolo.cfg extraction.conv.weights", yolo_train},
     {"yolo valid", "Write results for Darknet's list of VOC images", "yolo.cfg yolo.weights",
@@ -94,6 +101,8 @@ constexpr Command older_commands[] = {
      yolo_recall},
     {"coco test", "Detect, with the names of COCO built in", "coco.cfg coco.weights dog.jpg",
      coco_test},
+    {"coco demo", "The same in a video, camera or stream", "coco.cfg coco.weights cars.mp4",
+     coco_demo},
     {"coco train", "Train a detector on Darknet's list of COCO images",
      "coco.cfg extraction.conv.weights", coco_train},
     {"coco valid", "Write results for Darknet's list of COCO images", "coco.cfg coco.weights",

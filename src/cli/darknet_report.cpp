@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <map>
 #include <system_error>
 #include <tuple>
 #include <vector>
 
 #include "api/model_data.h"
+#include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/console.h"
+#include "cli/image_paths.h"
 #include "cli/json.h"
+#include "media/video_address.h"
 
 namespace gloam::cli {
 
@@ -54,6 +59,19 @@ std::string detection_lines(std::span<const Detection> detections, bool with_box
   return lines;
 }
 
+std::vector<std::vector<Detection>> classes_by_box(std::span<const Detection> detections) {
+  std::vector<std::vector<Detection>> boxes;
+  std::map<std::tuple<float, float, float, float>, std::size_t> places;
+  for (const Detection& d : detections) {
+    const auto [place, is_new] =
+        places.try_emplace({d.box.left, d.box.top, d.box.width, d.box.height}, boxes.size());
+    if (is_new) boxes.emplace_back();
+    boxes[place->second].push_back(d);
+  }
+  for (std::vector<Detection>& box : boxes) std::ranges::sort(box, {}, &Detection::class_id);
+  return boxes;
+}
+
 ResultFile::ResultFile(const std::string& path)
     : path_(path), stream_(path, std::ios::binary), is_pipe_(stream_ && stream_.tellp() < 0) {
   append("[\n");
@@ -70,8 +88,17 @@ void ResultFile::append(const std::string& text) {
   if (!stream_) fail("cannot write {}: {}", path_, std::generic_category().message(errno));
 }
 
+void ResultFile::add(const std::string& frame) {
+  append(frames_++ == 0 ? frame : ", \n" + frame);
+}
+
 void ResultFile::add_frame(const std::string& image_path, const Image& image,
                            std::span<const Detection> detections) {
+  add(frame_json(frames_ + 1, image_path, image, detections));
+}
+
+std::string frame_json(std::int64_t number, const std::string& image_path, const Image& image,
+                       std::span<const Detection> detections) {
   constexpr float least_score = 0.005F;
   std::string objects;
   for (const Detection& d : detections) {
@@ -85,9 +112,21 @@ void ResultFile::add_frame(const std::string& image_path, const Image& image,
         (d.box.left + d.box.width / 2.0) / width, (d.box.top + d.box.height / 2.0) / height,
         d.box.width / width, d.box.height / height, d.score);
   }
-  ++frames_;
-  append(fmt::format("{}{{\n \"frame_id\":{}, \n \"filename\":{}, \n \"objects\": [ \n{}\n ] \n}}",
-                     frames_ == 1 ? "" : ", \n", frames_, json_string(image_path), objects));
+  const std::string name_line =
+      image_path.empty() ? "" : fmt::format(" \"filename\":{}, \n", json_string(image_path));
+  return fmt::format("{{\n \"frame_id\":{}, \n{} \"objects\": [ \n{}\n ] \n}}", number, name_line,
+                     objects);
+}
+
+void check_result_path(std::string_view flag, const std::filesystem::path& path) {
+  const std::string extension = to_lower(path.extension().string());
+  if (has_image_extension(path) || media::has_video_extension(path) || extension == ".cfg" ||
+      extension == ".weights" || extension == ".data" || extension == ".names") {
+    throw UsageError(fmt::format(
+        "{} would write JSON to {}; give a name such as result.json, or {}", flag, path.string(),
+        media::has_video_extension(path) ? "-out_filename for the video"
+                                         : "--output FOLDER for the pictures"));
+  }
 }
 
 }  // namespace gloam::cli

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
 #include <fstream>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gloam/model.h"
 #include "gloam/pixels.h"
@@ -19,6 +22,17 @@ std::string timing_line(const std::string& path, double milliseconds);
 /// Boxes from left to right, each with its best class and then its others.
 std::string detection_lines(std::span<const Detection> detections, bool with_boxes);
 
+/// The detections of each box in order of class, as the demo lists them. The best box comes first.
+std::vector<std::vector<Detection>> classes_by_box(std::span<const Detection> detections);
+
+/// An element of Darknet's JSON array. A video's frame has no path.
+std::string frame_json(std::int64_t number, const std::string& image_path, const Image& image,
+                       std::span<const Detection> detections);
+
+/// Throws UsageError if the flag names a file that is worth keeping, as it may after losing its
+/// own value, or by pjreddie's habit.
+void check_result_path(std::string_view flag, const std::filesystem::path& path);
+
 /// The file of `-out result.json`. It is valid JSON however the run ends.
 class ResultFile {
  public:
@@ -29,6 +43,8 @@ class ResultFile {
 
   void add_frame(const std::string& image_path, const Image& image,
                  std::span<const Detection> detections);
+  /// Takes a `frame_json`.
+  void add(const std::string& frame);
 
  private:
   static constexpr std::string_view closing = "\n]";
@@ -38,7 +54,7 @@ class ResultFile {
   std::string path_;
   std::ofstream stream_;
   bool is_pipe_;
-  int frames_ = 0;
+  std::int64_t frames_ = 0;
 };
 
 }  // namespace gloam::cli

@@ -6,17 +6,16 @@
 #include <optional>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
 #include "cli/file_order.h"
-#include "cli/image_paths.h"
 #include "cli/image_run.h"
 #include "cli/json.h"
 #include "cli/label_saver.h"
 #include "cli/layer_timer.h"
 #include "cli/model_arguments.h"
+#include "cli/video_run.h"
 #include "cli/wording.h"
 #include "gloam/gloam.h"
 
@@ -35,16 +34,30 @@ Json to_json(const Detection& detection) {
             {"height", shortest(box.height)}}}};
 }
 
-/// After `-out` has lost its own value, or by pjreddie's habit, it may name a file worth keeping.
-void check_result_path(const std::filesystem::path& path) {
-  const std::string extension = to_lower(path.extension().string());
-  if (has_image_extension(path) || extension == ".cfg" || extension == ".weights" ||
-      extension == ".data" || extension == ".names") {
-    throw UsageError(
-        fmt::format("-out would write JSON to {}; give a name such as result.json, or --output "
-                    "FOLDER for the pictures",
-                    path.string()));
-  }
+Json to_json(std::span<const Detection> detections) {
+  Json objects = Json::array();
+  for (const Detection& detection : detections) objects.push_back(to_json(detection));
+  return objects;
+}
+
+/// Prints for each frame what it would for an image.
+int detect_in_video(const VideoSettings& video, ModelArguments& arguments,
+                    const DetectOptions& options, bool as_json, Wording wording, bool with_boxes) {
+  const std::string name = video.address().shown();
+  std::optional<JsonArrayPrinter> array;
+  if (as_json) array.emplace();
+  const auto report = [&](const media::AnalysedFrame& frame, const Pace&) {
+    if (!array) {
+      return image_lines(wording, fmt::format("{}, frame {}", name, frame.number),
+                         frame.milliseconds, frame.detections, with_boxes);
+    }
+    return array->element({{"video", name},
+                           {"frame", frame.number},
+                           {"width", frame.image.width},
+                           {"height", frame.image.height},
+                           {"objects", to_json(frame.detections)}});
+  };
+  return run_video(video, arguments, detecting(options), report);
 }
 
 int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in = nullptr) {
@@ -77,6 +90,8 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   declare_wording(line, wording);
   line.flag("benchmark_layers", times_layers, "Also print each layer's time for each image");
   LabelSaver labels(line);
+  VideoSettings video;
+  if (!as_darknet) video.declare(line);
   line.parse();
   if (times_layers && as_json)
     throw UsageError("-benchmark_layers prints text, so not with --json");
@@ -84,8 +99,19 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
       !has_extension(result_path, ".json")) {
     images.name_picture(std::exchange(result_path, ""));
   }
-  check_result_path(result_path);
+  check_result_path("-out", result_path);
   if (letterbox) options.fit = Fit::letterbox;
+  if (video.take_from(images)) {
+    if (as_darknet) {
+      throw UsageError(
+          fmt::format("{} is a video; `gloam detector demo` takes those", video.address().shown()));
+    }
+    if (times_layers || labels.is_wanted()) {
+      throw UsageError("-benchmark_layers and -save_labels are for images, not for a video");
+    }
+    video.json_path = result_path;
+    return detect_in_video(video, arguments, options, as_json, wording, with_boxes);
+  }
 
   Model model = arguments.load();
   const std::string heading = as_darknet && wording == Wording::alexeyab ? head_lines(model) : "";
@@ -112,8 +138,7 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
           return result;
         }
         Json record = describe_image(path, image, picture);
-        Json& objects = record["objects"] = Json::array();
-        for (const Detection& detection : detections) objects.push_back(to_json(detection));
+        record["objects"] = to_json(detections);
         result.text = array->element(record);
         return result;
       });

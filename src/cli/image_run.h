@@ -38,8 +38,11 @@ class ImageRun {
   /// `prompts` prints Darknet's prompt before each path from stdin. Returns the exit status.
   int run(bool prompts, const Handler& handle);
 
- private:
+  const std::vector<std::string>& arguments() const { return arguments_; }
+  const std::string& picture_folder() const { return picture_folder_; }
   bool draws() const { return draws_ && !no_pictures_; }
+
+ private:
   std::vector<std::string> list_images();
   std::filesystem::path picture_for(const std::filesystem::path& image);
   void process(const std::string& path, const std::function<Image()>& read, const Handler& handle,

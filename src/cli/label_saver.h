@@ -18,6 +18,8 @@ class LabelSaver {
   LabelSaver(const LabelSaver&) = delete;
   LabelSaver& operator=(const LabelSaver&) = delete;
 
+  bool is_wanted() const { return saves_ || overwrites_; }
+
   /// Does nothing unless a flag asks. The best score must come first.
   void save(const std::filesystem::path& image_path, const Image& image,
             std::span<const Detection> detections);

@@ -139,7 +139,7 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
   declare_dialect(line, dialect_);
   declare_size(line, size_);
   declare_run_options(line, run_);
-  line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
+  line.flag("dont_show", dont_show_, "Open no window for a video; images never get one");
 }
 
 void ModelArguments::check_order() const {

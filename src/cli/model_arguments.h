@@ -52,6 +52,7 @@ class ModelArguments {
 
   const std::string& weights() const { return weights_; }
   const RunOptions& run_options() const { return run_; }
+  bool may_show() const { return !dont_show_; }
   /// The .data file that was given, once loaded.
   const std::optional<darknet::Section>& data() const { return data_; }
 
@@ -70,6 +71,7 @@ class ModelArguments {
   Dialect dialect_ = Dialect::automatic;
   std::optional<Size> size_;
   RunOptions run_;
+  bool dont_show_ = false;
   std::optional<darknet::Section> data_;
 };
 

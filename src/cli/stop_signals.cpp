@@ -14,6 +14,7 @@ namespace {
 // A handler can reach nothing but globals.
 std::atomic<int> first_signal = 0;
 std::atomic<std::int64_t> first_signal_milliseconds = 0;
+std::string_view stop_note;
 
 /// `timeout` sends one signal twice, to the process and to its group. No finger is this quick.
 constexpr std::int64_t echo_milliseconds = 50;
@@ -24,10 +25,9 @@ void note_signal(int number) {
   const std::int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
   if (std::int64_t none = 0; first_signal_milliseconds.compare_exchange_strong(none, now)) {
     first_signal = number;
-    constexpr std::string_view note =
-        "\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n";
     const int callers_error = errno;
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, note.data(), note.size());
+    [[maybe_unused]] const ssize_t written =
+        write(STDERR_FILENO, stop_note.data(), stop_note.size());
     errno = callers_error;
   } else if (number == SIGINT && now - first_signal_milliseconds > echo_milliseconds) {
     std::signal(SIGINT, SIG_DFL);
@@ -37,7 +37,8 @@ void note_signal(int number) {
 
 }  // namespace
 
-StopSignals::StopSignals() {
+StopSignals::StopSignals(std::string_view note) {
+  stop_note = note;
   struct sigaction action{};
   action.sa_handler = note_signal;
   // The second must get through even while the first one's note waits for a full pipe.

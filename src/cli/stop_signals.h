@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <string_view>
 
 namespace gloam::cli {
 
@@ -8,7 +9,10 @@ namespace gloam::cli {
 /// second Ctrl-C ends the process at once. SIGTERM does not, since supervisors often repeat it.
 class StopSignals {
  public:
-  StopSignals();
+  /// `note` is printed at the first signal, and must be a literal.
+  explicit StopSignals(
+      std::string_view note =
+          "\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n");
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();

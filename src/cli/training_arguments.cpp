@@ -6,8 +6,10 @@
 #include <cstdlib>
 
 #include "base/file.h"
+#include "cli/chart_stream.h"
 #include "cli/model_arguments.h"
 #include "cli/training_display.h"
+#include "cli/video_settings.h"
 #include "loop/loop.h"
 
 namespace gloam::cli {
@@ -49,7 +51,8 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind,
   line.list("gpus", gpus_, "As -i. There may be only one");
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
   line.unheeded("chart", "the chart goes on from the checkpoint's state file, in chart.png");
-  line.unheeded("mjpeg_port", "gloam serves no stream; watch chart.png instead");
+  declare_port(line, "mjpeg_port", chart_port_, "Serve the chart to browsers on this port");
+  declare_host(line, host_);
 }
 
 int TrainingArguments::train(const loop::TaskMaker& maker) {
@@ -77,6 +80,10 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
   // past the size limit is an error to report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::optional<ChartStream> chart_stream;
+  if (chart_port_ > 0) {
+    chart_stream.emplace(settings_.chart_folder / "chart.png", host_, chart_port_);
+  }
   const loop::Outcome outcome = loop::run(settings_, maker, *display);
 
   display->print_summary();

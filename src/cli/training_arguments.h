@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ class TrainingArguments {
   std::string backup_;
   std::vector<int> gpus_;
   bool shows_images_ = false;
+  int chart_port_ = 0;
+  std::optional<std::string> host_;
   loop::Settings settings_;
 };
 

@@ -12,10 +12,14 @@ struct ModuleUse {
   std::string_view purpose;
 };
 
-constexpr ModuleUse module_uses[] = {
-    {"images", "JPEG, PNG and drawing"},      {"opencv", "the other image formats"},
-    {"video", "videos, cameras and streams"}, {"onnx", "gloam export"},
-    {"mpi", "training in several processes"}, {"cuda", "NVIDIA GPUs"}};
+constexpr ModuleUse module_uses[] = {{"images", "JPEG, PNG and drawing"},
+                                     {"opencv", "the other image formats"},
+                                     {"video", "videos, cameras and streams"},
+                                     {"window", "showing a video"},
+                                     {"http", "-json_port, -mjpeg_port and -http_post_host"},
+                                     {"onnx", "gloam export"},
+                                     {"mpi", "training in several processes"},
+                                     {"cuda", "NVIDIA GPUs"}};
 
 }  // namespace
 

@@ -47,7 +47,7 @@ struct Unreadable {
   std::string_view fix = "convert it to JPEG or PNG";
 };
 
-constexpr auto extract_frames = "save its frames as JPEG or PNG files"sv;
+constexpr auto extract_frames = "give it alone to `gloam detect`, or save its frames as JPEG"sv;
 /// The first match counts: HEIC and AVIF share their container with MP4.
 constexpr std::array unreadable{
     Unreadable{"GIF8", "a GIF image"},
@@ -91,6 +91,12 @@ FileFormat identify(std::string_view bytes) {
   fail(
       "this is not an image in a supported format; give a JPEG, PNG, BMP, TIFF, WebP, PNM or "
       "JPEG 2000 file");
+}
+
+bool starts_as_video(std::string_view start) {
+  const auto match = std::ranges::find_if(
+      unreadable, [&](const Unreadable& one) { return starts_like(start, one.signature); });
+  return match != unreadable.end() && match->fix == extract_frames;
 }
 
 std::optional<FileFormat> closed_format(std::string_view start, std::string_view end) {

@@ -14,6 +14,9 @@ enum class FileFormat { jpeg, png, bmp, tiff, webp, pnm, jpeg2000 };
 /// none of these.
 FileFormat identify(std::string_view bytes);
 
+/// Whether the first bytes are those of a common kind of video file.
+bool starts_as_video(std::string_view start);
+
 /// JPEG or PNG, if a file starts as one and ends with its closing mark, and so was not cut short.
 std::optional<FileFormat> closed_format(std::string_view start, std::string_view end);
 

@@ -117,6 +117,11 @@ Image draw_detections(ImageView image, std::span<const Detection> detections, Ca
   return images_module().paint(image, overlay);
 }
 
+void draw_onto(Image& image, std::span<const Detection> detections) {
+  images_module().paint_onto(
+      image, lay_out(detections, image.width, image.height, text_width, Caption::name_and_score));
+}
+
 bool has_images_module() {
   try {
     images_module();

@@ -37,6 +37,9 @@ void write_image(const std::filesystem::path& path, ImageView image);
 Image draw_detections(ImageView image, std::span<const Detection> detections,
                       Caption caption = Caption::name_and_score);
 
+/// The same in place, on a colour image. It touches only the pixels near the marks.
+void draw_onto(Image& image, std::span<const Detection> detections);
+
 /// Whether libgloam-images.so loads. Without it, every other function here throws Error.
 bool has_images_module();
 

@@ -31,6 +31,7 @@ class ImagesModule {
   virtual double text_width(const std::string& text, double font_size) const = 0;
   /// An `rgb` copy of the image under the overlay.
   virtual Image paint(ImageView image, const Overlay& overlay) const = 0;
+  virtual void paint_onto(Image& image, const Overlay& overlay) const = 0;
   /// In `rgb`.
   virtual Image render(const Drawing& drawing) const = 0;
 };

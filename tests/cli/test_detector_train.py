@@ -344,8 +344,8 @@ def test_the_cache_leaves_room_for_the_network(gloam):
 
 def test_darknets_idle_flags_and_the_largest_seed(gloam):
     most = 2**64 - 1
-    log = gloam(*TRAIN, "-chart", "old.png", "-mjpeg_port", "8090", "--seed", str(most)).stderr
-    assert re.findall(r"warning: ignoring (\S+): ", log) == ["-chart", "-mjpeg_port"]
+    log = gloam(*TRAIN, "-chart", "old.png", "--seed", str(most)).stderr
+    assert re.findall(r"warning: ignoring (\S+): ", log) == ["-chart"]
     assert f"--seed {most}\n" in log
     for wrong in (str(most + 1), "-1", "1.5"):
         assert "not a whole number" in gloam(*TRAIN, "--seed", wrong, status=2).stderr

@@ -42,6 +42,16 @@ TEST(DrawDetections, CopiesEveryPixelFormatToRgb) {
   EXPECT_THAT(error_of([] { media::draw_detections({}, {}); }), HasSubstr("empty"));
 }
 
+TEST(DrawDetections, GivesTheSamePixelsInPlace) {
+  Image image{std::vector<std::uint8_t>(std::size_t{3} * 301 * 203), 301, 203};
+  for (std::size_t i = 0; i < image.pixels.size(); ++i) image.pixels[i] = i % 251;
+  const std::vector<Detection> detections{{0, "person", 0.9F, {30.5F, 40.25F, 250, 150}},
+                                          {1, "bicycle", 0.5F, {100, 63, 400, 65}}};
+  const Image expected = media::draw_detections(image, detections);
+  media::draw_onto(image, detections);
+  EXPECT_EQ(image.pixels, expected.pixels);
+}
+
 TEST(DrawDetections, DrawsASmoothOutlineAndALabelAboveIt) {
   // At this size lines are 4 pixels wide, so the left one covers x from 98.5 to 102.5.
   const cv::Mat picture = drawn_on_black(1000, 1000, {{0, "dog", 0.9F, {100.5F, 100, 400, 400}}});

@@ -74,6 +74,10 @@ class Module final : public ImagesModule {
     return paint_overlay(image, overlay);
   }
 
+  void paint_onto(Image& image, const Overlay& overlay) const override {
+    paint_overlay_onto(image, overlay);
+  }
+
   Image render(const Drawing& drawing) const override { return paint_drawing(drawing); }
 };
 

@@ -17,6 +17,8 @@ namespace {
 /// Cairo takes at most 32767 pixels a side, and coordinates below 2^23, so a picture is painted
 /// in tiles. That also bounds the memory of its copy in Cairo's format.
 constexpr int tile_side = 2048;
+/// Painting in place converts only the tiles that a mark touches, so those are small.
+constexpr int patch_side = 64;
 
 /// Cairo's pixel is the integer 0xAARRGGBB.
 constexpr PixelFormat cairo_format = PixelFormat::bgra;
@@ -32,6 +34,7 @@ class Canvas {
  public:
   Canvas(Image& pixels, Origin origin)
       : origin_(origin),
+        bounds_{0, 0, static_cast<double>(pixels.width), static_cast<double>(pixels.height)},
         surface_(cairo_image_surface_create_for_data(pixels.pixels.data(), CAIRO_FORMAT_RGB24,
                                                      pixels.width, pixels.height,
                                                      4 * pixels.width)),
@@ -99,9 +102,7 @@ class Canvas {
             rect.bottom - origin_.y};
   }
 
-  Rect visible_part(const Rect& rect) const {
-    return intersection(in_tile(rect), {0, 0, tile_side, tile_side});
-  }
+  Rect visible_part(const Rect& rect) const { return intersection(in_tile(rect), bounds_); }
 
   void add_to_path(const Rect& rect) {
     const Rect part = visible_part(rect);
@@ -115,6 +116,7 @@ class Canvas {
   }
 
   Origin origin_;
+  Rect bounds_;
   CPointer<cairo_surface_t, cairo_surface_destroy> surface_;
   CPointer<cairo_t, cairo_destroy> cairo_;
 };
@@ -131,6 +133,15 @@ void paint_tile(Image& pixels, Origin origin, const Overlay& overlay) {
   canvas.finish();
 }
 
+bool is_marked(const Rect& patch, const Overlay& overlay) {
+  return std::ranges::any_of(overlay.annotations, [&](const Annotation& annotation) {
+    const double in_hollow =
+        intersection(patch, annotation.bounds.inset(overlay.line_width)).area();
+    return intersection(patch, annotation.bounds).area() > in_hollow ||
+           intersection(patch, annotation.tab).area() > 0;
+  });
+}
+
 }  // namespace
 
 Image paint_overlay(ImageView image, const Overlay& overlay) {
@@ -143,6 +154,18 @@ Image paint_overlay(ImageView image, const Overlay& overlay) {
     }
   }
   return result;
+}
+
+void paint_overlay_onto(Image& image, const Overlay& overlay) {
+  for (int top = 0; top < image.height; top += patch_side) {
+    for (int left = 0; left < image.width; left += patch_side) {
+      const Rect patch{1.0 * left, 1.0 * top, 1.0 * left + patch_side, 1.0 * top + patch_side};
+      if (!is_marked(patch, overlay)) continue;
+      Image pixels = converted(part_of(image, left, top, patch_side, patch_side), cairo_format);
+      paint_tile(pixels, {left, top}, overlay);
+      paste(pixels, image, left, top);
+    }
+  }
 }
 
 Image paint_drawing(const Drawing& drawing) {

@@ -1,0 +1,146 @@
+#include "media/video.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/module.h"
+#include "base/text.h"
+#include "base/whole_file.h"
+#include "media/video_module.h"
+
+namespace gloam::media {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = VideoAddress::Kind;
+
+constexpr auto written_extensions =
+    std::to_array<std::string_view>({".mp4", ".m4v", ".mov", ".mkv", ".avi"});
+
+const VideoModule& video_module() {
+  static const VideoModule* const loaded = reinterpret_cast<decltype(&gloam_video_module)>(
+      load_module("video",
+                  "build gloam with -DGLOAM_VIDEO=ON, which needs the package "
+                  "libopencv-videoio-dev"))();
+  return *loaded;
+}
+
+/// Their messages would repeat ours, and show passwords. A user's own setting stands.
+void silence_libraries() {
+  setenv("OPENCV_LOG_LEVEL", "SILENT", 0);
+  setenv("OPENCV_FFMPEG_LOGLEVEL", "-8", 0);  // AV_LOG_QUIET
+  setenv("QT_LOGGING_RULES", "*=false", 0);
+}
+
+void check_video_file(const VideoAddress& address) {
+  if (!is_present(address.text) && address.shown() != address.text) {
+    fail("cannot open {}: it is neither a file, a URL, nor a pipeline that ends in appsink",
+         address.shown());
+  }
+  std::error_code absent;
+  if (fs::is_fifo(address.text, absent)) return;  // It can be opened only once.
+  InputFile file(address.text);
+  std::string start(1024, '\0');
+  start.resize(file.read(start));
+  if (start.empty()) fail_at({address.text}, "the file is empty; copy or download it again");
+  reject_wrong_download(start, address.text, "a video");
+  // FFmpeg would make a video of the text.
+  if (to_lower(address.text).ends_with(".txt")) {
+    fail_at({address.text}, "this is a text file, not a video");
+  }
+}
+
+void check_camera(const VideoAddress& address) {
+  if (!is_present(address.text)) {
+    fail("there is no camera {}; `ls /dev/video*` lists those there are", address.shown());
+  }
+  if (access(address.text.c_str(), R_OK | W_OK) != 0) {
+    fail("cannot open the camera {}: {}; join the group that owns it, usually `video`",
+         address.text, std::generic_category().message(errno));
+  }
+}
+
+[[noreturn]] void fail_to_open(const VideoAddress& address) {
+  const std::string name = address.shown();
+  if (address.kind == Kind::file) {
+    fail_at({name},
+            "cannot decode this: its format or codec is unknown, or it is cut short or damaged; "
+            "copy it again, or convert it with ffmpeg");
+  }
+  if (address.kind == Kind::camera) {
+    fail("cannot open the camera {}; another program may be using it", name);
+  }
+  if (address.kind == Kind::url) {
+    fail("cannot open the stream {}; check its address and password, and that it is a video", name);
+  }
+  fail("cannot start the pipeline '{}'; gst-launch-1.0, with fakesink for appsink, tells why",
+       name);
+}
+
+}  // namespace
+
+VideoOpener video_opener(const VideoAddress& address) {
+  if (address.kind == Kind::file) check_video_file(address);
+  if (address.kind == Kind::camera) check_camera(address);
+  silence_libraries();
+  return [address] {
+    std::unique_ptr<VideoReader> reader = video_module().open(address);
+    if (!reader) fail_to_open(address);
+    return reader;
+  };
+}
+
+bool is_output_pipeline(const std::string& destination) {
+  return destination.starts_with("appsrc ") && destination.find('!') != std::string::npos &&
+         !is_present(destination);
+}
+
+void prepare_video_file(const fs::path& path) {
+  if (std::ranges::count(written_extensions, to_lower(path.extension().string())) == 0) {
+    fail("cannot write a video to {}; end its name in .mp4, .mkv, .mov or .avi", path.string());
+  }
+  create_writable_folder(fs::path(".") / path.parent_path());
+  if (!is_present(path)) return;
+  std::error_code unreachable;
+  if (!fs::is_regular_file(path, unreachable)) {
+    fail("cannot write a video to {}, which is not a regular file", path.string());
+  }
+  if (access(path.c_str(), W_OK) != 0) {
+    fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  }
+}
+
+std::unique_ptr<VideoWriter> create_video(const std::string& destination, const Image& first_frame,
+                                          double frame_rate) {
+  if (is_output_pipeline(destination)) {
+    if (auto writer = video_module().create_pipeline(destination, first_frame, frame_rate)) {
+      return writer;
+    }
+    fail("cannot start the pipeline '{}'; check it with gst-launch-1.0",
+         without_secrets(destination));
+  }
+  if (auto writer = video_module().create_file(destination, first_frame, frame_rate)) return writer;
+  fail(
+      "cannot write {} as MPEG-4 of {}x{}; a side may have up to 8190 pixels, and the name must be "
+      "one that the disk takes",
+      destination, first_frame.width, first_frame.height);
+}
+
+std::unique_ptr<Window> open_window(const std::string& title, bool is_fullscreen) {
+  const char* const display = std::getenv("DISPLAY");
+  if (!display || *display == '\0') return nullptr;
+  const auto* const module = reinterpret_cast<decltype(&gloam_window_module)>(
+      load_module("window", "it needs the package libopencv-highgui-dev when gloam is built"))();
+  std::unique_ptr<Window> window = module->open(title, is_fullscreen);
+  if (!window) fail("the display {} does not answer", display);
+  return window;
+}
+
+}  // namespace gloam::media
