@@ -8,6 +8,7 @@ option(GLOAM_ONNX "Build the module that writes ONNX files" ON)
 option(GLOAM_VIDEO "With GLOAM_IMAGES, build the modules for video, its window and its streams" ON)
 option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(GLOAM_PYTHON_PACKAGE "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
+option(GLOAM_MPI "Build the module that shares training among the ranks of Open MPI" ON)
 option(GLOAM_WERROR "Treat compiler warnings as errors" OFF)
 option(GLOAM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -21,7 +22,7 @@ gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base graph backends runtime darknet vision media data eval train loop debug export api capi cli)
+foreach(folder base ranks graph backends runtime darknet vision media data eval train loop debug export api capi cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -41,12 +41,21 @@ class Run:
     name: str
     seed: int
     folder: Path
+    ranks: int = 1
     training_log: str = field(default="", init=False)
     wall_seconds: float = field(default=0, init=False)
 
     @property
     def cfg(self) -> Path:
-        return self.shared / f"recipes/{self.name}.cfg"
+        """Each rank needs a subdivision, so several get a copy that has as many."""
+        recipe = self.shared / f"recipes/{self.name}.cfg"
+        if self.ranks == 1:
+            return recipe
+        copy = self.folder.resolve() / recipe.name
+        copy.write_text(
+            re.sub(r"subdivisions=\d+", f"subdivisions={self.ranks}", recipe.read_text())
+        )
+        return copy
 
     @property
     def weights(self) -> str:
@@ -55,10 +64,11 @@ class Run:
     def dataset(self, name: str) -> Path:
         return self.shared / "data/datasets" / name
 
-    def call(self, *arguments: str | Path, stdin: bytes = b"") -> str:
+    def call(self, *arguments: str | Path, stdin: bytes = b"", ranks: int = 1) -> str:
         """Returns both of gloam's streams, and adds them to log.txt."""
+        launcher = ["mpirun", "-n", str(ranks), "--bind-to", "none"] if ranks > 1 else []
         done = subprocess.run(
-            [self.gloam, *arguments],
+            [*launcher, self.gloam, *arguments],
             cwd=self.folder,
             input=stdin,
             stdout=subprocess.PIPE,
@@ -74,7 +84,9 @@ class Run:
 
     def train(self, *arguments: str | Path) -> None:
         start = time.perf_counter()
-        self.training_log = self.call(*arguments, "--seed", str(self.seed), *self.flags)
+        self.training_log = self.call(
+            *arguments, "--seed", str(self.seed), *self.flags, ranks=self.ranks
+        )
         self.wall_seconds = time.perf_counter() - start
 
     def measure(self, pattern: str, *arguments: str | Path, stdin: bytes = b"") -> float:
@@ -179,6 +191,9 @@ def main() -> int:
     )
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
+    parser.add_argument(
+        "--ranks", type=int, default=1, help="trains under mpirun, with as many subdivisions"
+    )
     parser.add_argument("--gloam", type=Path, default=ROOT / "build/gloam")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keeps the runs' files there")
     arguments, flags = parser.parse_known_args()
@@ -192,7 +207,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         passed = [
-            report(Run(gloam, flags, shared, name, seed, folder / f"{name}-{seed}"))
+            report(
+                Run(gloam, flags, shared, name, seed, folder / f"{name}-{seed}", arguments.ranks)
+            )
             for name in arguments.recipes
             for seed in arguments.seeds
         ]

@@ -11,6 +11,7 @@ from pathlib import Path
 # The folders of src/. Each may include itself and those before it.
 FOLDERS = (
     "base",
+    "ranks",
     "graph",
     "backends",
     "runtime",
@@ -63,6 +64,8 @@ LIBRARIES = (
     Library("cudnn", "src/backends/cuda/gpu/"),
     Library("cublas", "src/backends/cuda/gpu/"),
     Library("onnx/", "src/export/module/"),
+    Library("nccl", "src/backends/cuda/gpu/nccl.cpp"),
+    Library("mpi.h", "src/ranks/module/"),
     Library("CLI/", "src/cli/"),
     Library("unicode/", "src/", in_headers=False),
     Library("nlohmann/json.hpp", in_headers=False),

@@ -16,6 +16,7 @@ add_executable(gloam
   built_in_sets.cpp classifier_list.cpp label_saver.cpp layer_timer.cpp speed.cpp weights_commands.cpp
   weights_output.cpp wording.cpp
   chart_stream.cpp demo.cpp video_outputs.cpp video_run.cpp video_settings.cpp
+  rank_arguments.cpp
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(gloam PRIVATE gloam_export)

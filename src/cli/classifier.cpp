@@ -41,13 +41,15 @@ int measure_accuracy(CommandLine& line, eval::Views views) {
 }  // namespace
 
 int classifier_train(CommandLine& line) {
-  TrainingArguments arguments(line, loop::Kind::classifier);
-  bool measures_score = false;
-  line.flag("topk", measures_score,
-            "Measure the accuracy every two epochs, and keep the best weights");
-  line.ignored("dontuse_opencv", "Accepted for Darknet's sake; gloam has one way to read images");
-  line.parse();
-  return arguments.train(loop::classifier_task(measures_score));
+  return RankArguments::run([&](RankArguments& ranks) {
+    TrainingArguments arguments(line, ranks, loop::Kind::classifier);
+    bool measures_score = false;
+    line.flag("topk", measures_score,
+              "Measure the accuracy every two epochs, and keep the best weights");
+    line.ignored("dontuse_opencv", "Accepted for Darknet's sake; gloam has one way to read images");
+    line.parse();
+    return arguments.train(loop::classifier_task(measures_score));
+  });
 }
 
 int classifier_valid(CommandLine& line) {

@@ -44,16 +44,17 @@ eval::TestSet DatasetRun::read_unlabelled(const std::filesystem::path& list) con
   return set;
 }
 
-void DatasetRun::detect(const eval::Search& search, eval::TestSet& set) {
+void DatasetRun::detect(const eval::Search& search, eval::TestSet& set, ranks::Group& group) {
   const ProgressBar bar(set.scenes.size());
   Warnings warnings([&](std::string_view message) {
     bar.hide();
     print_warning(message);
   });
-  survey(runner_, search, set, threads_, warnings, [&](std::size_t done, std::size_t) {
+  const auto show = [&](std::size_t done, std::size_t) {
     bar.show(done);
     return true;
-  });
+  };
+  survey(runner_, search, set, threads_, warnings, show, group);
   warnings.summarize();
 }
 

@@ -19,8 +19,10 @@ class DatasetRun {
   eval::TestSet read_labelled(const eval::TestFiles& files) const;
   eval::TestSet read_unlabelled(const std::filesystem::path& list) const;
 
-  /// Fills in the detections, with a progress bar on a terminal.
-  void detect(const eval::Search& search, eval::TestSet& set);
+  /// Fills in the detections, with a progress bar on a terminal. A group's ranks share the
+  /// images, and rank 0 gets the result.
+  void detect(const eval::Search& search, eval::TestSet& set,
+              ranks::Group& group = ranks::Group::alone());
 
  private:
   Model model_;

@@ -4,9 +4,12 @@
 #include "cli/console.h"
 #include "cli/darknet_report.h"
 #include "cli/dataset_run.h"
+#include "cli/rank_arguments.h"
 #include "eval/report/page.h"
 #include "eval/scorer.h"
 #include "eval/summary.h"
+#include "loop/detector_task.h"
+#include "loop/facts.h"
 
 namespace gloam::cli {
 namespace {
@@ -19,9 +22,7 @@ void write_report(const std::filesystem::path& path, const eval::ReportHeading& 
   print_note(fmt::format("The report is in {}", path.string()));
 }
 
-}  // namespace
-
-int detector_map(CommandLine& line) {
+int measure_map(CommandLine& line, RankArguments& ranks) {
   ModelArguments arguments(line, Task::detection, true);
   eval::ScoreOptions options;
   std::string annotations;
@@ -37,6 +38,7 @@ int detector_map(CommandLine& line) {
   line.path("report", report,
             "Write index.html, with curves and the worst images, into this folder");
   line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
+  ranks.declare(line);
   line.parse();
   try {
     check_options(options);
@@ -44,18 +46,27 @@ int detector_map(CommandLine& line) {
     throw UsageError(error.what());
   }
 
+  ranks::Group& group = ranks.share(arguments.run_options());
   DatasetRun run(arguments);
   eval::TestFiles files = eval::test_files(run.data());
   files.annotations = portable_path(annotations);
   eval::TestSet set = run.read_labelled(files);
   eval::Search search = search_for(run.darknet(), options);
   if (letterbox) search.fit = Fit::letterbox;
-  if (!report.empty()) create_writable_folder(portable_path(report));
+  if (group.size() > 1) {
+    const ranks::Fact facts[] = {loop::cfg_fact(run.darknet().cfg),
+                                 loop::weights_fact(portable_path(arguments.weights())),
+                                 {"the metric, or the images or labels of " + files.list.string(),
+                                  loop::scoring_fingerprint(set, options)}};
+    confirm_same(group, facts);
+  }
+  if (!report.empty() && group.leads()) create_writable_folder(portable_path(report));
 
   const std::string protocol = describe_protocol(options, search, !annotations.empty());
   fmt::print("{} Protocol: {} \n", head_lines(run.model()), protocol);
   const Stopwatch stopwatch;
-  run.detect(search, set);
+  run.detect(search, set, group);
+  if (!group.leads()) return 0;
   const eval::Scores scores = score_scenes(set.scenes, set.classes.names, options);
   fmt::print("{}", summary_lines(scores));
   print_note(fmt::format("Total Detection Time: {:.0f} Seconds", stopwatch.milliseconds() / 1000));
@@ -65,6 +76,12 @@ int detector_map(CommandLine& line) {
     write_report(portable_path(report) / "index.html", heading, set, scores);
   }
   return 0;
+}
+
+}  // namespace
+
+int detector_map(CommandLine& line) {
+  return RankArguments::run([&](RankArguments& ranks) { return measure_map(line, ranks); });
 }
 
 }  // namespace gloam::cli

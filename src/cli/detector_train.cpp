@@ -7,23 +7,28 @@ namespace gloam::cli {
 namespace {
 
 int train_on(CommandLine& line, const BuiltInSet& set) {
-  TrainingArguments arguments(line, loop::Kind::detector, set.train_list);
-  line.parse();
-  return arguments.train(loop::detector_task({}));
+  return RankArguments::run([&](RankArguments& ranks) {
+    TrainingArguments arguments(line, ranks, loop::Kind::detector, set.train_list);
+    line.parse();
+    return arguments.train(loop::detector_task({}));
+  });
 }
 
 }  // namespace
 
 int detector_train(CommandLine& line) {
-  TrainingArguments arguments(line, loop::Kind::detector);
-  loop::DetectorOptions options;
-  line.flag("map", options.measures_map, "Measure mAP now and then, and keep the best weights");
-  line.count("mAP_epochs", options.map_epochs,
-             "Passes over the images between measurements, and at least 100 iterations", 1);
-  line.fraction("thresh", options.scores.threshold, "For -map: the score above which to count");
-  line.fraction("iou_thresh", options.scores.iou_threshold, "For -map: the overlap that is a hit");
-  line.parse();
-  return arguments.train(loop::detector_task(options));
+  return RankArguments::run([&](RankArguments& ranks) {
+    TrainingArguments arguments(line, ranks, loop::Kind::detector);
+    loop::DetectorOptions options;
+    line.flag("map", options.measures_map, "Measure mAP now and then, and keep the best weights");
+    line.count("mAP_epochs", options.map_epochs,
+               "Passes over the images between measurements, and at least 100 iterations", 1);
+    line.fraction("thresh", options.scores.threshold, "For -map: the score above which to count");
+    line.fraction("iou_thresh", options.scores.iou_threshold,
+                  "For -map: the overlap that is a hit");
+    line.parse();
+    return arguments.train(loop::detector_task(options));
+  });
 }
 
 int yolo_train(CommandLine& line) {

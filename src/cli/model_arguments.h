@@ -52,6 +52,7 @@ class ModelArguments {
 
   const std::string& weights() const { return weights_; }
   const RunOptions& run_options() const { return run_; }
+  RunOptions& run_options() { return run_; }
   bool may_show() const { return !dont_show_; }
   /// The .data file that was given, once loaded.
   const std::optional<darknet::Section>& data() const { return data_; }

@@ -109,25 +109,27 @@ std::string read_standard_input() {
 }  // namespace
 
 int rnn_train(CommandLine& line) {
-  TrainingArguments arguments(line, loop::Kind::text);
-  std::string training;
-  std::string validation;
-  bool is_tokenized = false;
-  line.path("file", training, "The text to learn from (default: data/shakespeare.txt)");
-  line.path("valid", validation, "Another text, whose loss the chart then shows");
-  line.flag("tokenized", is_tokenized, "Texts are whole numbers, and not bytes");
-  line.parse();
+  return RankArguments::run([&](RankArguments& ranks) {
+    TrainingArguments arguments(line, ranks, loop::Kind::text);
+    std::string training;
+    std::string validation;
+    bool is_tokenized = false;
+    line.path("file", training, "The text to learn from (default: data/shakespeare.txt)");
+    line.path("valid", validation, "Another text, whose loss the chart then shows");
+    line.flag("tokenized", is_tokenized, "Texts are whole numbers, and not bytes");
+    line.parse();
 
-  if (training.empty()) {
-    training = "data/shakespeare.txt";
-    if (!is_present(training)) {
-      throw UsageError(fmt::format(
-          "give the text to learn from with -file; Darknet's default, {}, does not exist",
-          training));
+    if (training.empty()) {
+      training = "data/shakespeare.txt";
+      if (!is_present(training)) {
+        throw UsageError(fmt::format(
+            "give the text to learn from with -file; Darknet's default, {}, does not exist",
+            training));
+      }
     }
-  }
-  return arguments.train(
-      loop::text_task({portable_path(training), portable_path(validation), is_tokenized}));
+    return arguments.train(
+        loop::text_task({portable_path(training), portable_path(validation), is_tokenized}));
+  });
 }
 
 int rnn_generate(CommandLine& line) {

@@ -23,8 +23,9 @@ bool is_on_a_terminal() {
 
 }  // namespace
 
-TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind,
-                                     std::string_view built_in_list) {
+TrainingArguments::TrainingArguments(CommandLine& line, RankArguments& ranks, loop::Kind kind,
+                                     std::string_view built_in_list)
+    : ranks_(ranks) {
   const bool has_images = kind != loop::Kind::text;
   if (!built_in_list.empty()) {
     settings_.data_overrides["train"] = built_in_list;
@@ -48,7 +49,7 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind,
   }
   declare_dialect(line, settings_.dialect);
   declare_run_options(line, settings_.run);
-  line.list("gpus", gpus_, "As -i. There may be only one");
+  ranks.declare(line);
   line.ignored("dont_show", "Accepted for Darknet's sake; gloam opens no window");
   line.unheeded("chart", "the chart goes on from the checkpoint's state file, in chart.png");
   declare_port(line, "mjpeg_port", chart_port_, "Serve the chart to browsers on this port");
@@ -56,14 +57,8 @@ TrainingArguments::TrainingArguments(CommandLine& line, loop::Kind kind,
 }
 
 int TrainingArguments::train(const loop::TaskMaker& maker) {
-  if (gpus_.size() > 1 || (!gpus_.empty() && gpus_.front() < 0)) {
-    throw UsageError(
-        "--gpus takes the number of one GPU, such as 0; gloam cannot train on several");
-  }
-  if (!gpus_.empty()) {
-    if (settings_.run.backend == Backend::automatic) settings_.run.backend = Backend::cuda;
-    settings_.run.gpu = gpus_.front();
-  }
+  settings_.group = &ranks_.share(settings_.run);
+  settings_.host_ranks = ranks_.host_ranks();
   settings_.data = portable_path(data_);
   settings_.cfg = portable_path(cfg_);
   settings_.weights = portable_path(weights_);
@@ -81,7 +76,7 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::optional<ChartStream> chart_stream;
-  if (chart_port_ > 0) {
+  if (chart_port_ > 0 && settings_.group->rank() == 0) {
     chart_stream.emplace(settings_.chart_folder / "chart.png", host_, chart_port_);
   }
   const loop::Outcome outcome = loop::run(settings_, maker, *display);
@@ -94,7 +89,8 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
   print_note(fmt::format("Stopped. To go on exactly, give {} as the weights{}",
                          outcome.weights.string(), settings_.clear ? ", without -clear" : ""));
   constexpr int signalled_status = 128;  // as a shell reports a signal
-  return signalled_status + StopSignals::received();
+  // It may have been another rank that got the signal.
+  return signalled_status + (StopSignals::received() != 0 ? StopSignals::received() : SIGTERM);
 }
 
 }  // namespace gloam::cli

@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "cli/command_line.h"
+#include "cli/rank_arguments.h"
 #include "loop/settings.h"
 #include "loop/task.h"
 
@@ -16,7 +16,8 @@ class TrainingArguments {
   /// Declares [DATA] CFG [WEIGHTS], -clear, --seed, --backup, -gpus, -dont_show and the run flags.
   /// Text has no DATA, and only the others have -show_imgs. Nor is there DATA with a built-in list
   /// of images.
-  TrainingArguments(CommandLine& line, loop::Kind kind, std::string_view built_in_list = {});
+  TrainingArguments(CommandLine& line, RankArguments& ranks, loop::Kind kind,
+                    std::string_view built_in_list = {});
   TrainingArguments(const TrainingArguments&) = delete;
   TrainingArguments& operator=(const TrainingArguments&) = delete;
 
@@ -25,11 +26,11 @@ class TrainingArguments {
   int train(const loop::TaskMaker& maker);
 
  private:
+  RankArguments& ranks_;
   std::string data_;
   std::string cfg_;
   std::string weights_;
   std::string backup_;
-  std::vector<int> gpus_;
   bool shows_images_ = false;
   int chart_port_ = 0;
   std::optional<std::string> host_;

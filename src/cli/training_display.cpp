@@ -15,6 +15,10 @@ void TrainingDisplay::on_start(const loop::Outline& outline) {
                            outline.iterations_done, outline.state_file.string()));
   }
   print_note(fmt::format("Training with --seed {}", outline.seed));
+  if (outline.ranks > 1) {
+    print_note(fmt::format("{} ranks share the {} subdivisions", outline.ranks,
+                           outline.batching.subdivisions));
+  }
 }
 
 void TrainingDisplay::on_update(const loop::Step& step) {

@@ -19,7 +19,8 @@ constexpr ModuleUse module_uses[] = {{"images", "JPEG, PNG and drawing"},
                                      {"http", "-json_port, -mjpeg_port and -http_post_host"},
                                      {"onnx", "gloam export"},
                                      {"mpi", "training in several processes"},
-                                     {"cuda", "NVIDIA GPUs"}};
+                                     {"cuda", "NVIDIA GPUs"},
+                                     {"nccl", "training on several GPUs"}};
 
 }  // namespace
 

@@ -31,6 +31,18 @@ std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLab
   return is_leaf;
 }
 
+Accuracy total_over(ranks::Group& group, const Accuracy& own) {
+  Accuracy total{.top = own.top};
+  for (ranks::Parcel& parcel : group.gather(ranks::Parcel::of(own))) {
+    const auto part = parcel.take<Accuracy>();
+    total.images += part.images;
+    total.first += part.first;
+    total.among_top += part.among_top;
+    total.skipped += part.skipped;
+  }
+  return group.broadcast(ranks::Parcel::of(total)).take<Accuracy>();
+}
+
 }  // namespace
 
 std::string darknet_line(const Accuracy& accuracy) {
@@ -61,16 +73,20 @@ int AccuracyTest::rank_of(int class_id, std::span<float> scores) const {
 }
 
 Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warnings,
-                               const std::function<bool(const Accuracy&)>& on_image) const {
+                               const std::function<bool(const Accuracy&)>& on_image,
+                               ranks::Group& group) const {
   ViewScorer scorer(model_, parameters, run_, views_);
   const std::vector<data::ListedImage>& images = set_->list.images;
   std::vector<std::filesystem::path> paths;
-  std::ranges::transform(images, std::back_inserter(paths), &data::ListedImage::path);
+  for (std::size_t index = group.rank(); index < images.size(); index += group.size()) {
+    paths.emplace_back(images[index].path);
+  }
   media::ReadAhead reader(std::move(paths), runtime::thread_count(run_.threads));
 
   Accuracy accuracy{.top = top_};
   std::vector<float> scores;
-  for (std::size_t index = 0; index < images.size(); ++index) {
+  for (std::size_t index = group.rank(); index < images.size(); index += group.size()) {
+    group.poll();
     Image image;
     try {
       image = reader.next();
@@ -89,6 +105,7 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
     accuracy.among_top += rank < top_ ? 1 : 0;
     if (!on_image(accuracy)) break;
   }
+  accuracy = total_over(group, accuracy);
   if (accuracy.images == 0) fail_at({set_->list.file}, "none of the images can be decoded");
   return accuracy;
 }

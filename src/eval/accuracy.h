@@ -11,6 +11,7 @@
 #include "data/classification_set.h"
 #include "eval/views.h"
 #include "gloam/options.h"
+#include "ranks/group.h"
 
 namespace gloam::eval {
 
@@ -45,9 +46,11 @@ class AccuracyTest {
   const std::shared_ptr<const data::ClassificationSet>& set() const { return set_; }
 
   /// Calls `on_image` after each image, and gives up if that returns false. Throws Error if the
-  /// network overflows or no image can be decoded.
+  /// network overflows or no image can be decoded. A group's ranks take the images in turn, and
+  /// all get the total.
   Accuracy measure(std::span<const float> parameters, Warnings& warnings,
-                   const std::function<bool(const Accuracy&)>& on_image) const;
+                   const std::function<bool(const Accuracy&)>& on_image,
+                   ranks::Group& group = ranks::Group::alone()) const;
 
  private:
   /// How many classes come before this one, among the network's outputs.

@@ -25,10 +25,11 @@ std::shared_ptr<const runtime::Plan> Scorer::plan_with(std::span<const float> pa
 }
 
 std::optional<Scores> Scorer::score(std::span<const float> parameters, Warnings& warnings,
-                                    const Progress& progress) {
+                                    const Progress& progress, ranks::Group& group) {
   vision::ImageRunner runner(model_, plan_with(parameters));
   std::optional<Scores> scores;
-  if (survey(runner, search_for(model_, options_), set_, run_.threads, warnings, progress)) {
+  if (survey(runner, search_for(model_, options_), set_, run_.threads, warnings, progress, group) &&
+      group.leads()) {
     scores = score_scenes(set_.scenes, set_.classes.names, options_);
   }
   for (Scene& scene : set_.scenes) scene.found = std::vector<Found>();

@@ -17,9 +17,10 @@ class Scorer {
   Scorer(const darknet::Model& model, TestSet set, const ScoreOptions& options,
          const RunOptions& run);
 
-  /// None if `progress` gave up.
+  /// None if `progress` gave up, and on all but rank 0 of a group that shares the images.
   std::optional<Scores> score(std::span<const float> parameters, Warnings& warnings,
-                              const Progress& progress = {});
+                              const Progress& progress = {},
+                              ranks::Group& group = ranks::Group::alone());
 
  private:
   std::shared_ptr<const runtime::Plan> plan_with(std::span<const float> parameters) const;

@@ -53,6 +53,35 @@ std::vector<Found> find_in(const Image& image, vision::ImageRunner& runner, cons
   return found;
 }
 
+/// For each scene: why its image cannot be read, or nothing.
+using Faults = std::vector<std::string>;
+
+void warn_of_skipping(const std::string& fault, Warnings& warnings) {
+  warnings.add({}, "skipping {}", fault);
+}
+
+/// Gives rank 0 all the boxes, and every rank all the faults. Says whether none gave up.
+bool pool_findings(ranks::Group& group, bool is_whole, std::vector<Scene>& scenes, Faults& faults,
+                   Warnings& warnings) {
+  ranks::Parcel own = ranks::Parcel::of(is_whole);
+  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+    own.put(scenes[index].found);
+    own.put(faults[index]);
+  }
+  std::vector<ranks::Parcel> all = group.gather(own);
+  for (std::size_t rank = 1; rank < all.size(); ++rank) {
+    is_whole = all[rank].take<bool>() && is_whole;
+    for (std::size_t index = rank; index < scenes.size(); index += all.size()) {
+      scenes[index].found = all[rank].take<std::vector<Found>>();
+      faults[index] = all[rank].take<std::string>();
+      if (!faults[index].empty()) warn_of_skipping(faults[index], warnings);
+    }
+  }
+  ranks::Parcel verdict = group.broadcast(ranks::Parcel::of(faults, is_whole));
+  faults = verdict.take<Faults>();
+  return verdict.take<bool>();
+}
+
 }  // namespace
 
 Search map_search(const darknet::Model& model) {
@@ -79,34 +108,44 @@ Search recall_search(const darknet::Model& model) {
 }
 
 bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
-            Warnings& warnings, const Progress& progress) {
+            Warnings& warnings, const Progress& progress, ranks::Group& group) {
   std::vector<Scene>& scenes = set.scenes;
   std::vector<std::filesystem::path> paths;
-  std::ranges::transform(scenes, std::back_inserter(paths), &Scene::image);
+  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+    paths.emplace_back(scenes[index].image);
+  }
   media::ReadAhead images(std::move(paths), threads);
-  std::vector<bool> is_unreadable(scenes.size());
-  for (std::size_t index = 0; index < scenes.size(); ++index) {
-    if (progress && !progress(index, scenes.size())) return false;
+  Faults faults(scenes.size());
+  bool is_whole = true;
+  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+    is_whole = !progress || progress(index, scenes.size());
+    if (!is_whole) break;
+    group.poll();
     Image image;
     try {
       image = images.next();
     } catch (const media::OutOfMemory&) {
       throw;
     } catch (const Error& error) {
-      warnings.add({}, "skipping {}", error.what());
-      is_unreadable[index] = true;
+      faults[index] = error.what();
+      if (group.leads()) warn_of_skipping(faults[index], warnings);
+      continue;
     }
-    if (!is_unreadable[index]) scenes[index].found = find_in(image, runner, search, set.classes);
+    scenes[index].found = find_in(image, runner, search, set.classes);
   }
+  if (group.size() > 1) is_whole = pool_findings(group, is_whole, scenes, faults, warnings);
+  if (!is_whole) return false;
 
-  const auto unreadable = std::ranges::count(is_unreadable, true);
+  const auto unreadable = std::ssize(scenes) - std::ranges::count(faults, "");
   if (unreadable == std::ssize(scenes)) fail("none of the {} images can be read", scenes.size());
   if (unreadable > 0) {
-    warnings.add({}, "{} of {} images cannot be decoded, and are left out", unreadable,
-                 scenes.size());
+    if (group.leads()) {
+      warnings.add({}, "{} of {} images cannot be decoded, and are left out", unreadable,
+                   scenes.size());
+    }
     std::vector<Scene> kept;
     for (std::size_t index = 0; index < scenes.size(); ++index) {
-      if (!is_unreadable[index]) kept.push_back(std::move(scenes[index]));
+      if (faults[index].empty()) kept.push_back(std::move(scenes[index]));
     }
     scenes = std::move(kept);
     set.skipped += unreadable;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "eval/test_set.h"
+#include "ranks/group.h"
 #include "vision/image_runner.h"
 
 /// Running a detector over a data set.
@@ -33,7 +34,10 @@ using Progress = std::function<bool(std::size_t done, std::size_t total)>;
 /// Fills in each scene's `found`, but for the hidden classes, while other threads decode the next
 /// images. A scene whose image cannot be read is dropped, with a warning. Returns false if
 /// `progress` gave up.
+///
+/// A group's ranks take the images in turn. Only rank 0 gets all the boxes and the warnings.
 bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
-            Warnings& warnings, const Progress& progress = {});
+            Warnings& warnings, const Progress& progress = {},
+            ranks::Group& group = ranks::Group::alone());
 
 }  // namespace gloam::eval

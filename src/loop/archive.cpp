@@ -175,6 +175,8 @@ std::optional<float> Archive::score_of_stored_best(const Scoring& scoring) const
     return score ? std::optional(score->value) : std::nullopt;
   } catch (const media::OutOfMemory&) {
     throw;
+  } catch (const ranks::Failure&) {
+    throw;
   } catch (const Error& error) {
     warnings_.add({}, "{} cannot be scored, so a new one may replace it: {}", path.string(),
                   error.what());

@@ -18,14 +18,6 @@ fs::path waiting_path(const fs::path& weights) {
   return state_path(weights) += ".new";
 }
 
-std::uint32_t checksum_of_file(const fs::path& path) {
-  InputFile file(path);
-  std::string chunk(std::size_t{1} << 20, '\0');
-  std::uint32_t sum = 0;
-  while (const std::size_t count = file.read(chunk)) sum = checksum({chunk.data(), count}, sum);
-  return sum;
-}
-
 std::optional<RunState> read_if_for(const fs::path& weights, const fs::path& path) {
   if (!is_present(path) || !is_present(weights)) return std::nullopt;
   InputFile file(path);
@@ -62,6 +54,14 @@ void link_or_copy(const fs::path& from, const fs::path& to) {
 
 fs::path state_path(const fs::path& weights) {
   return fs::path(weights) += ".state";
+}
+
+std::uint32_t checksum_of_file(const fs::path& path) {
+  InputFile file(path);
+  std::string chunk(std::size_t{1} << 20, '\0');
+  std::uint32_t sum = 0;
+  while (const std::size_t count = file.read(chunk)) sum = checksum({chunk.data(), count}, sum);
+  return sum;
 }
 
 void write_checkpoint(const fs::path& path, std::string_view weights, RunState& state) {

@@ -12,6 +12,8 @@ namespace gloam::loop {
 /// Such as a_last.weights.state.
 std::filesystem::path state_path(const std::filesystem::path& weights);
 
+std::uint32_t checksum_of_file(const std::filesystem::path& path);
+
 /// Replaces both files, and sets the state's checksum of the weights. Wherever this fails or is
 /// killed, `find_state` finds the state that belongs to the weights that are on the disk.
 void write_checkpoint(const std::filesystem::path& path, std::string_view weights, RunState& state);

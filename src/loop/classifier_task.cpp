@@ -43,10 +43,11 @@ std::uint64_t fingerprint_of(const data::ClassificationSet& set) {
 }
 
 Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::int64_t images) {
-  const auto measure = [test, &warnings = setup.warnings, wants_to_stop = setup.wants_to_stop](
-                           std::span<const float> parameters) -> std::optional<Score> {
-    const eval::Accuracy accuracy =
-        test.measure(parameters, warnings, [&](const eval::Accuracy&) { return !wants_to_stop(); });
+  const auto measure =
+      [test, &warnings = setup.warnings, wants_to_stop = setup.wants_to_stop,
+       &group = setup.group](std::span<const float> parameters) -> std::optional<Score> {
+    const eval::Accuracy accuracy = test.measure(
+        parameters, warnings, [&](const eval::Accuracy&) { return !wants_to_stop(); }, group);
     if (wants_to_stop()) return std::nullopt;
     return Score{accuracy.top_1(),
                  fmt::format("{}\n accuracy top{} = {:f} \n", eval::darknet_line(accuracy),
@@ -99,6 +100,7 @@ Task make_classifier_task(const Setup& setup, bool measures_score) {
   task.training =
       std::make_unique<data::ClassifierSource>(set, augmentation, setup.batching, largest);
   if (test) {
+    task.validation_fingerprint = fingerprint_of(*test->set());
     task.validation = std::make_unique<data::ClassifierSource>(
         test->set(), data::ClassifierAugmentation::none(model), setup.batching, input);
     if (measures_score) task.scoring = top_1_scoring(*test, setup, task.training->epoch());

@@ -33,24 +33,14 @@ std::uint64_t fingerprint_of(const data::DetectionSet& set) {
   return print.value();
 }
 
-std::uint64_t fingerprint_of(const eval::TestSet& set, const eval::ScoreOptions& options) {
-  Fingerprint print;
-  print.add(options.coco ? 1 : 0);
-  print.add_real(options.iou_threshold);
-  print.add(options.recall_points);
-  for (const int id : set.classes.map) print.add(id);
-  for (const eval::Scene& scene : set.scenes) {
-    print.add_file(scene.image);
-    for (const eval::Truth& truth : scene.truths) print.add_box(truth.class_id, truth.box);
-  }
-  return print.value();
-}
-
-std::unique_ptr<const data::Source> validation_source(const Setup& setup, Warnings& warnings) {
+std::unique_ptr<const data::Source> validation_source(const Setup& setup,
+                                                      std::uint64_t& fingerprint,
+                                                      Warnings& warnings) {
   const std::optional<std::filesystem::path> list = setup.data.file("valid");
   if (!list) return nullptr;
-  return make_fitted_source(read_labelled(setup, *list, warnings), setup.model,
-                            vision::detector_fit(setup.model), setup.batching);
+  const auto set = read_labelled(setup, *list, warnings);
+  fingerprint = fingerprint_of(*set);
+  return make_fitted_source(set, setup.model, vision::detector_fit(setup.model), setup.batching);
 }
 
 std::optional<Scaling> detector_scaling(const Setup& setup) {
@@ -80,15 +70,15 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
                     const eval::ScoreOptions& options) {
   eval::TestSet set = eval::read_test_set(setup.data, setup.model, names,
                                           runtime::thread_count(setup.run.threads), setup.warnings);
-  const std::uint64_t fingerprint = fingerprint_of(set, options);
+  const std::uint64_t fingerprint = scoring_fingerprint(set, options);
   const auto scorer =
       std::make_shared<eval::Scorer>(setup.model, std::move(set), options, setup.run);
   const std::string name = eval::metric_name(options);
-  const auto measure = [scorer, name, &warnings = setup.warnings,
-                        wants_to_stop = setup.wants_to_stop](
-                           std::span<const float> parameters) -> std::optional<Score> {
+  const auto measure =
+      [scorer, name, &warnings = setup.warnings, wants_to_stop = setup.wants_to_stop,
+       &group = setup.group](std::span<const float> parameters) -> std::optional<Score> {
     const std::optional<eval::Scores> scores = scorer->score(
-        parameters, warnings, [&](std::size_t, std::size_t) { return !wants_to_stop(); });
+        parameters, warnings, [&](std::size_t, std::size_t) { return !wants_to_stop(); }, group);
     if (!scores) return std::nullopt;
     const double mean = scores->mean_average_precision;
     return Score{static_cast<float>(mean), fmt::format("{}\n mean_average_precision ({}) = {:f} \n",
@@ -118,8 +108,8 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
 
   Warnings repeated;
   Warnings& warnings = task.scoring ? repeated : setup.warnings;
-  task.validation =
-      validation_or_none(warnings, [&] { return validation_source(setup, warnings); });
+  task.validation = validation_or_none(
+      warnings, [&] { return validation_source(setup, task.validation_fingerprint, warnings); });
   if (task.scoring) {
     task.scoring->period = std::max<std::int64_t>(
         100, options.map_epochs * task.training->epoch() / setup.batching.batch());
@@ -128,6 +118,19 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
 }
 
 }  // namespace
+
+std::uint64_t scoring_fingerprint(const eval::TestSet& set, const eval::ScoreOptions& options) {
+  Fingerprint print;
+  print.add(options.coco ? 1 : 0);
+  print.add_real(options.iou_threshold);
+  print.add(options.recall_points);
+  for (const int id : set.classes.map) print.add(id);
+  for (const eval::Scene& scene : set.scenes) {
+    print.add_file(scene.image);
+    for (const eval::Truth& truth : scene.truths) print.add_box(truth.class_id, truth.box);
+  }
+  return print.value();
+}
 
 TaskMaker detector_task(const DetectorOptions& options) {
   return {Kind::detector,

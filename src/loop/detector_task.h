@@ -1,6 +1,7 @@
 #pragma once
 
 #include "eval/scores.h"
+#include "eval/test_set.h"
 #include "loop/task.h"
 
 namespace gloam::loop {
@@ -10,6 +11,9 @@ struct DetectorOptions {
   int map_epochs = 4;  ///< Between measurements.
   eval::ScoreOptions scores;
 };
+
+/// Of the metric, the images and their labels.
+std::uint64_t scoring_fingerprint(const eval::TestSet& set, const eval::ScoreOptions& options);
 
 /// Trains on the .data file's `train` images, and validates on its `valid` ones.
 TaskMaker detector_task(const DetectorOptions& options);

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/out_of_memory.h"
 #include "base/system.h"
 #include "data/image_cache.h"
+#include "loop/checkpoint.h"
 #include "runtime/settings.h"
 
 namespace gloam::loop {
@@ -66,6 +68,30 @@ Engine assemble_engine(const Start& start, const train::Batching& batching,
   return engine;
 }
 
+/// Gives them a quarter of the spare memory that the loaders leave, and at most 1 GiB.
+void size_image_caches(const Task& task, const Engine& engine, int host_ranks) {
+  const std::vector<data::ImageCache*> caches = image_caches(task);
+  std::int64_t spare = engine.spare_bytes / host_ranks;
+  // Each source has its own loaders. Scoring has one more, but never runs during validation.
+  for (const data::ImageCache* const cache : caches) {
+    spare -=
+        (engine.capacity.threads + 1) * (cache->working_bytes() + bytes_reserved_by_a_thread());
+  }
+  const std::int64_t budget = std::clamp<std::int64_t>(spare / 4, 0, std::int64_t{1} << 30);
+  const std::int64_t for_validation = caches.size() > 1 ? budget / 8 : 0;
+  for (data::ImageCache* const cache : caches) {
+    cache->set_budget(cache == caches.front() ? budget - for_validation : for_validation);
+  }
+}
+
+bool resume(train::Trainer& trainer, const Task& task, const train::TrainerState& state) {
+  // What recurrent layers remember has the size of the last iteration.
+  if (task.scaling && !state.recurrent.empty()) {
+    resize(trainer, task.scaling->size_at(trainer.iterations()));
+  }
+  return trainer.restore(state);
+}
+
 }  // namespace
 
 Engine make_engine(const Start& start, const RunOptions& options) {
@@ -107,19 +133,30 @@ std::vector<data::ImageCache*> image_caches(const Task& task) {
   return caches;
 }
 
-void size_image_caches(const Task& task, const Engine& engine) {
-  const std::vector<data::ImageCache*> caches = image_caches(task);
-  std::int64_t spare = engine.spare_bytes;
-  // Each source has its own loaders. Scoring has one more, but never runs during validation.
-  for (const data::ImageCache* const cache : caches) {
-    spare -=
-        (engine.capacity.threads + 1) * (cache->working_bytes() + bytes_reserved_by_a_thread());
+void begin_run(Start& start, const Engine& engine, const Settings& settings, Kind kind,
+               Observer& observer, Warnings& warnings) {
+  train::Trainer& trainer = *engine.trainer;
+  size_image_caches(start.task, engine, settings.host_ranks);
+  if (start.state && !resume(trainer, start.task, start.state->trainer)) {
+    warnings.add({state_path(settings.weights).string()},
+                 "the cfg now has another optimiser, or other recurrent sequences, which start "
+                 "afresh");
   }
-  const std::int64_t budget = std::clamp<std::int64_t>(spare / 4, 0, std::int64_t{1} << 30);
-  const std::int64_t for_validation = caches.size() > 1 ? budget / 8 : 0;
-  for (data::ImageCache* const cache : caches) {
-    cache->set_budget(cache == caches.front() ? budget - for_validation : for_validation);
-  }
+  trainer.join(*settings.group);
+  warnings.summarize();
+  observer.on_start({.kind = kind,
+                     .model = &start.model,
+                     .batching = start.batching,
+                     .ranks = settings.group->size(),
+                     .epoch = start.task.training->epoch(),
+                     .iterations_done = trainer.iterations(),
+                     .last_iteration = start.last_iteration,
+                     .seed = start.seed,
+                     .state_file = start.state ? state_path(settings.weights) : "",
+                     .score_name = start.task.scoring ? start.task.scoring->name : ""});
+  // The trainer has its own.
+  start.state.reset();
+  start.model.parameters = {};
 }
 
 void resize(train::Trainer& trainer, const InputSize& size) {
@@ -136,28 +173,33 @@ train::Truth feed(train::Trainer& trainer, const data::MiniBatch& batch) {
 }
 
 std::optional<float> validation_loss(const Engine& engine, const data::Source& source,
-                                     int mini_batches) {
+                                     int mini_batches, ranks::Group& group) {
   runtime::Runner& runner = engine.validation->runner();
   const int subdivisions = engine.trainer->batching().subdivisions;
-  int ordered = 0;
+  // Recurrent layers go through the mini-batches in order, so rank 0 then takes all.
+  const int stride = runner.state_floats() > 0 ? 1 : group.size();
+  const int first = group.rank() < stride ? group.rank() : mini_batches;
+  int ordered = first;
   Prefetcher prefetcher(source, engine.capacity, [&]() -> std::optional<Prefetcher::Order> {
-    if (ordered == mini_batches) return std::nullopt;
-    const int index = ordered++;
+    if (ordered >= mini_batches) return std::nullopt;
+    const int index = std::exchange(ordered, ordered + stride);
     return {{{.iteration = 1 + index / subdivisions, .subdivision = index % subdivisions},
              runner.plan().inputs.front().layout.shape}};
   });
 
   runner.reset_state();
-  double mean = 0;
-  for (int done = 0; done < mini_batches; ++done) {
+  double own = 0;
+  for (int index = first; index < mini_batches; index += stride) {
     const data::MiniBatch& batch = prefetcher.next();
     for (int sequence = 0; sequence < std::ssize(batch.starts_afresh); ++sequence) {
       if (batch.starts_afresh[sequence] != 0) runner.reset_state(sequence);
     }
     runner.copy_input(0, batch.input);
-    mean += engine.validation->loss({batch.objects, batch.targets}, {engine.trainer->seen()}) /
-            mini_batches;
+    own += engine.validation->loss({batch.objects, batch.targets}, {engine.trainer->seen()}) /
+           mini_batches;
   }
+  double mean = 0;
+  for (ranks::Parcel& part : group.gather(ranks::Parcel::of(own))) mean += part.take<double>();
   if (std::abs(mean) <= std::numeric_limits<float>::max()) return static_cast<float>(mean);
   return std::nullopt;
 }

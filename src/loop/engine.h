@@ -28,8 +28,10 @@ Engine make_engine(const Start& start, const RunOptions& options);
 /// Those of the task's sources that have one, the training source's first.
 std::vector<data::ImageCache*> image_caches(const Task& task);
 
-/// Gives them a quarter of the spare memory that the loaders leave, and at most 1 GiB.
-void size_image_caches(const Task& task, const Engine& engine);
+/// Makes the engine ready for its first iteration, from the start's state and in the settings'
+/// group, and tells the observer. The start then no longer has its parameters or its state.
+void begin_run(Start& start, const Engine& engine, const Settings& settings, Kind kind,
+               Observer& observer, Warnings& warnings);
 
 /// Unless the trainer has that size already.
 void resize(train::Trainer& trainer, const InputSize& size);
@@ -37,8 +39,9 @@ void resize(train::Trainer& trainer, const InputSize& size);
 /// Puts a mini-batch's samples into the trainer, and gives their truth.
 train::Truth feed(train::Trainer& trainer, const data::MiniBatch& batch);
 
-/// The mean loss of the source's first mini-batches; nothing if it is not finite.
+/// The mean loss of the source's first mini-batches; nothing if it is not finite. The group's
+/// ranks share them, and only rank 0's result counts.
 std::optional<float> validation_loss(const Engine& engine, const data::Source& source,
-                                     int mini_batches);
+                                     int mini_batches, ranks::Group& group);
 
 }  // namespace gloam::loop

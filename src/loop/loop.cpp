@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <new>
+#include <utility>
 
 #include "data/image_cache.h"
 #include "loop/archive.h"
@@ -11,17 +12,15 @@
 #include "loop/diagnosis.h"
 #include "loop/engine.h"
 #include "loop/sample_pictures.h"
-#include "train/divergence.h"
+#include "loop/share.h"
+#include "loop/team.h"
+#include "loop/watch.h"
 
 namespace gloam::loop {
 namespace {
 
 /// Pictures of samples are saved from the start of a run, until there are this many.
 constexpr std::int64_t shown_samples = 64;
-
-double seconds_since(std::chrono::steady_clock::time_point then) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - then).count();
-}
 
 class Run {
  public:
@@ -30,21 +29,22 @@ class Run {
   Outcome to_end();
 
  private:
-  void resume(const RunState& state);
-  std::optional<Prefetcher::Order> next_order();
   void iterate_to_end();
-  Step train_once(Prefetcher& prefetcher);
-  void learn_from(const data::MiniBatch& batch, Step& step);
-  std::optional<float> validate_if_due() const;
+  Step train_once(Share& share);
+  std::jthread stand_by_to_save();
+  void save_snapshot_meanwhile();
+  std::optional<float> validate_if_due();
   void save_if_due();
   bool is_score_due() const;
   void score_if_due();
   void save(std::span<const std::filesystem::path> paths);
   void take_snapshot_if_cheap();
+  std::string fall_back();
   std::string rescue();
   void report_damage();
   void wind_up();
 
+  bool wants_to_stop() const { return observer_.wants_to_stop() || team_.wants_to_stop(); }
   bool is_last(std::int64_t iteration) const { return iteration == start_.last_iteration; }
   bool is_finished() const { return start_.last_iteration > 0 && is_last(trainer_.iterations()); }
 
@@ -56,7 +56,7 @@ class Run {
   train::Trainer& trainer_;
   Archive archive_;
   ChartKeeper charts_;
-  data::Position next_position_;
+  Team team_;
   /// During an iteration the trainer cannot be saved, so a recent copy stands by.
   bool is_between_iterations_ = true;
   std::optional<Snapshot> snapshot_;
@@ -75,49 +75,8 @@ Run::Run(const Settings& settings, const TaskMaker& maker, Observer& observer)
               {base_name(settings.cfg), start_.last_iteration,
                start_.task.scoring ? start_.task.scoring->name : ""},
               warnings_),
-      next_position_{start_.seed, trainer_.iterations() + 1} {
-  size_image_caches(start_.task, engine_);
-  if (start_.state) resume(*start_.state);
-  warnings_.summarize();
-  observer.on_start({.kind = maker.kind,
-                     .model = &start_.model,
-                     .batching = start_.batching,
-                     .epoch = start_.task.training->epoch(),
-                     .iterations_done = trainer_.iterations(),
-                     .last_iteration = start_.last_iteration,
-                     .seed = start_.seed,
-                     .state_file = start_.state ? state_path(settings.weights) : "",
-                     .score_name = start_.task.scoring ? start_.task.scoring->name : ""});
-  // The trainer has its own.
-  start_.state.reset();
-  start_.model.parameters = {};
-}
-
-void Run::resume(const RunState& state) {
-  // What recurrent layers remember has the size of the last iteration.
-  if (start_.task.scaling && !state.trainer.recurrent.empty()) {
-    resize(trainer_, start_.task.scaling->size_at(trainer_.iterations()));
-  }
-  if (trainer_.restore(state.trainer)) return;
-  warnings_.add({state_path(settings_.weights).string()},
-                "the cfg now has another optimiser, or other recurrent sequences, which start "
-                "afresh");
-}
-
-std::optional<Prefetcher::Order> Run::next_order() {
-  const data::Position position = next_position_;
-  if (start_.last_iteration > 0 && position.iteration > start_.last_iteration) return std::nullopt;
-  if (++next_position_.subdivision == start_.batching.subdivisions) {
-    next_position_ = {position.seed, position.iteration + 1};
-  }
-  Shape input = start_.model.network.input_shape();
-  input.n = static_cast<int>(start_.batching.mini_batch());
-  if (start_.task.scaling) {
-    const InputSize size = start_.task.scaling->size_at(position.iteration);
-    input.w = size.width;
-    input.h = size.height;
-  }
-  return {{position, input}};
+      team_(*settings.group, engine_) {
+  begin_run(start_, engine_, settings, maker.kind, observer, warnings_);
 }
 
 Outcome Run::to_end() {
@@ -125,9 +84,9 @@ Outcome Run::to_end() {
     iterate_to_end();
     if (!is_finished()) save({{archive_.names().stopped()}});
   } catch (const Diverged& error) {
-    const std::string advice = archive_.fall_back();
-    wind_up();
-    fail("{}\n{}", error.what(), advice);
+    fail("{}\n{}", error.what(), fall_back());
+  } catch (const ranks::Failure& error) {
+    fail("{}\n{}", error.what(), is_divergence(error) ? fall_back() : rescue());
   } catch (const Error& error) {
     fail("{}\n{}", error.what(), rescue());
   } catch (const std::bad_alloc&) {
@@ -138,7 +97,14 @@ Outcome Run::to_end() {
   }
   archive_.settle();
   wind_up();
+  team_.dismiss();
   return {is_finished() ? archive_.names().finished() : archive_.names().stopped(), is_finished()};
+}
+
+std::string Run::fall_back() {
+  std::string advice = archive_.fall_back();
+  wind_up();
+  return advice;
 }
 
 /// Saves what can be saved after an error, and says in a line what that is.
@@ -163,6 +129,7 @@ std::string Run::rescue() {
 
 void Run::report_damage() {
   for (data::ImageCache* const cache : image_caches(start_.task)) cache->report_damage(warnings_);
+  team_.pass_on_warnings(warnings_);
 }
 
 void Run::wind_up() {
@@ -190,11 +157,11 @@ void Run::take_snapshot_if_cheap() {
 }
 
 void Run::iterate_to_end() {
-  Prefetcher prefetcher(*start_.task.training, engine_.capacity, [this] { return next_order(); });
+  Share share(start_, engine_, *settings_.group);
   // A checkpoint comes before each scoring, so a resumed run may owe one.
   score_if_due();
-  while (!is_finished() && !observer_.wants_to_stop()) {
-    Step step = train_once(prefetcher);
+  while (!is_finished() && !wants_to_stop()) {
+    Step step = train_once(share);
     archive_.note_loss(step.record.loss);
     archive_.history().push_back(step.record);
     is_between_iterations_ = true;
@@ -212,51 +179,47 @@ void Run::iterate_to_end() {
   }
 }
 
-Step Run::train_once(Prefetcher& prefetcher) {
-  Step step{.best_score = archive_.best_score()};
-  const auto began = std::chrono::steady_clock::now();
+Step Run::train_once(Share& share) {
   const std::int64_t iteration = trainer_.iterations() + 1;
-  for (int subdivision = 0; subdivision < start_.batching.subdivisions; ++subdivision) {
-    const auto asked = std::chrono::steady_clock::now();
-    const data::MiniBatch& batch = prefetcher.next();
-    step.loading_seconds += seconds_since(asked);
+  const auto on_batch = [&](const data::MiniBatch& batch, int subdivision) {
     if (!settings_.samples_folder.empty() && trainer_.seen() - start_.model.seen < shown_samples) {
       save_samples(settings_.samples_folder, batch, iteration, subdivision,
                    start_.task.class_names);
     }
     is_between_iterations_ = false;
-    learn_from(batch, step);
-  }
-  const train::IterationReport report = trainer_.update();
-  const auto loss = static_cast<float>(report.loss);
+  };
+  std::jthread standing_by = stand_by_to_save();
+  Step step = team_.train([&] { return share.train(on_batch); });
+  standing_by = {};
+  const float loss = step.record.loss;
   const float before = archive_.history().empty() ? loss : archive_.history().back().average_loss;
-  step.record = {iteration, loss, static_cast<float>(0.9 * before + 0.1 * loss),
-                 static_cast<float>(report.rate)};
-  step.seen = trainer_.seen();
-  step.training_seconds = seconds_since(began) - step.loading_seconds;
+  step.record.average_loss = static_cast<float>(0.9 * before + 0.1 * loss);
+  step.best_score = archive_.best_score();
   return step;
 }
 
-void Run::learn_from(const data::MiniBatch& batch, Step& step) {
-  resize(trainer_, {batch.input.shape.w, batch.input.shape.h});
+/// mpirun kills its ranks a second after it tells them to stop, and it does both when one has died.
+/// So in a group the snapshot is saved while an iteration that is slow to end goes on.
+std::jthread Run::stand_by_to_save() {
+  if (settings_.group->size() == 1 || !snapshot_) return {};
+  return watch([this] { return observer_.wants_to_stop(); }, [this] { save_snapshot_meanwhile(); });
+}
+
+void Run::save_snapshot_meanwhile() {
+  std::vector<Record> history = archive_.history();
   try {
-    const std::span<const train::LossReport> reports = trainer_.accumulate(feed(trainer_, batch));
-    for (std::size_t index = 0; index < reports.size(); ++index) {
-      if (const auto& head = reports[index].head) {
-        step.heads.push_back({trainer_.losses()[index]->site().layer, *head});
-      }
+    if (auto snapshot = std::exchange(snapshot_, {})) {
+      archive_.save(std::move(*snapshot), {{archive_.names().stopped()}});
     }
-  } catch (const train::Divergence& divergence) {
-    const Buffer parameters = trainer_.parameters();
-    Symptoms symptoms{.iteration = trainer_.iterations() + 1, .loss = divergence.layer};
-    symptoms.first_output = std::move(trainer_).first_non_finite_layer(batch.input);
-    throw Diverged(diagnose(start_.model.network, parameters.span(), symptoms));
+  } catch (const std::exception& error) {
+    warnings_.add({}, "cannot save before this iteration ends: {}", error.what());
   }
+  archive_.history() = std::move(history);
 }
 
 /// About ten times in a run, on at most a tenth as many samples as were trained on meanwhile. A
 /// forward pass is a third of a step, so that costs about 3%.
-std::optional<float> Run::validate_if_due() const {
+std::optional<float> Run::validate_if_due() {
   constexpr std::int64_t longest_period = 500;
   const std::int64_t period =
       start_.last_iteration == 0
@@ -267,7 +230,7 @@ std::optional<float> Run::validate_if_due() const {
   const std::int64_t mini_batches =
       std::min(period * start_.batching.subdivisions / 10,
                divide_up(source->epoch(), start_.batching.mini_batch()));
-  return validation_loss(engine_, *source, static_cast<int>(mini_batches));
+  return team_.validation_loss(*source, static_cast<int>(mini_batches));
 }
 
 /// The rolling checkpoint comes last, so that a run which goes on from it has missed none.
@@ -293,11 +256,13 @@ bool Run::is_score_due() const {
 void Run::score_if_due() {
   if (!start_.task.scoring) return;
   const Scoring& scoring = *start_.task.scoring;
-  if (!is_score_due() || observer_.wants_to_stop()) return;
+  if (!is_score_due() || wants_to_stop()) return;
   observer_.on_scoring();
-  archive_.heed_stored_best(scoring);
-  const std::optional<Score> score = scoring.measure(trainer_.parameters().span());
-  if (!score || observer_.wants_to_stop()) return;
+  Scoring shared = scoring;
+  shared.measure = [&](std::span<const float> stored) { return team_.score(scoring, stored); };
+  archive_.heed_stored_best(shared);
+  const std::optional<Score> score = team_.score(scoring);
+  if (!score || wants_to_stop()) return;
   const bool is_best = archive_.note_score(score->value);
   observer_.on_score(trainer_.iterations(), *score, is_best);
   std::vector<std::filesystem::path> due;
@@ -310,7 +275,9 @@ void Run::score_if_due() {
 }  // namespace
 
 Outcome run(const Settings& settings, const TaskMaker& maker, Observer& observer) {
-  return Run(settings, maker, observer).to_end();
+  if (settings.group->leads()) return Run(settings, maker, observer).to_end();
+  follow(settings, maker, observer);
+  return {};
 }
 
 }  // namespace gloam::loop

@@ -17,6 +17,9 @@ struct Outcome {
 
 /// Checks all that it can, and then trains until `max_batches` or until the observer stops it.
 /// Whatever Error it throws, each checkpoint is whole. See docs/checkpoints.md.
+///
+/// All ranks of the settings' group call it, and only rank 0 gets an outcome. Another that catches
+/// an error from it must report that to the group.
 Outcome run(const Settings& settings, const TaskMaker& maker, Observer& observer);
 
 }  // namespace gloam::loop

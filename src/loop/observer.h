@@ -18,6 +18,7 @@ struct Outline {
   /// It lasts as long as the run.
   const darknet::Model* model = nullptr;
   train::Batching batching;
+  int ranks = 1;
   std::int64_t epoch = 0;  ///< In samples.
   std::int64_t iterations_done = 0;
   std::int64_t last_iteration = 0;  ///< 0 if there is no end.
@@ -43,7 +44,8 @@ struct Step {
   std::vector<HeadReport> heads;
 };
 
-/// Follows a run, on the thread that started it.
+/// Follows a run, on the thread that started it. In a group of ranks, `wants_to_stop` and
+/// `on_saving` may also be called on another, while no other call is made.
 class Observer {
  public:
   virtual ~Observer() = default;

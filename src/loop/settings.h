@@ -8,6 +8,7 @@
 
 #include "gloam/error.h"
 #include "gloam/options.h"
+#include "ranks/group.h"
 
 namespace gloam::loop {
 
@@ -30,6 +31,9 @@ struct Settings {
   Dialect dialect = Dialect::automatic;
   RunOptions run;
   WarningHandler on_warning;
+  /// The ranks that share the run, and how many of them share this host's memory.
+  ranks::Group* group = &ranks::Group::alone();
+  int host_ranks = 1;
 };
 
 }  // namespace gloam::loop

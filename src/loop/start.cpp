@@ -11,15 +11,17 @@
 #include "darknet/edited_section.h"
 #include "loop/checkpoint.h"
 #include "loop/checkpoint_names.h"
+#include "loop/facts.h"
 #include "train/refusals.h"
 #include "train/schedule.h"
 
 namespace gloam::loop {
 namespace {
 
-/// Short enough to type.
-std::uint64_t random_seed() {
-  return std::random_device{}() % 1'000'000;
+/// Short enough to type, and the same on all ranks.
+std::uint64_t random_seed(ranks::Group& group) {
+  const std::uint64_t own = std::random_device{}() % 1'000'000;
+  return group.broadcast(ranks::Parcel::of(own)).take<std::uint64_t>();
 }
 
 darknet::Section read_settings_data(const Settings& settings, Warnings& warnings) {
@@ -49,7 +51,9 @@ Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& o
   if (!settings.weights.empty() && !settings.clear) {
     check([&] { state = find_state(settings.weights); });
   }
-  seed = settings.seed.value_or(state ? state->seed : random_seed());
+  ranks::Group& group = *settings.group;
+  const std::uint64_t random = random_seed(group);
+  seed = settings.seed.value_or(state ? state->seed : random);
   check([&] { load_weights(settings, warnings); });
   if (problems.empty()) check([&] { check_state(settings, warnings); });
   // The labels can be checked without the weights, but not without the layers.
@@ -58,11 +62,13 @@ Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& o
     check([&] { model = load_structure(model.cfg, settings.dialect, repeated); });
   }
   check([&] { train::refuse_unsupported_training(model.cfg, batching); });
+  check([&] { train::require_subdivisions_for(group.size(), batching, model.cfg.net); });
   check([&] { train::read_schedule(model.cfg.net); });
   check([&] { check_length(settings, maker.kind, warnings); });
   check([&] {
     const bool is_given = !settings.backup_folder.empty();
     backup_folder = is_given ? settings.backup_folder : data.folder("backup").value_or("backup");
+    if (!group.leads()) return;
     require_writable_folder(backup_folder, is_given ? Location{} : data.where("backup"));
   });
   for (const std::string_view key : CheckpointNames::period_keys) {
@@ -71,17 +77,41 @@ Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& o
   if (!model.network.layers.empty()) {
     const auto wants_to_stop = [&observer] { return observer.wants_to_stop(); };
     check([&] {
-      task = maker.make({model, data, batching, seed, settings.run, warnings, wants_to_stop});
+      task =
+          maker.make({model, data, batching, seed, settings.run, warnings, wants_to_stop, group});
     });
   }
   if (!problems.empty()) {
     warnings.summarize();
     fail("{}", fmt::join(problems, "\n"));
   }
+  if (group.size() > 1) confirm_with_ranks(settings);
   if (state && state->training_fingerprint != task.fingerprint) {
     warnings.add({state_path(settings.weights).string()},
                  "this run was trained on other samples or labels, so it will go on differently");
   }
+}
+
+void Start::confirm_with_ranks(const Settings& settings) const {
+  const auto list = [&](std::string_view key) {
+    const darknet::Option* const option = data.find(key);
+    return option ? ", " + option->value : "";
+  };
+  const bool is_on_gpu = settings.run.backend == Backend::cuda;
+  const ranks::Fact facts[] = {
+      cfg_fact(model.cfg),
+      weights_fact(settings.weights),
+      {"-clear", settings.clear},
+      {"the state file, " + state_path(settings.weights).string(),
+       state ? checksum(encode_state(*state)) : 0},
+      {"the training samples or their labels" + list("train"), task.fingerprint},
+      {"the validation samples or their labels" + list("valid"), task.validation_fingerprint},
+      {"the score that is measured", task.scoring ? task.scoring->fingerprint : 0},
+      {"--seed", seed},
+      {"--dialect", static_cast<std::uint64_t>(model.conventions.fork.dialect)},
+      {"the use of a GPU", is_on_gpu},
+      {"--precision", static_cast<std::uint64_t>(settings.run.precision)}};
+  ranks::confirm_same(*settings.group, facts);
 }
 
 void Start::load_weights(const Settings& settings, Warnings& warnings) {

@@ -11,6 +11,7 @@
 #include "darknet/model.h"
 #include "data/source.h"
 #include "gloam/options.h"
+#include "ranks/group.h"
 #include "train/batching.h"
 
 /// The one training loop, which serves detectors, classifiers and models of text.
@@ -44,7 +45,8 @@ struct Scoring {
   std::string name;  ///< Such as "mAP@0.5".
   std::int64_t period = 100;
   /// The parameters are the model's, in the order of its weights file. It may give up, with
-  /// nothing, once `Setup::wants_to_stop`.
+  /// nothing, once `Setup::wants_to_stop`. All of the group's ranks call it, and only rank 0's
+  /// result counts.
   std::function<std::optional<Score>(std::span<const float> parameters)> measure;
   /// Of the metric and its samples. Only scores with the same one can be compared.
   std::uint64_t fingerprint = 0;
@@ -60,8 +62,9 @@ struct Task {
   std::optional<Scoring> scoring;
   /// For the pictures of samples.
   std::vector<std::string> class_names;
-  /// Of the training samples and their labels.
+  /// Of the training samples and their labels, and of the validation's.
   std::uint64_t fingerprint = 0;
+  std::uint64_t validation_fingerprint = 0;
 };
 
 /// What a task is made from. All that it refers to outlives the task.
@@ -75,6 +78,7 @@ struct Setup {
   RunOptions run;
   Warnings& warnings;
   std::function<bool()> wants_to_stop;
+  ranks::Group& group = ranks::Group::alone();
 };
 
 /// Darknet trains without ever opening `valid`, so a fault there costs only the validation loss.

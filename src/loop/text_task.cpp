@@ -30,8 +30,9 @@ Task make_text_task(const TextFiles& files, const Setup& setup) {
   });
   if (!files.validation.empty()) {
     problems.attempt([&] {
-      task.validation = std::make_unique<data::TextSource>(
-          data::Text::read(files.validation, alphabet), setup.batching);
+      data::Text text = data::Text::read(files.validation, alphabet);
+      task.validation_fingerprint = fingerprint_of(text);
+      task.validation = std::make_unique<data::TextSource>(std::move(text), setup.batching);
     });
   }
   problems.throw_if_any();

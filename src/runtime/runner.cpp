@@ -140,6 +140,16 @@ void Runner::run(int stage) {
   receive_outputs(stage);
 }
 
+void Runner::run_watched(int stage, const std::function<void(int step)>& after) {
+  send_inputs(stage);
+  for (int index = 0; index < std::ssize(plan_->steps); ++index) {
+    if (plan_->steps[index].stage != stage) continue;
+    launch_step(index);
+    after(index);
+  }
+  receive_outputs(stage);
+}
+
 void Runner::run_step(int index) {
   const std::vector<Step>& steps = plan_->steps;
   const int stage = steps[index].stage;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -45,6 +46,9 @@ class Runner {
 
   /// Runs a plan that has one stage, or the next stage of one that has more.
   void run(int stage = 0);
+  /// The same, but it calls `after` with each step's index, as soon as that step is done or, on a
+  /// device, in the queue. A device launches the steps one by one, which costs the host more.
+  void run_watched(int stage, const std::function<void(int step)>& after);
   /// Runs one step, for a caller that times or inspects each. They must be taken in order.
   void run_step(int index);
   /// Until a device has done all that was run.

@@ -92,8 +92,8 @@ void MiniBatchPass::copy_input(const ConstView& from) {
   has_input_ = true;
 }
 
-std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progress& progress,
-                                               float loss_scale) {
+std::span<const LossReport> MiniBatchPass::run_forward(const Truth& truth, const Progress& progress,
+                                                       float loss_scale) {
   if (!std::exchange(has_input_, false)) throw std::logic_error("the mini-batch has no input");
   runner_->set_input(seed_input, graph::seed_values(progress.random_seed));
   executor_.run(*runner_, forward_stage);
@@ -113,8 +113,11 @@ std::span<const LossReport> MiniBatchPass::run(const Truth& truth, const Progres
     }
     if (loss_scale != 1) scale_in_place(delta, loss_scale, runner_->pool());
   }
-  executor_.run(*runner_, backward_stage);
   return reports_;
+}
+
+void MiniBatchPass::run_backward() {
+  executor_.run(*runner_, backward_stage);
 }
 
 }  // namespace gloam::train

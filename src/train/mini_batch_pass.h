@@ -31,9 +31,11 @@ class MiniBatchPass {
   void set_input(std::span<const float> planar);
   void copy_input(const ConstView& from);
 
-  /// Adds `loss_scale` times each parameter's δ to the bank of gradients. Gives a report for each
-  /// loss. If one's cost or δ is not finite, it throws Divergence and adds nothing.
-  std::span<const LossReport> run(const Truth& truth, const Progress& progress, float loss_scale);
+  /// Gives a report for each loss. If one's cost or δ is not finite, it throws Divergence.
+  std::span<const LossReport> run_forward(const Truth& truth, const Progress& progress,
+                                          float loss_scale);
+  /// Then adds `loss_scale` times each parameter's δ to the bank of gradients.
+  void run_backward();
 
  private:
   const Executor& executor_;

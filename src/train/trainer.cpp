@@ -6,6 +6,7 @@
 
 #include "train/divergence.h"
 #include "train/refusals.h"
+#include "train/replica.h"
 
 namespace gloam::train {
 namespace {
@@ -53,6 +54,18 @@ Trainer::Trainer(const darknet::Model& model, const Batching& batching,
       optimizer_(model.cfg.net, rule_, executor_, freezing_),
       pass_(make_pass(model.network.input_shape().w, model.network.input_shape().h)) {}
 
+Trainer::~Trainer() = default;
+
+void Trainer::join(ranks::Group& group) {
+  if (group.size() == 1) return;
+  if (group.size() > batching_.subdivisions) throw std::logic_error("a rank has no subdivision");
+  replica_ = std::make_unique<Replica>(group, rule_, structure_.network,
+                                       *executor_.shared.variables, batching_.subdivisions);
+  replica_->follow(*pass_);
+  next_subdivision_ = rank_ = group.rank();
+  ranks_ = group.size();
+}
+
 std::vector<darknet::Freezing> Trainer::next_freezing() const {
   return freezing_at(structure_.cfg, structure_.conventions.fork.dialect, iterations_ + 1);
 }
@@ -73,18 +86,26 @@ std::unique_ptr<ValidationPass> Trainer::make_validation_pass() const {
 }
 
 Progress Trainer::next_progress() const {
-  const std::uint64_t seen = seen_ + batching_.mini_batch();
+  const std::uint64_t seen = seen_before_ + (next_subdivision_ + 1) * batching_.mini_batch();
   // The odd factor keeps runs with neighbouring seeds from sharing their draws.
   return {seen, options_.seed * 0x9E3779B97F4A7C15 + seen};
 }
 
+void Trainer::reset_state(int sequence) {
+  if (replica_) replica_->await_state(next_subdivision_);
+  pass_->runner().reset_state(sequence);
+}
+
 std::span<const LossReport> Trainer::accumulate(const Truth& truth) {
-  if (mini_batches_ == batching_.subdivisions) throw std::logic_error("an update is due");
+  if (next_subdivision_ >= batching_.subdivisions) throw std::logic_error("an update is due");
+  if (replica_) replica_->await_state(next_subdivision_);
   const Progress progress = next_progress();
-  const std::span<const LossReport> reports = pass_->run(truth, progress, rule_.loss_scale());
+  const std::span<const LossReport> reports =
+      pass_->run_forward(truth, progress, rule_.loss_scale());
+  replica_ ? replica_->run_backward(next_subdivision_) : pass_->run_backward();
   for (const LossReport& report : reports) cost_ += report.cost / std::ssize(reports);
   seen_ = progress.seen;
-  ++mini_batches_;
+  next_subdivision_ += ranks_;
   return reports;
 }
 
@@ -96,12 +117,15 @@ std::optional<int> Trainer::first_non_finite_layer(const ConstView& input) && {
 }
 
 IterationReport Trainer::update() {
-  if (mini_batches_ != batching_.subdivisions) throw std::logic_error("no update is due");
-  mini_batches_ = 0;
+  if (next_subdivision_ < batching_.subdivisions) throw std::logic_error("no update is due");
+  double loss = std::exchange(cost_, 0) / batching_.batch();
+  if (replica_) loss = replica_->finish(loss);
+  next_subdivision_ = rank_;
+  seen_ = seen_before_ += batching_.batch();
   ++iterations_;
   const IterationReport report{.iteration = iterations_,
                                .rate = options_.rate_factor * schedule_(iterations_),
-                               .loss = std::exchange(cost_, 0) / batching_.batch()};
+                               .loss = loss};
   optimizer_.update(report.iteration, report.rate);
 
   if (std::vector<darknet::Freezing> freezing = next_freezing(); freezing != freezing_) {
@@ -120,6 +144,7 @@ void Trainer::resize(int width, int height) {
     pass_->start_runner();
     throw;
   }
+  if (replica_) replica_->follow(*pass_);
 }
 
 Buffer Trainer::averaged_parameters() const {
@@ -135,7 +160,7 @@ Buffer Trainer::averaged_parameters() const {
 }
 
 TrainerState Trainer::state() const {
-  if (mini_batches_ != 0) throw std::logic_error("an iteration is under way");
+  if (next_subdivision_ != rank_) throw std::logic_error("an iteration is under way");
   const auto bank_if = [&](bool is_used, int bank) {
     const Buffer values = is_used ? read_bank(bank) : Buffer();
     return std::vector(values.span().begin(), values.span().end());

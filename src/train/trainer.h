@@ -14,7 +14,13 @@
 #include "train/trainer_state.h"
 #include "train/validation_pass.h"
 
+namespace gloam::ranks {
+class Group;
+}
+
 namespace gloam::train {
+
+class Replica;
 
 struct TrainOptions {
   int threads = 1;
@@ -46,6 +52,13 @@ class Trainer {
           std::shared_ptr<const backends::Backend> backend, const TrainOptions& options = {});
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
+  ~Trainer();
+
+  /// From the next iteration on, shares the subdivisions with the group's other ranks, whose
+  /// trainers must be just like this one: rank r of R takes r, r + R and so on, and `update` gives
+  /// all of them the weights that one trainer would have. Only rank 0's `state` is then whole.
+  /// There must be no more ranks than subdivisions, and the group must outlive the trainer.
+  void join(ranks::Group& group);
 
   const Batching& batching() const { return batching_; }
   /// As lowered for one mini-batch. `resize` and `update` may replace it and the losses.
@@ -72,7 +85,7 @@ class Trainer {
   /// output is NaN or infinite. Recurrent layers start afresh. It is the trainer's last use.
   std::optional<int> first_non_finite_layer(const ConstView& input) &&;
 
-  /// Changes the weights, after as many mini-batches as there are subdivisions.
+  /// Changes the weights, after a mini-batch for each of the subdivisions that it takes.
   IterationReport update();
 
   /// Takes images of another size from now on, with the same weights and momentum. If it throws
@@ -82,7 +95,7 @@ class Trainer {
   /// Recurrent layers carry their state from one mini-batch to the next, but no gradient. These
   /// make them forget all sequences, or one. So do `resize`, and an update after which layers thaw.
   void reset_state() { pass_->runner().reset_state(); }
-  void reset_state(int sequence) { pass_->runner().reset_state(sequence); }
+  void reset_state(int sequence);
 
   /// In the order of the weights file.
   Buffer parameters() const { return read_bank(VariableLayout::values); }
@@ -125,8 +138,12 @@ class Trainer {
   std::vector<darknet::Freezing> freezing_;
   Optimizer optimizer_;
   std::unique_ptr<MiniBatchPass> pass_;
-  /// Since the last update.
-  int mini_batches_ = 0;
+  int rank_ = 0;
+  int ranks_ = 1;
+  std::unique_ptr<Replica> replica_;  ///< Null for a trainer on its own.
+  /// Of the iteration that is under way.
+  std::uint64_t seen_before_ = seen_;
+  int next_subdivision_ = 0;
   double cost_ = 0;
 };
 

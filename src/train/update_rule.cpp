@@ -82,6 +82,15 @@ std::vector<int> UpdateRule::sort_into_groups(const darknet::Model& model) {
   return indices;
 }
 
+std::vector<graph::Variable> UpdateRule::heeded_gradients() const {
+  std::vector<graph::Variable> heeded;
+  for (int group = 0; group < std::ssize(groups_); ++group) {
+    if (!groups_[group].is_ever_updated) continue;
+    heeded.push_back(layout_.group(VariableLayout::gradients, group));
+  }
+  return heeded;
+}
+
 graph::Graph UpdateRule::update_graph(std::span<const darknet::Freezing> layers) const {
   graph::Graph graph;
   graph.add(graph::Input{});

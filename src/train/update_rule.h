@@ -44,6 +44,9 @@ class UpdateRule {
   /// What every δ must be multiplied by. The update divides by it again.
   float loss_scale() const { return loss_scale_; }
 
+  /// The parts of the bank of gradients that change a weight, now or later.
+  std::vector<graph::Variable> heeded_gradients() const;
+
   graph::Graph update_graph(std::span<const darknet::Freezing> layers) const;
   /// `updates` counts those of this run, this one included.
   Inputs inputs(double rate, std::int64_t iteration, std::int64_t updates) const;

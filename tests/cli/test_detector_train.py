@@ -356,7 +356,7 @@ def test_wrong_command_lines(gloam):
         "as: gloam detector train d.data d.cfg"
         in gloam("detector", "train", "d.cfg", "d.data").stderr
     )
-    assert "one GPU" in gloam(*TRAIN, "-gpus", "0,1", status=2).stderr
+    assert "different GPUs" in gloam(*TRAIN, "-gpus", "0,0", status=2).stderr
 
 
 def test_partial_makes_a_backbone_to_start_from(gloam):
