@@ -1,123 +1,22 @@
 #include "eval/annotations.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
-#include <cmath>
 
-#include "base/encoding.h"
-#include "base/file.h"
 #include "base/text.h"
 
 namespace gloam::eval {
-namespace {
-
-using Json = nlohmann::json;
-
-constexpr std::int64_t most_annotation_bytes = std::int64_t{1} << 30;
-constexpr double largest_annotated = 1e15;
-
-/// Calls `take(array, entry)` for each entry of each array in the outermost object. No entry is
-/// kept, and no outline is even built, so that the memory is little more than the text's.
-template <class Take>
-void for_each_entry(const std::string& text, const Take& take) {
-  constexpr int entry_depth = 2;
-  std::string array;
-  const auto visit = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (event == Json::parse_event_t::key && depth == 1) array = parsed.get<std::string>();
-    if (event == Json::parse_event_t::object_end && depth == entry_depth) {
-      take(array, parsed);
-      return false;
-    }
-    return depth <= entry_depth + 2;
-  };
-  const Json rest = Json::parse(text, visit);
-}
-
-double pixels(const Json& value) {
-  const auto number = value.get<double>();
-  if (std::abs(number) > largest_annotated) fail("{} is too large for pixels", number);
-  return number;
-}
-
-/// A table's export may write the id 7 as 7.0.
-Json plain_id(const Json& value) {
-  if (!value.is_number_float()) return value;
-  const auto number = value.get<double>();
-  const bool is_whole = number == std::floor(number) && std::abs(number) <= largest_annotated;
-  return is_whole ? Json(static_cast<std::int64_t>(number)) : value;
-}
-
-std::int64_t category_number(const Json& value) {
-  const Json id = plain_id(value);
-  if (!id.is_number_integer()) fail("a category's id must be a whole number");
-  return id.get<std::int64_t>();
-}
-
-std::string reason_of(const std::exception& error) {
-  const std::string_view text = error.what();
-  const std::string_view reason = text.starts_with('[') ? text.substr(text.find(']') + 2) : text;
-  return std::string(reason.substr(0, reason.find("; last read")));
-}
-
-}  // namespace
 
 Annotations::Annotations(const std::filesystem::path& path,
                          std::span<const std::string> class_names)
     : file_(path.string()) {
-  const Categories categories = read(path);
-  if (images_.empty() || categories.empty()) {
-    fail_at({file_},
-            "this has no {}, so it is not a file of COCO annotations, such as "
-            "instances_val2017.json",
-            images_.empty() ? "\"images\"" : "\"categories\"");
+  CocoFile read = read_coco_file(path);
+  for (const Image& image : read.images) {
+    images_.emplace(std::filesystem::path(image.path).filename(), image);
   }
-  assign_classes(categories, class_names);
-}
-
-Annotations::Categories Annotations::read(const std::filesystem::path& path) {
-  std::string text = read_file(path, most_annotation_bytes);
-  reject_wrong_download(text, file_, "a file of COCO annotations");
-  if (has_byte_order_mark(text)) text = to_utf8(text);
-
+  objects_ = std::move(read.objects);
   Categories categories;
-  const auto add = [&](const std::string& array, const Json& entry) {
-    if (array == "images") {
-      auto name = entry.at("file_name").get<std::string>();
-      std::ranges::replace(name, '\\', '/');
-      images_.emplace(std::filesystem::path(name).filename(),
-                      Image{plain_id(entry.at("id")).dump(), name, entry.value("width", 0.0),
-                            entry.value("height", 0.0)});
-    } else if (array == "categories") {
-      categories[category_number(entry.at("id"))] = entry.value("name", "");
-    } else if (array == "annotations") {
-      const Json& box = entry.at("bbox");
-      if (!box.is_array() || box.size() != 4) fail("its bbox must be four numbers");
-      Object object{.category = category_number(entry.at("category_id"))};
-      std::ranges::transform(box, object.box.begin(), pixels);
-      object.area = entry.contains("area") ? pixels(entry["area"]) : object.box[2] * object.box[3];
-      const Json crowd = entry.value("iscrowd", Json(0));
-      object.is_crowd = crowd.is_boolean() ? crowd.get<bool>() : crowd.get<double>() != 0;
-      objects_[plain_id(entry.at("image_id")).dump()].push_back(object);
-    }
-  };
-  std::map<std::string, int> counts;
-  try {
-    for_each_entry(text, [&](const std::string& array, const Json& entry) {
-      const int number = ++counts[array];
-      try {
-        add(array, entry);
-      } catch (const std::bad_alloc&) {
-        throw;
-      } catch (const std::exception& error) {
-        fail_at({file_}, "entry {} of \"{}\" is not as COCO has it: {}", number, array,
-                reason_of(error));
-      }
-    });
-  } catch (const Json::exception& error) {
-    fail_at({file_}, "COCO's annotations are JSON, but this is not: {}", reason_of(error));
-  }
-  return categories;
+  for (const auto& [id, category] : read.categories) categories[id] = category.name;
+  assign_classes(categories, class_names);
 }
 
 void Annotations::assign_classes(const Categories& categories,

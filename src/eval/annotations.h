@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "eval/coco_file.h"
 #include "eval/scene.h"
 
 namespace gloam::eval {
@@ -28,23 +28,10 @@ class Annotations {
   std::optional<std::int64_t> category_id(int class_id) const { return category_ids_[class_id]; }
 
  private:
-  struct Image {
-    std::string id;
-    std::string path;
-    double width = 0;  ///< 0 if it is not stated.
-    double height = 0;
-  };
-
-  struct Object {
-    std::int64_t category = 0;
-    std::array<double, 4> box{};  ///< Left, top, width and height in pixels.
-    double area = 0;
-    bool is_crowd = false;
-  };
-
+  using Image = CocoFile::Image;
+  using Object = CocoFile::Object;
   using Categories = std::map<std::int64_t, std::string>;
 
-  Categories read(const std::filesystem::path& path);
   void assign_classes(const Categories& categories, std::span<const std::string> class_names);
   const Image& image_of(const Scene& scene) const;
 
