@@ -1,10 +1,9 @@
-#include <algorithm>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model_arguments.h"
 #include "cli/weights_output.h"
+#include "darknet/backbone.h"
 
 namespace gloam::cli {
 namespace {
@@ -33,20 +32,11 @@ int partial(CommandLine& line) {
 
   darknet::Model model = load_model_to_train(cfg, weights, output.dialect(), std::nullopt, 0);
   const int layers = read_layer_count(count, cfg, static_cast<int>(model.network.layers.size()));
-  const bool has_all = darknet::WeightsFile(portable_path(weights)).fits(model.network);
-  const Buffer fresh = has_all ? Buffer() : parameters_to_train(model, 0);
-  std::vector<darknet::ParameterArray>& arrays = model.network.parameters;
-  std::erase_if(arrays,
-                [&](const darknet::ParameterArray& array) { return array.layer >= layers; });
-  if (arrays.empty()) fail("the first {} layers of {} have no weights; keep more", layers, cfg);
-  // Layers that the file lacks were given random values, which must not pass for trained ones.
-  const auto last_of = [&](const Buffer& values) {
-    return values.span().subspan(arrays.back().offset, arrays.back().shape.size());
-  };
-  if (!has_all && std::ranges::equal(last_of(model.parameters), last_of(fresh))) {
-    fail_at({weights}, "this file has no weights for layer {}; keep fewer layers",
-            arrays.back().layer);
+  if (const int loaded = layers_loaded(model, darknet::WeightsFile(portable_path(weights)));
+      loaded < layers) {
+    fail_at({weights}, "this file has no weights for layer {}; keep fewer layers", loaded);
   }
+  keep_first_layers(model, layers);
 
   model.seen = 0;
   output.save(model);

@@ -1,5 +1,5 @@
 gloam_library(darknet
-  SOURCES cfg.cpp data_file.cpp dialect.cpp file_kind.cpp freezing.cpp layer_builder.cpp layer_types.cpp
+  SOURCES backbone.cpp cfg.cpp data_file.cpp dialect.cpp file_kind.cpp freezing.cpp layer_builder.cpp layer_types.cpp
           lower.cpp model.cpp names.cpp schema.cpp section.cpp tree.cpp weights.cpp
           initialize.cpp weights_writer.cpp
           layers/convolution.cpp layers/heads.cpp layers/joins.cpp layers/pointwise.cpp
