@@ -48,11 +48,6 @@ std::string refuse_empty(const std::string& argument) {
   return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
 }
 
-std::string shell_quoted(const std::string& argument) {
-  if (argument.find_first_of(" \t\"'\\$`&|;<>()*?[]#~!{}") == std::string::npos) return argument;
-  return fmt::format("'{}'", CLI::detail::find_and_replace(argument, "'", "'\\''"));
-}
-
 /// As in hank-ai's fork, the file gets what stdout would. Errors stay in view.
 void start_log(const std::string& path) {
   if (has_model_extension(path) || has_image_extension(path)) {
@@ -62,6 +57,11 @@ void start_log(const std::string& path) {
 }
 
 }  // namespace
+
+std::string shell_quoted(const std::string& argument) {
+  if (argument.find_first_of(" \t\"'\\$`&|;<>()*?[]#~!{}") == std::string::npos) return argument;
+  return fmt::format("'{}'", CLI::detail::find_and_replace(argument, "'", "'\\''"));
+}
 
 std::string bare_name(std::string_view name) {
   std::string bare = to_lower(name);

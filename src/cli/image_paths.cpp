@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 
 #include "base/file.h"
@@ -15,10 +14,6 @@ namespace gloam::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr auto image_extensions = std::to_array<std::string_view>(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm",
-     ".pnm", ".jp2", ".gif", ".heic", ".avif"});
 
 /// With its end, so that only the end of input gives nothing. The bytes are not decoded, because
 /// a file's name need not be UTF-8.
@@ -59,10 +54,6 @@ std::string path_in(std::string_view line) {
 }
 
 }  // namespace
-
-bool has_image_extension(const fs::path& path) {
-  return std::ranges::count(image_extensions, to_lower(path.extension().string())) > 0;
-}
 
 std::vector<std::string> images_in(const fs::path& folder) {
   std::vector<std::string> images;

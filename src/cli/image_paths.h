@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "media/image_extension.h"
+
 /// Where a command's images come from.
 namespace gloam::cli {
 
-bool has_image_extension(const std::filesystem::path& path);
+using media::has_image_extension;
 
 /// In order of name. Throws Error if there are none.
 std::vector<std::string> images_in(const std::filesystem::path& folder);

@@ -1,6 +1,7 @@
 gloam_library(media
-  SOURCES file_format.cpp images.cpp label_text.cpp layout.cpp palette.cpp read_ahead.cpp shrink.cpp
-          http.cpp video.cpp video_address.cpp video_analysis.cpp video_feed.cpp
+  SOURCES file_format.cpp http.cpp image_extension.cpp images.cpp label_text.cpp layout.cpp
+          palette.cpp read_ahead.cpp shrink.cpp video.cpp video_address.cpp video_analysis.cpp
+          video_feed.cpp
   USES gloam_base ICU::uc)
 
 if(GLOAM_IMAGES)
