@@ -6,6 +6,7 @@ option(GLOAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_IMAGES "Build the module that reads, writes and draws on image files" ON)
 option(GLOAM_ONNX "Build the module that writes ONNX files" ON)
 option(GLOAM_VIDEO "With GLOAM_IMAGES, build the modules for video, its window and its streams" ON)
+option(GLOAM_MARKUP "Build the module that reads YAML and XML for gloam init" ON)
 option(GLOAM_CUDA "Build the CUDA module, if nvcc is found" ON)
 option(GLOAM_PYTHON_PACKAGE "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(GLOAM_MPI "Build the module that shares training among the ranks of Open MPI" ON)
@@ -22,7 +23,8 @@ gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base ranks graph backends runtime darknet vision media data eval train loop debug export api capi cli)
+foreach(folder base ranks graph backends runtime darknet vision media data eval project train loop
+               debug export api capi cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -20,6 +20,8 @@ add_executable(gloam
   )
 target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(gloam PRIVATE gloam_export)
+target_sources(gloam PRIVATE init.cpp)
+target_link_libraries(gloam PRIVATE gloam_project)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -18,6 +18,7 @@ constexpr ModuleUse module_uses[] = {{"images", "JPEG, PNG and drawing"},
                                      {"window", "showing a video"},
                                      {"http", "-json_port, -mjpeg_port and -http_post_host"},
                                      {"onnx", "gloam export"},
+                                     {"markup", "YAML and XML in gloam init"},
                                      {"mpi", "training in several processes"},
                                      {"cuda", "NVIDIA GPUs"},
                                      {"nccl", "training on several GPUs"}};
