@@ -1,10 +1,12 @@
 #include "darknet/cfg.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
 #include "darknet/file_kind.h"
-#include "darknet/layer_types.h"
+#include "darknet/salvage.h"
 #include "darknet/schema.h"
 
 namespace gloam::darknet {
@@ -14,53 +16,106 @@ std::string_view without_comment(std::string_view line) {
   return line.starts_with(';') ? "" : trim(line.substr(0, line.find('#')));
 }
 
-Section start_section(std::string_view line, const Location& where, bool is_first) {
-  const std::size_t close = line.find(']');
-  if (close == std::string_view::npos) fail_at(where, "'{}' lacks its closing ]", excerpt(line));
-  if (const std::string_view rest = trim(line.substr(close + 1));
-      rest.find_first_of("=[") != std::string_view::npos && !rest.starts_with(';')) {
-    fail_at(where, "'{}' follows the section's name; put it on a line of its own", excerpt(rest));
+/// A file with more is no cfg with a few slips in it.
+constexpr std::size_t most_cfg_errors = 100;
+
+/// Cuts the lines into sections, whose names are still as they were written.
+class SectionSplitter {
+ public:
+  SectionSplitter(std::vector<std::string>& errors, Warnings& warnings)
+      : errors_(errors), warnings_(warnings) {}
+
+  void take(std::string_view line, const Location& where) {
+    if (line.starts_with('[')) {
+      start_section(line.substr(1), where);
+      if (line.find(']') == std::string_view::npos) {
+        note(where, fmt::format("'{}' lacks its closing ]", excerpt(line)));
+      }
+    } else if (line.ends_with(']') && line.find('=') == std::string_view::npos) {
+      note(where, fmt::format("'{}' lacks its opening [", excerpt(line)));
+      start_section(line, where);
+    } else if (!sections_.empty()) {
+      sections_.back().add(line, where.line, warnings_);
+    } else if (errors_.empty()) {
+      note(where,
+           fmt::format("'{}' comes before any section; put [net] above it, or # before a comment",
+                       excerpt(line)));
+    }
   }
-  const SectionType& type = section_type(trim(line.substr(1, close - 1)), where);
-  if (is_first && type.name != "net") {
-    fail_at(where, "the first section is [{}]; a cfg must start with [net]", type.name);
+
+  std::span<const Section> sections() const { return sections_; }
+
+ private:
+  void note(const Location& where, std::string_view error) {
+    errors_.push_back(locate(where, error));
   }
-  if (!is_first && type.name == "net") fail_at(where, "a second [net]; a cfg has only one");
-  return {std::string(type.name), where};
-}
+
+  /// `text` is what follows the [.
+  void start_section(std::string_view text, const Location& where) {
+    if (std::ssize(sections_) > limits::layers) {
+      fail_at(where, "more layers than the limit of {}", limits::layers);
+    }
+    const std::size_t close = text.find(']');
+    sections_.emplace_back(std::string(trim(text.substr(0, close))), where);
+    const std::string_view rest =
+        close == std::string_view::npos ? "" : trim(text.substr(close + 1));
+    if (rest.find_first_of("=[") == std::string_view::npos || rest.starts_with(';')) return;
+    note(where, fmt::format("'{}' follows the section's name; put it on a line of its own",
+                            excerpt(rest)));
+    if (!rest.starts_with('[')) sections_.back().add(rest, where.line, warnings_);
+  }
+
+  std::vector<std::string>& errors_;
+  Warnings& warnings_;
+  std::vector<Section> sections_;
+};
 
 }  // namespace
 
-Cfg parse_cfg(const TextFile& file, Warnings& warnings) {
+SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
   if (std::ranges::none_of(file.lines, [](const auto& line) { return line.starts_with('['); })) {
     fail_wrong_kind(file, "a cfg file, which starts with [net]");
   }
+  SalvagedCfg result{{.net = {"net", {file.name}}}};
+  auto& [cfg, errors] = result;
+  const auto give_up_if_hopeless = [&errors = errors, &file] {
+    if (errors.size() <= most_cfg_errors) return;
+    errors.resize(most_cfg_errors);
+    fail("{}\n{}: there are more errors; mend these first", fmt::join(errors, "\n"), file.name);
+  };
 
-  std::vector<Section> sections;
+  SectionSplitter splitter(errors, warnings);
   for (std::size_t index = 0; index < file.lines.size(); ++index) {
     const std::string_view line = without_comment(file.lines[index]);
-    if (line.empty()) continue;
-    const Location where = file.location(index);
-    if (line.starts_with('[')) {
-      if (std::ssize(sections) > limits::layers) {
-        fail_at(where, "more layers than the limit of {}", limits::layers);
+    if (!line.empty()) splitter.take(line, file.location(index));
+    give_up_if_hopeless();
+  }
+  for (const Section& written : splitter.sections()) {
+    const bool is_first = &written == splitter.sections().data();
+    Section section = check_section(written, errors, warnings);
+    give_up_if_hopeless();
+    if (section.name() != "net") {
+      if (is_first) {
+        errors.push_back(
+            locate(section.where(), fmt::format("the first section is [{}]; a cfg must start with "
+                                                "[net]",
+                                                excerpt(section.name()))));
       }
-      sections.push_back(start_section(line, where, sections.empty()));
-    } else if (sections.empty()) {
-      fail_at(where, "'{}' comes before any section; put [net] above it, or # before a comment",
-              excerpt(line));
-    } else if (line.ends_with(']') && line.find('=') == std::string_view::npos) {
-      fail_at(where, "'{}' lacks its opening [", excerpt(line));
+      cfg.layers.push_back(std::move(section));
+    } else if (cfg.net.where().line == 0) {
+      cfg.net = std::move(section);
     } else {
-      sections.back().add(line, where.line, warnings);
+      errors.push_back(locate(section.where(), "a second [net]; a cfg has only one"));
     }
   }
-  if (sections.size() == 1) fail_at({file.name}, "there are no layers after [net]");
+  if (cfg.layers.empty()) errors.push_back(locate({file.name}, "there are no layers after [net]"));
+  return result;
+}
 
-  for (const Section& section : sections) check_options(section, warnings);
-  Section net = std::move(sections.front());
-  sections.erase(sections.begin());
-  return {std::move(net), std::move(sections)};
+Cfg parse_cfg(const TextFile& file, Warnings& warnings) {
+  SalvagedCfg salvaged = salvage_cfg(file, warnings);
+  if (!salvaged.errors.empty()) fail("{}", fmt::join(salvaged.errors, "\n"));
+  return std::move(salvaged.cfg);
 }
 
 Cfg read_cfg(const std::filesystem::path& path, Warnings& warnings) {

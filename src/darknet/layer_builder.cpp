@@ -62,12 +62,25 @@ LayerBuilder::LayerBuilder(const Cfg& cfg, const Conventions& conventions, const
 void LayerBuilder::add_layer() {
   const std::int64_t parameters_before = network_.parameter_count;
   const Value before = input();
-  Value output = section_type(section().name()).lower(*this);
+  Value output = section_type(section().name(), section().where()).lower(*this);
   if (freezing_[index()].is_detached) output = add(graph::Detach{}, {output});
   const std::int64_t parameters = network_.parameter_count - parameters_before;
   network_.layers.push_back({section().name(), section().where(), std::exchange(summary_, {}),
                              before, output, parameters, freezing_[index()]});
   outputs_.push_back(output);
+}
+
+void LayerBuilder::add_stand_in(const Shape& output) {
+  const Value value = network_.graph.add(graph::Constant{output, {0}}, {}, index());
+  stand_ins_.push_back(index());
+  summary_.clear();
+  network_.layers.push_back({section().name(), section().where(), {}, input(), value});
+  outputs_.push_back(value);
+}
+
+void LayerBuilder::require_lowered(int layer) const {
+  if (std::ranges::count(stand_ins_, layer) == 0) return;
+  fail("layer {} is a stand-in of {}", layer, to_string(shape(output_of(layer))));
 }
 
 Value LayerBuilder::input() const {
@@ -194,8 +207,7 @@ std::shared_ptr<const Tree> LayerBuilder::read_tree(int classes) const {
 }
 
 void LayerBuilder::defer_error(const Location& where, std::string_view message) {
-  if (!deferred_errors_.empty()) deferred_errors_ += '\n';
-  deferred_errors_ += locate(where, message);
+  deferred_errors_.push_back(locate(where, message));
 }
 
 }  // namespace gloam::darknet

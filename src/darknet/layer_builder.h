@@ -22,6 +22,10 @@ class LayerBuilder {
 
   /// Lowers the next section of the cfg.
   void add_layer();
+  /// Takes the place of a section that could not be lowered.
+  void add_stand_in(const Shape& output);
+  /// For a layer that needs more of an earlier one than its output.
+  void require_lowered(int layer) const;
 
   int index() const { return static_cast<int>(network_.layers.size()); }
   const Section& section() const { return section(index()); }
@@ -77,7 +81,7 @@ class LayerBuilder {
 
   /// Records an error after which lowering can go on, so that its siblings are reported with it.
   void defer_error(const Location& where, std::string_view message);
-  const std::string& deferred_errors() const { return deferred_errors_; }
+  const std::vector<std::string>& deferred_errors() const { return deferred_errors_; }
 
  private:
   [[noreturn]] void fail_here(const Error& cause) const;
@@ -90,7 +94,8 @@ class LayerBuilder {
   Warnings& warnings_;
   std::vector<graph::Value> outputs_;
   std::string summary_;
-  std::string deferred_errors_;
+  std::vector<std::string> deferred_errors_;
+  std::vector<int> stand_ins_;
 };
 
 }  // namespace gloam::darknet

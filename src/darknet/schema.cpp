@@ -59,40 +59,75 @@ const Vocabulary* words_for(std::string_view key) {
   return found == std::end(word_keys) ? nullptr : &found->words;
 }
 
-void check_value(const Section& section, std::string_view key) {
-  if (const Vocabulary* const words = words_for(key)) {
-    Names choices;
-    append(choices, *words);
-    section.word(key, {}, choices);
-  } else if (lists(list_keys, key)) {
-    section.numbers(key);
-  } else if (!lists(path_keys, key)) {
-    section.number(key, 0);
+/// The value to go on with.
+std::string_view check_value(const Section& section, const Option& option,
+                             std::vector<std::string>& errors) {
+  Names choices;
+  try {
+    if (const Vocabulary* const words = words_for(option.key)) {
+      append(choices, *words);
+      section.word(option.key, {}, choices);
+    } else if (lists(list_keys, option.key)) {
+      section.numbers(option.key);
+    } else if (!lists(path_keys, option.key)) {
+      section.number(option.key, 0);
+    }
+  } catch (const Error& error) {
+    errors.emplace_back(error.what());
+    if (!choices.empty()) return nearest(option.value, choices);
   }
+  return option.value;
+}
+
+Names keys_of(const SectionType& type) {
+  Names keys;
+  append(keys, type.keys);
+  if (type.name != "net") append(keys, keys_of_every_layer);
+  return keys;
+}
+
+/// For an unknown name, the type with the nearest one, if that has most of the section's keys.
+const SectionType* likely_type(const Section& section, std::vector<std::string>& errors) {
+  try {
+    return &section_type(section.name(), section.where());
+  } catch (const Error& error) {
+    errors.emplace_back(error.what());
+  }
+  Names names;
+  for (const SectionType& type : all_section_types()) names.push_back(type.name);
+  const SectionType& type = section_type(nearest(section.name(), names));
+  const Names keys = keys_of(type);
+  const auto known = std::ranges::count_if(section.options(), [&](const Option& option) {
+    return std::ranges::count(keys, option.key) > 0;
+  });
+  return 3 * known >= 2 * std::ssize(section.options()) ? &type : nullptr;
 }
 
 }  // namespace
 
-void check_options(const Section& section, Warnings& warnings) {
-  const SectionType& type = section_type(section.name());
-  Names keys;
-  append(keys, type.keys);
-  if (type.name != "net") append(keys, keys_of_every_layer);
-  Names net_keys;
-  append(net_keys, section_type("net").keys);
-  for (const Option& option : section.options()) {
+Section check_section(const Section& written, std::vector<std::string>& errors,
+                      Warnings& warnings) {
+  const SectionType* const type = likely_type(written, errors);
+  if (!type) return written;
+  const Names keys = keys_of(*type);
+  const Names net_keys = keys_of(section_type("net"));
+  Section section(std::string(type->name), written.where());
+  for (const Option& option : written.options()) {
+    std::string_view value = option.value;
     if (std::ranges::count(keys, option.key) > 0) {
-      check_value(section, option.key);
+      value = check_value(written, option, errors);
     } else if (std::ranges::count(net_keys, option.key) > 0) {
-      warnings.add(section.where(option.key),
-                   "[{}] has no key '{}', so it is ignored; it belongs in [net]", type.name,
+      warnings.add(written.where(option.key),
+                   "[{}] has no key '{}', so it is ignored; it belongs in [net]", type->name,
                    option.key);
     } else {
-      warnings.add(section.where(option.key),
-                   "[{}] has no key '{}', so it is ignored; did you mean {}?", type.name,
+      warnings.add(written.where(option.key),
+                   "[{}] has no key '{}', so it is ignored; did you mean {}?", type->name,
                    excerpt(option.key), nearest(option.key, keys));
     }
+    section.add(fmt::format("{}={}", option.key, value), option.line, warnings);
   }
+  return section;
 }
 
 std::string sign_of_fork(const Section& section, Dialect fork) {

@@ -12,6 +12,7 @@ using graph::Value;
 Filters shared_filters(LayerBuilder& layer, const Shape& shape) {
   const Section& section = layer.section();
   int owner = layer.referenced_layers("share_index").front();
+  layer.require_lowered(owner);
   while (layer.section(owner).name() == "convolutional" &&
          layer.section(owner).find("share_index")) {
     const int next = layer.section(owner).integer("share_index", 0);

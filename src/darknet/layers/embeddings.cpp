@@ -22,6 +22,7 @@ void check_embeddings(const LayerBuilder& layer, std::string_view key, Value emb
 /// It does nothing at inference.
 Value lower_contrastive(LayerBuilder& layer) {
   const int source = layer.referenced_layers("yolo_layer").front();
+  layer.require_lowered(source);
   if (layer.section(source).name() != "yolo") {
     layer.section().reject("yolo_layer", "names layer {}, which is a [{}]; name a [yolo]", source,
                            layer.section(source).name());
