@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "darknet/file_kind.h"
 #include "data/class_matcher.h"
 #include "data/image_cache.h"
-#include "data/problems.h"
 
 namespace gloam::data {
 namespace {
@@ -90,7 +90,7 @@ ClassLabels read_class_labels(const darknet::Section& data, const darknet::Model
 
 ClassificationSet read_classification_set(const std::filesystem::path& list,
                                           const ClassLabels& labels, int threads,
-                                          Warnings& warnings) {
+                                          Warnings& warnings, Problems& problems) {
   ClassificationSet set{read_image_list(list, threads, warnings)};
   // The paths as they are written: the folder in which the list happens to lie names no class.
   const TextFile written = TextFile::read(list, describe(darknet::FileKind::image_list));
@@ -100,13 +100,13 @@ ClassificationSet read_classification_set(const std::filesystem::path& list,
     if (!labels.labels[id].empty()) labelled.push_back(id);
   }
 
-  Problems problems;
-  for (const ListedImage& image : set.list.images) {
+  for (const ListedImage& image : std::exchange(set.list.images, {})) {
     const std::string& path =
         image.line <= std::ssize(written.lines) ? written.lines[image.line - 1] : image.path;
     std::vector<int> classes = matcher.candidates(path);
     if (labels.tree) drop_ancestors(*labels.tree, classes);
     if (classes.size() == 1) {
+      set.list.images.push_back(image);
       set.class_ids.push_back(classes.front());
     } else if (classes.empty()) {
       problems.add(set.list.where(image),
@@ -118,6 +118,14 @@ ClassificationSet read_classification_set(const std::filesystem::path& list,
                    path, list_labels(labels, classes), labels.file);
     }
   }
+  return set;
+}
+
+ClassificationSet read_classification_set(const std::filesystem::path& list,
+                                          const ClassLabels& labels, int threads,
+                                          Warnings& warnings) {
+  Problems problems;
+  ClassificationSet set = read_classification_set(list, labels, threads, warnings, problems);
   problems.throw_if_any();
   return set;
 }

@@ -6,6 +6,7 @@
 
 #include "darknet/model.h"
 #include "data/image_list.h"
+#include "data/problems.h"
 
 namespace gloam::data {
 
@@ -35,5 +36,10 @@ struct ClassificationSet {
 ClassificationSet read_classification_set(const std::filesystem::path& list,
                                           const ClassLabels& labels, int threads,
                                           Warnings& warnings);
+
+/// The same, but such paths are only added to `problems`, and left out.
+ClassificationSet read_classification_set(const std::filesystem::path& list,
+                                          const ClassLabels& labels, int threads,
+                                          Warnings& warnings, Problems& problems);
 
 }  // namespace gloam::data

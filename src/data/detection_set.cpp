@@ -66,10 +66,9 @@ std::string places_tried(const ListedImage& image) {
 }  // namespace
 
 DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRules& rules,
-                                int threads, Warnings& warnings) {
+                                int threads, Warnings& warnings, Problems& problems) {
   DetectionSet set{read_image_list(list, threads, warnings)};
   const std::vector<ListedImage>& images = set.list.images;
-  Problems problems;
   std::vector<ImageLabels> labels = labels_of_all(set.list, rules, threads, warnings, problems);
 
   const auto unlabelled = std::ranges::count(labels, false, &ImageLabels::has_value);
@@ -93,13 +92,20 @@ DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRu
                  "so, give each an empty one",
                  unlabelled, images.size());
   }
-  problems.throw_if_any();
-  if (std::ranges::all_of(set.objects, &std::vector<Object>::empty)) {
+  if (problems.count() == 0 && std::ranges::all_of(set.objects, &std::vector<Object>::empty)) {
     fail_at({set.list.file},
             "none of the {} images has a box; write a line of class, x, y, width and height for "
             "each object in its image's label file",
             images.size());
   }
+  return set;
+}
+
+DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRules& rules,
+                                int threads, Warnings& warnings) {
+  Problems problems;
+  DetectionSet set = read_detection_set(list, rules, threads, warnings, problems);
+  problems.throw_if_any();
   return set;
 }
 

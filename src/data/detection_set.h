@@ -20,4 +20,8 @@ struct DetectionSet {
 DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRules& rules,
                                 int threads, Warnings& warnings);
 
+/// The same, but labels that are wrong are only added to `problems`, and left out.
+DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRules& rules,
+                                int threads, Warnings& warnings, Problems& problems);
+
 }  // namespace gloam::data
