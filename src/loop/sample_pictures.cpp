@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "base/file.h"
+#include "data/marks.h"
 #include "media/images.h"
 
 namespace gloam::loop {
@@ -30,15 +30,6 @@ Image picture_of_sample(const ConstView& input, int sample) {
   return image;
 }
 
-Detection marked_on(const Image& image, const data::Object& object,
-                    std::span<const std::string> names) {
-  const auto& [x, y, width, height] = object.box;
-  return {.class_id = object.class_id,
-          .name = object.class_id < std::ssize(names) ? names[object.class_id] : "",
-          .box = {(x - width / 2) * image.width, (y - height / 2) * image.height,
-                  width * image.width, height * image.height}};
-}
-
 }  // namespace
 
 void save_samples(const std::filesystem::path& folder, const data::MiniBatch& batch,
@@ -47,15 +38,11 @@ void save_samples(const std::filesystem::path& folder, const data::MiniBatch& ba
   const int samples = batch.input.shape.n;
   for (int sample = 0; sample < samples; ++sample) {
     const Image image = picture_of_sample(batch.input, sample);
-    std::vector<Detection> boxes;
-    if (!batch.objects.empty()) {
-      for (const data::Object& object : batch.objects[sample]) {
-        boxes.push_back(marked_on(image, object, names));
-      }
-    }
+    std::span<const data::Object> objects;
+    if (!batch.objects.empty()) objects = batch.objects[sample];
     media::write_image(
         folder / fmt::format("aug_{}_{}.png", iteration, subdivision * samples + sample),
-        media::draw_detections(image, boxes, media::Caption::name));
+        data::draw_objects(image, objects, names));
   }
 }
 
