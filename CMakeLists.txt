@@ -23,8 +23,8 @@ gloam_require(libicu-dev PACKAGE ICU COMPONENTS uc)
 find_package(Threads REQUIRED)
 
 # Each folder may use only those before it: see docs/architecture.md.
-foreach(folder base ranks graph backends runtime darknet vision media data eval project train loop
-               debug export api capi cli)
+foreach(folder base ranks graph backends runtime darknet vision media data eval project train check
+               loop debug export api capi cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -22,6 +22,7 @@ FOLDERS = (
     "eval",
     "project",
     "train",
+    "check",
     "loop",
     "debug",
     "export",

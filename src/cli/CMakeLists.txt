@@ -11,7 +11,7 @@ add_executable(gloam
   partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
   training_log.cpp detector_train.cpp
   compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
-  export.cpp
+  export.cpp check.cpp
   command_table.cpp dispatch.cpp completion.cpp file_order.cpp version.cpp
   built_in_sets.cpp classifier_list.cpp label_saver.cpp layer_timer.cpp speed.cpp weights_commands.cpp
   weights_output.cpp wording.cpp

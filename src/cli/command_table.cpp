@@ -28,6 +28,8 @@ constexpr Command running_commands[] = {
 constexpr Command training_commands[] = {
     {"init", "Turn a folder of labelled images into a project that trains",
      "photos/ --from yolov4-tiny.cfg yolov4-tiny.weights", init},
+    {"check", "Find every mistake in a cfg, its weights and a data set",
+     "obj.data obj.cfg yolov4-tiny.conv.29", check_files},
     {"detector train", "Train a detector on labelled images",
      "obj.data obj.cfg yolov4-tiny.conv.29 -map", detector_train},
     {"classifier train", "Train a classifier on images whose paths name their class",

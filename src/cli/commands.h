@@ -25,6 +25,7 @@ int detector_valid2(CommandLine& line);
 int detector_recall(CommandLine& line);
 int detector_calc_anchors(CommandLine& line);
 int init(CommandLine& line);
+int check_files(CommandLine& line);
 int partial(CommandLine& line);
 int export_onnx(CommandLine& line);
 int info(CommandLine& line);

@@ -6,4 +6,4 @@ gloam_library(loop
           loop.cpp prefetcher.cpp start.cpp state_file.cpp
           classifier_task.cpp detector_task.cpp text_task.cpp
           facts.cpp share.cpp team.cpp
-  USES gloam_data gloam_eval gloam_train ZLIB::ZLIB)
+  USES gloam_check gloam_data gloam_eval gloam_train ZLIB::ZLIB)

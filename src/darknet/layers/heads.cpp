@@ -4,8 +4,10 @@
 // Its output in the graph is that input with the entries activated, as Darknet's is; only a layer
 // or a user that asks for it makes it run.
 
+#include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
 #include "darknet/layers/layers.h"
 #include "darknet/option_ranges.h"
 
@@ -16,10 +18,8 @@ using graph::Value;
 
 constexpr Bounds anchor_count{1, limits::anchors};
 
-/// The section's `num` anchors, divided by the width and height that are their units.
-std::vector<Head::Anchor> read_anchors(LayerBuilder& layer, const Shape& unit) {
+std::vector<Head::Anchor> parse_anchors(LayerBuilder& layer, std::size_t count, const Shape& unit) {
   const Section& section = layer.section();
-  const auto count = static_cast<std::size_t>(section.integer("num", 1, anchor_count));
   std::vector<float> sizes = section.numbers("anchors");
   if (sizes.empty()) {
     layer.warnings().add(section.where(), "[{}] has no anchors; as in Darknet, all are 0.5 x 0.5",
@@ -45,6 +45,18 @@ std::vector<Head::Anchor> read_anchors(LayerBuilder& layer, const Shape& unit) {
   return anchors;
 }
 
+/// The section's `num` anchors, divided by the width and height that are their units. Their values
+/// decide no shape, so an error in them is deferred.
+std::vector<Head::Anchor> read_anchors(LayerBuilder& layer, const Shape& unit) {
+  const auto count = static_cast<std::size_t>(layer.section().integer("num", 1, anchor_count));
+  try {
+    return parse_anchors(layer, count, unit);
+  } catch (const Error& error) {
+    layer.defer_error({}, error.what());
+    return std::vector(count, Head::Anchor{1, 1});
+  }
+}
+
 void read_masked_anchors(LayerBuilder& layer, Head& head) {
   head.all_anchors = read_anchors(layer, layer.network().input_shape());
   const auto count = static_cast<int>(head.all_anchors.size());
@@ -53,12 +65,16 @@ void read_masked_anchors(LayerBuilder& layer, Head& head) {
     head.mask.resize(count);
     std::iota(head.mask.begin(), head.mask.end(), 0);
   }
+  const auto stray =
+      std::ranges::find_if(head.mask, [&](int index) { return index < 0 || index >= count; });
+  if (stray != head.mask.end()) {
+    layer.defer_error(
+        layer.section().where("mask"),
+        fmt::format("mask={} has {}, but num={} numbers the anchors from 0 to {}",
+                    excerpt(layer.section().find("mask")->value), *stray, count, count - 1));
+  }
   for (const int index : head.mask) {
-    if (index < 0 || index >= count) {
-      layer.section().reject("mask", "has {}, but num={} numbers the anchors from 0 to {}", index,
-                             count, count - 1);
-    }
-    head.anchors.push_back(head.all_anchors[index]);
+    head.anchors.push_back(head.all_anchors[std::clamp(index, 0, count - 1)]);
   }
 }
 
