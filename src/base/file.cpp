@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/read_at_most.h"
 #include "base/text.h"
 
 namespace gloam {
@@ -71,21 +72,14 @@ std::size_t InputFile::read(std::span<char> bytes) {
 
 std::string read_file(const fs::path& path, std::int64_t max_bytes, const Location& named_at) {
   InputFile file(path, named_at);
-  const auto check_size = [&](std::uintmax_t size) {
-    if (std::cmp_less_equal(size, max_bytes)) return;
-    fail_at(named_at, "{} is larger than the limit of {} MiB for a file of its kind", path.string(),
-            max_bytes >> 20);
-  };
   std::error_code no_size;  // as for a pipe
-  if (const std::uintmax_t size = fs::file_size(path, no_size); !no_size) check_size(size);
-
-  std::string bytes;
-  std::string chunk(std::size_t{1} << 16, '\0');
-  while (const std::size_t count = file.read(chunk)) {
-    bytes.append(chunk, 0, count);
-    check_size(bytes.size());
-  }
-  return bytes;
+  const std::uintmax_t size = fs::file_size(path, no_size);
+  std::optional<std::string> bytes = read_at_most(
+      max_bytes, [&](std::span<char> chunk) { return file.read(chunk); },
+      no_size ? std::nullopt : std::optional(size));
+  if (bytes) return std::move(*bytes);
+  fail_at(named_at, "{} is larger than the limit of {} MiB for a file of its kind", path.string(),
+          max_bytes >> 20);
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

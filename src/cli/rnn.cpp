@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/file.h"
+#include "base/read_at_most.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -94,16 +95,15 @@ std::uint64_t parse_srand(const std::string& text) {
 }
 
 std::string read_standard_input() {
-  std::string bytes;
-  std::string chunk(std::size_t{1} << 16, '\0');
-  while (std::feof(stdin) == 0 && std::ferror(stdin) == 0) {
-    bytes.append(chunk, 0, std::fread(chunk.data(), 1, chunk.size(), stdin));
-    if (std::ssize(bytes) > data::text_limit_bytes) {
-      fail("stdin is larger than the limit of {} MiB for a text", data::text_limit_bytes >> 20);
-    }
+  std::optional<std::string> bytes =
+      read_at_most(data::text_limit_bytes, [](std::span<char> chunk) {
+        return std::feof(stdin) != 0 ? 0 : std::fread(chunk.data(), 1, chunk.size(), stdin);
+      });
+  if (!bytes) {
+    fail("stdin is larger than the limit of {} MiB for a text", data::text_limit_bytes >> 20);
   }
   if (std::ferror(stdin) != 0) fail("cannot read stdin; give the text as < FILE, or in a pipe");
-  return bytes;
+  return std::move(*bytes);
 }
 
 }  // namespace

@@ -39,6 +39,17 @@ constexpr std::pair<std::string_view, NormalizeChannels::Kind> normalizations[] 
     {"normalize_channels_softmax", NormalizeChannels::Kind::exp},
     {"normalize_channels_softmax_maxval", NormalizeChannels::Kind::shifted_exp}};
 
+/// The limits on layers, time steps, anchors and lists would multiply to more than any memory.
+constexpr std::int64_t most_operations = 1'000'000;
+
+std::int64_t table_entries(const graph::Op& op) {
+  if (const auto* const softmax = std::get_if<graph::Softmax>(&op)) {
+    return std::ssize(softmax->run_lengths);
+  }
+  const auto* const constant = std::get_if<graph::Constant>(&op);
+  return constant ? std::ssize(constant->pattern) : 0;
+}
+
 Start usual_start(ParameterArray::Role role, const Shape& shape, bool measures_statistics) {
   using Role = ParameterArray::Role;
   if (role == Role::weights) return {.spread = std::sqrt(2.0F / shape.sample_size())};
@@ -62,6 +73,7 @@ LayerBuilder::LayerBuilder(const Cfg& cfg, const Conventions& conventions, const
 void LayerBuilder::add_layer() {
   const std::int64_t parameters_before = network_.parameter_count;
   const Value before = input();
+  first_nodes_.push_back(network_.graph.size());
   Value output = section_type(section().name(), section().where()).lower(*this);
   if (freezing_[index()].is_detached) output = add(graph::Detach{}, {output});
   const std::int64_t parameters = network_.parameter_count - parameters_before;
@@ -112,7 +124,20 @@ void LayerBuilder::fail_here(const Error& cause) const {
   fail_at(section().where(), "layer {} [{}]: {}", index(), section().name(), cause.what());
 }
 
+void LayerBuilder::require_room(std::int64_t operations) const {
+  if (operations_ + operations <= most_operations) return;
+  fail_at(section().where(),
+          "layer {} [{}] takes the network past the limit of {} operations; use fewer layers, time "
+          "steps, anchors or groups",
+          index(), section().name(), most_operations);
+}
+
 Value LayerBuilder::add(graph::Op op, std::vector<Value> inputs) {
+  // A join copies each of its parts.
+  const std::int64_t operations =
+      (std::holds_alternative<graph::Concat>(op) ? std::ssize(inputs) : 1) + table_entries(op);
+  require_room(operations);
+  operations_ += operations;
   try {
     return network_.graph.add(std::move(op), std::move(inputs), index());
   } catch (const Error& error) {

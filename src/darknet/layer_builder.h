@@ -45,6 +45,8 @@ class LayerBuilder {
   /// For the ops that draw random numbers, in training.
   graph::Value random_seed() const { return network_.graph.inputs()[1]; }
   graph::Value output_of(int layer) const { return outputs_[layer]; }
+  /// A layer's nodes are those from here to the next layer's first.
+  graph::Value first_node_of(int layer) const { return first_nodes_[layer]; }
   /// Makes later layers that name the previous one read this instead. Returns it.
   graph::Value overwrite_input(graph::Value value);
   Shape shape(graph::Value value) const { return network_.graph[value].shape; }
@@ -53,6 +55,9 @@ class LayerBuilder {
   std::vector<int> referenced_layers(std::string_view key) const;
 
   graph::Value add(graph::Op op, std::vector<graph::Value> inputs = {});
+  /// Throws Error if so many more operations would be past the limit for a graph. An op that holds
+  /// a table counts as one more for each entry, so a layer calls this before it fills a long one.
+  void require_room(std::int64_t operations) const;
   /// A shape of computed extents, for this network's batch.
   Shape sample_shape(std::int64_t channels, std::int64_t height, std::int64_t width) const;
 
@@ -92,7 +97,9 @@ class LayerBuilder {
   std::vector<Freezing> freezing_;
   Network& network_;
   Warnings& warnings_;
+  std::vector<graph::Value> first_nodes_;
   std::vector<graph::Value> outputs_;
+  std::int64_t operations_ = 0;
   std::string summary_;
   std::vector<std::string> deferred_errors_;
   std::vector<int> stand_ins_;

@@ -45,7 +45,12 @@ constexpr WordKey word_keys[] = {
 };
 
 bool lists(std::string_view names, std::string_view name) {
-  return std::ranges::count(split(names, ' '), name) > 0;
+  for (std::size_t start = 0; start < names.size();) {
+    const std::size_t end = std::min(names.find(' ', start), names.size());
+    if (names.substr(start, end - start) == name) return true;
+    start = end + 1;
+  }
+  return false;
 }
 
 void append(Names& names, const Vocabulary& vocabulary) {
@@ -110,7 +115,7 @@ Section check_section(const Section& written, std::vector<std::string>& errors,
   const SectionType* const type = likely_type(written, errors);
   if (!type) return written;
   const Names keys = keys_of(*type);
-  const Names net_keys = keys_of(section_type("net"));
+  static const Names net_keys = keys_of(section_type("net"));
   Section section(std::string(type->name), written.where());
   for (const Option& option : written.options()) {
     std::string_view value = option.value;

@@ -1,6 +1,7 @@
 #include "runtime/step_compiler.h"
 
 #include <algorithm>
+#include <map>
 
 #include "backends/reference/evaluate.h"
 
@@ -8,23 +9,50 @@ namespace gloam::runtime {
 
 using graph::Value;
 
-Evaluated evaluate_constant(const graph::Graph& graph, Value value,
-                            std::span<const float> parameters) {
-  const graph::Node& node = graph[value];
+namespace {
+
+/// Each node that a value is made from, itself included, and the last of these to read it.
+std::map<Value, Value> last_readers_towards(const graph::Graph& graph, Value value) {
+  std::map<Value, Value> last_readers{{value, value}};
+  for (auto reader = last_readers.end(); reader != last_readers.begin();) {
+    --reader;
+    for (const Value input : graph[reader->first].inputs) {
+      last_readers.try_emplace(input, reader->first);
+    }
+  }
+  return last_readers;
+}
+
+Evaluated evaluate_node(const graph::Node& node, std::span<const ConstView> inputs,
+                        std::span<const float> parameters) {
   const Layout layout = Layout::planar(node.shape);
   if (const auto* const parameter = node.as<graph::Parameter>()) {
     return {{layout, parameters.subspan(parameter->offset, node.shape.size()).data()}};
   }
-  std::vector<Evaluated> inputs;
-  std::vector<ConstView> views;
-  views.reserve(node.inputs.size());
-  for (const Value input : node.inputs) {
-    views.push_back(inputs.emplace_back(evaluate_constant(graph, input, parameters)).view);
-  }
   Buffer storage(node.shape.size());
   const View result{layout, storage.data()};
-  backends::reference::evaluate<float>(node.op, views, result);
+  backends::reference::evaluate<float>(node.op, inputs, result);
   return {result, std::move(storage)};
+}
+
+}  // namespace
+
+/// The layers after an [implicit] may all be constant, so each node is worked out only once.
+Evaluated evaluate_constant(const graph::Graph& graph, Value value,
+                            std::span<const float> parameters) {
+  const std::map<Value, Value> last_readers = last_readers_towards(graph, value);
+  std::map<Value, Evaluated> known;
+  for (const auto& [next, ignored] : last_readers) {
+    const graph::Node& node = graph[next];
+    std::vector<ConstView> views;
+    views.reserve(node.inputs.size());
+    for (const Value input : node.inputs) views.push_back(known.at(input).view);
+    known.emplace(next, evaluate_node(node, views, parameters));
+    for (const Value input : node.inputs) {
+      if (last_readers.at(input) == next) known.erase(input);
+    }
+  }
+  return std::move(known.at(value));
 }
 
 CompiledOp StepCompiler::compile(const graph::Op& op, std::span<const Value> inputs,

@@ -11,22 +11,17 @@ using graph::Value;
 /// The arrays of the layer that `share_index` names, or of the layer that it shares in turn.
 Filters shared_filters(LayerBuilder& layer, const Shape& shape) {
   const Section& section = layer.section();
-  int owner = layer.referenced_layers("share_index").front();
+  const int owner = layer.referenced_layers("share_index").front();
   layer.require_lowered(owner);
-  while (layer.section(owner).name() == "convolutional" &&
-         layer.section(owner).find("share_index")) {
-    const int next = layer.section(owner).integer("share_index", 0);
-    owner = next < 0 ? owner + next : next;
-  }
-  if (layer.section(owner).name() != "convolutional" || layer.section(owner).flag("flipped")) {
+  const Section& named = layer.section(owner);
+  if (named.name() != "convolutional" || (named.flag("flipped") && !named.find("share_index"))) {
     section.reject("share_index", "must name a [convolutional] layer that is not flipped");
   }
 
   std::vector<Value> arrays;  // in the file's order
-  for (const ParameterArray& array : layer.network().parameters) {
-    if (array.layer == owner) {
-      arrays.push_back(layer.add(graph::Parameter{array.shape, array.offset}));
-    }
+  const graph::Graph& graph = layer.network().graph;
+  for (Value value = layer.first_node_of(owner); value < layer.first_node_of(owner + 1); ++value) {
+    if (graph[value].as<graph::Parameter>()) arrays.push_back(layer.add(graph[value].op));
   }
   if (layer.shape(arrays.back()) != shape ||
       is_normalized(section) != is_normalized(layer.section(owner))) {
@@ -64,6 +59,7 @@ Value binary_input(LayerBuilder& layer, graph::Window& window) {
 
 /// 2 · i / count − 1 for each cell i along one axis of `shape`.
 Value ramp_along(LayerBuilder& layer, const Shape& shape) {
+  layer.require_room(shape.size());
   std::vector<float> ramp(shape.size());
   for (std::size_t i = 0; i < ramp.size(); ++i) ramp[i] = 2.0F * i / ramp.size() - 1;
   return layer.add(graph::Constant{shape, std::move(ramp)});

@@ -52,6 +52,7 @@ Value lower_detection(LayerBuilder& layer) {
   add_head(layer, head);
   if (!check_vector_size(layer, head) || head.class_scores == Head::Classes::raw) return head.input;
 
+  layer.require_room(cells);
   const int class_entries = cells * head.classes;
   const Value classes = layer.add(graph::Softmax{std::vector(cells, head.classes)},
                                   {layer.channels(head.input, 0, class_entries)});

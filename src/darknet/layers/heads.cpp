@@ -61,6 +61,10 @@ void read_masked_anchors(LayerBuilder& layer, Head& head) {
   head.all_anchors = read_anchors(layer, layer.network().input_shape());
   const auto count = static_cast<int>(head.all_anchors.size());
   head.mask = layer.section().integers("mask");
+  if (std::ssize(head.mask) > limits::anchors) {
+    layer.section().reject("mask", "has more anchors than the limit of {}; name each one once",
+                           limits::anchors);
+  }
   if (head.mask.empty()) {
     head.mask.resize(count);
     std::iota(head.mask.begin(), head.mask.end(), 0);

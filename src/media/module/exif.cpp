@@ -4,26 +4,11 @@
 #include <cstdint>
 #include <utility>
 
+#include "media/module/integers.h"
 #include "media/module/raster.h"
 
 namespace gloam::media {
 namespace {
-
-/// Unsigned integers within untrusted bytes. One that reaches past the end reads as 0.
-struct Integers {
-  std::string_view bytes;
-  bool big_endian = false;
-
-  std::uint64_t at(std::uint64_t offset, unsigned size) const {
-    if (offset + size > bytes.size()) return 0;
-    std::uint64_t value = 0;
-    for (unsigned i = 0; i < size; ++i) {
-      value =
-          value << 8 | static_cast<std::uint8_t>(bytes[offset + (big_endian ? i : size - 1 - i)]);
-    }
-    return value;
-  }
-};
 
 /// EXIF data is a TIFF file: a byte order, the offset of a directory, and there a count of entries,
 /// each with a tag, a type, a count and a value. The result is from 1 to 8 if it is valid.

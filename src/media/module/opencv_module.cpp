@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/text.h"
 #include "media/module/raster.h"
+#include "media/module/stated_size.h"
 
 namespace gloam::media {
 namespace {
@@ -36,21 +36,7 @@ cv::Mat fit_to_8_bits(const cv::Mat& decoded) {
 std::optional<double> unapplied_pnm_white(std::string_view bytes) {
   const bool is_binary = bytes.starts_with("P5") || bytes.starts_with("P6");
   if (!is_binary && !bytes.starts_with("P2") && !bytes.starts_with("P3")) return std::nullopt;
-  const auto take_until = [&](std::size_t end) {
-    const std::string_view taken = bytes.substr(0, end);
-    bytes.remove_prefix(taken.size());
-    return taken;
-  };
-  bytes.remove_prefix(2);
-  std::optional<double> number;
-  for (int field = 0; field < 3; ++field) {  // width, height and white
-    take_until(bytes.find_first_of("#0123456789"));
-    while (bytes.starts_with('#')) {
-      take_until(bytes.find_first_of("\r\n"));
-      take_until(bytes.find_first_of("#0123456789"));
-    }
-    number = parse_number(take_until(bytes.find_first_not_of("0123456789")));
-  }
+  const std::optional<double> number = pnm_fields(bytes).back();
   return is_binary || number > 255 ? number : std::nullopt;
 }
 
@@ -85,6 +71,7 @@ class Codecs final : public OpenCvModule {
 };
 
 Image Codecs::decode(std::string_view bytes) const {
+  check_stated_size(bytes);
   try {
     const cv::_InputArray input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                 static_cast<int>(bytes.size()));
