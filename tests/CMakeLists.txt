@@ -30,6 +30,7 @@ foreach(file ${python_tests})
                        SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
 
-foreach(folder base graph backends runtime darknet vision media data eval losses train layers loop debug export api capi cuda opencv conformance fuzz)
+foreach(folder base graph backends runtime darknet vision media data eval losses train layers loop
+               debug export api capi cuda opencv user_files conformance fuzz)
   add_subdirectory(${folder})
 endforeach()

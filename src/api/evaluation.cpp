@@ -1,6 +1,7 @@
 #include "gloam/evaluation.h"
 
 #include "api/evaluation_run.h"
+#include "base/file.h"
 #include "eval/scorer.h"
 #include "runtime/settings.h"
 #include "vision/propose.h"
@@ -24,8 +25,10 @@ Evaluation detail::run_evaluation(Session& session, const std::filesystem::path&
 
   Warnings warnings(options.on_warning);
   const int threads = runtime::thread_count(options.run.threads);
-  eval::TestSet set = eval::read_test_set({.list = image_list, .annotations = options.annotations},
-                                          {loaded.names}, threads, warnings);
+  eval::TestSet set =
+      eval::read_test_set({.list = portable_path(image_list.native()),
+                           .annotations = portable_path(options.annotations.native())},
+                          {loaded.names}, threads, warnings);
   survey(session, search_for(loaded.darknet, scoring), set, threads, warnings,
          [&](std::size_t, std::size_t) {
            before_image();

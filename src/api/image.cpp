@@ -1,11 +1,12 @@
 #include "gloam/image.h"
 
+#include "base/file.h"
 #include "media/images.h"
 
 namespace gloam {
 
 Image read_image(const std::filesystem::path& path) {
-  return media::read_image(path);
+  return media::read_image(portable_path(path.native()));
 }
 
 void write_image(const std::filesystem::path& path, ImageView image) {

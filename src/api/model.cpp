@@ -1,6 +1,7 @@
 #include "gloam/model.h"
 
 #include "api/model_data.h"
+#include "base/file.h"
 #include "darknet/names.h"
 #include "runtime/settings.h"
 
@@ -15,7 +16,7 @@ std::vector<std::string> names_for(int classes, const std::filesystem::path& cfg
   if (!options.class_names.empty()) {
     return darknet::parse_names({"<class_names>", options.class_names}, classes, warnings);
   }
-  std::filesystem::path file = options.names_file;
+  std::filesystem::path file = portable_path(options.names_file.native());
   if (file.empty() && !cfg_path.empty()) {
     file = darknet::names_beside(cfg_path, warnings).value_or("");
   }
@@ -53,8 +54,10 @@ Model::Model(std::shared_ptr<const ModelData> data) : data_(std::move(data)) {}
 Model Model::load(const std::filesystem::path& cfg, const std::filesystem::path& weights,
                   const LoadOptions& options) {
   Warnings warnings(options.on_warning);
-  darknet::Cfg parsed = darknet::read_cfg(cfg, warnings);
-  return Model(assemble(std::move(parsed), cfg, darknet::WeightsFile(weights), options, warnings));
+  const std::filesystem::path cfg_path = portable_path(cfg.native());
+  darknet::Cfg parsed = darknet::read_cfg(cfg_path, warnings);
+  return Model(assemble(std::move(parsed), cfg_path,
+                        darknet::WeightsFile(portable_path(weights.native())), options, warnings));
 }
 
 Model Model::from_memory(std::string_view cfg, std::span<const std::byte> weights,

@@ -1,5 +1,6 @@
 #include "api/training_run.h"
 
+#include "base/file.h"
 #include "loop/loop.h"
 
 namespace gloam::detail {
@@ -48,17 +49,18 @@ TrainingResult run_training(const std::filesystem::path& data, const std::filesy
                             const std::function<void()>& poll) {
   TrainingResult result;
   CallbackObserver observer(options, poll, result);
-  const loop::Outcome outcome = loop::run({.data = data,
-                                           .cfg = cfg,
-                                           .weights = options.weights,
-                                           .clear = options.clear,
-                                           .seed = options.seed,
-                                           .backup_folder = options.backup_folder,
-                                           .chart_folder = options.chart_folder,
-                                           .dialect = options.dialect,
-                                           .run = options.run,
-                                           .on_warning = options.on_warning},
-                                          maker, observer);
+  const loop::Outcome outcome =
+      loop::run({.data = portable_path(data.native()),
+                 .cfg = portable_path(cfg.native()),
+                 .weights = portable_path(options.weights.native()),
+                 .clear = options.clear,
+                 .seed = options.seed,
+                 .backup_folder = portable_path(options.backup_folder.native()),
+                 .chart_folder = options.chart_folder,
+                 .dialect = options.dialect,
+                 .run = options.run,
+                 .on_warning = options.on_warning},
+                maker, observer);
   result.weights = outcome.weights;
   result.is_finished = outcome.is_finished;
   return result;

@@ -29,8 +29,10 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  // The no-break space comes with text that was copied from a web page.
-  constexpr std::string_view blanks[] = {" ", "\t", "\r", "\n", "\v", "\f", "\u00A0"};
+  // Spaces that come with text from a web page or a Chinese keyboard, and what joining two files
+  // leaves: the second's byte-order mark, or the Ctrl-Z of Windows's `copy`.
+  constexpr std::string_view blanks[] = {" ",      "\t",     "\r",     "\n",     "\v",  "\f",
+                                         "\u00A0", "\u200B", "\u3000", "\uFEFF", "\x1A"};
   for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();) {
     for (const std::string_view blank : blanks) {
       while (text.starts_with(blank)) text.remove_prefix(blank.size());
@@ -50,6 +52,19 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
 }
 
+std::vector<std::string_view> words_in(std::string_view text) {
+  std::vector<std::string_view> words;
+  for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {
+    const auto is_blank_at = [&](std::size_t i) {
+      return text[i] == ' ' || text[i] == '\t' || text.substr(i).starts_with("\u00A0");
+    };
+    std::size_t end = 1;
+    while (end < text.size() && !is_blank_at(end)) ++end;
+    words.push_back(text.substr(0, end));
+  }
+  return words;
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {
@@ -59,7 +74,7 @@ std::string to_lower(std::string_view text) {
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const char* const last = std::to_address(text.end());
   const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);

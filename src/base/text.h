@@ -14,6 +14,9 @@ std::string_view trim(std::string_view text);
 /// The trimmed pieces between separators; one more than there are separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// The pieces between runs of spaces and tabs.
+std::vector<std::string_view> words_in(std::string_view text);
+
 /// Lowers ASCII letters only, whatever the locale.
 std::string to_lower(std::string_view text);
 

@@ -21,6 +21,7 @@ TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::str
   }
   reject_wrong_download(bytes, name, kind);
   const std::string text = to_utf8(bytes);
+  if (has_byte_order_mark(bytes)) reject_wrong_download(text, name, kind);
   if (text.find('\0') != std::string::npos) {
     fail_at({name},
             "this holds binary data, as weights or an image do, and is not {}; check the order "

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/file.h"
+#include "base/system_failure.h"
 #include "base/text.h"
 
 namespace gloam {
@@ -31,7 +32,7 @@ void write_whole_file(const fs::path& path, std::string_view bytes) {
   if (file) std::fclose(file);
   if (is_written) return;
   fs::remove(draft, error);
-  fail("cannot write {}: {}", path.string(), std::generic_category().message(cause));
+  fail("cannot write {}: {}", path.string(), explain_file_failure(cause));
 }
 
 void require_writable_folder(const fs::path& path, const Location& named_at) {
@@ -44,8 +45,10 @@ void require_writable_folder(const fs::path& path, const Location& named_at) {
   const int cause = errno;
   if (file >= 0) close(file);
   if (is_written) return;
-  fail_at(named_at, "cannot write into the folder {}: {}; name another", path.string(),
-          std::generic_category().message(cause));
+  fail_at(
+      named_at,
+      "cannot write into the folder {}: {}; name another, or check its permissions and free space",
+      path.string(), std::generic_category().message(cause));
 }
 
 void create_writable_folder(const fs::path& path) {

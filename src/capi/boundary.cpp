@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
-#include <system_error>
 
 #include "base/file.h"
 #include "base/printable.h"
+#include "base/system_failure.h"
 #include "base/text.h"
 #include "gloam/darknet/darknet.h"
 
@@ -75,7 +75,7 @@ void darknet_set_output_stream(const char* file) {
     std::FILE* opened = nullptr;
     if (file && *file != '\0') {
       opened = std::fopen(portable_path(file).c_str(), "ae");
-      if (!opened) fail_at({file}, "cannot write: {}", std::generic_category().message(errno));
+      if (!opened) fail_at({file}, "cannot write: {}", explain_file_failure(errno));
     }
     const std::scoped_lock lock(output_mutex);
     if (output_file) std::fclose(output_file);

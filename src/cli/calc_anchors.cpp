@@ -29,7 +29,8 @@ struct AnchorRequest {
     const darknet::Head& head = data::last_head(model);
     const darknet::Section& section = model.cfg.layers[head.layer];
     if (head.kind == darknet::Head::Kind::detection) {
-      fail_at(section.where(), "[detection] has no anchors");
+      fail_at(section.where(),
+              "[detection] has no anchors; give the cfg of a [yolo] or [region] network");
     }
     // The anchors of a [region] are in cells of its grid.
     const bool in_cells = head.kind == darknet::Head::Kind::region;

@@ -33,8 +33,10 @@ int measure_accuracy(CommandLine& line, eval::Views views) {
 
   const std::int64_t skipped = total.skipped + test.set()->list.skipped;
   if (skipped == 0) return 0;
-  print_error(fmt::format("{} of {} images were skipped, and the figures are of the rest", skipped,
-                          skipped + total.images));
+  print_error(
+      fmt::format("{} of {} images were skipped, and the figures are of the rest; restore them, or "
+                  "remove their lines",
+                  skipped, skipped + total.images));
   return failure_status;
 }
 

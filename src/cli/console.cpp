@@ -6,9 +6,9 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <system_error>
 
 #include "base/error.h"
+#include "base/system_failure.h"
 #include "base/text.h"
 
 namespace gloam::cli {
@@ -37,14 +37,14 @@ void print_note(std::string_view message) {
 
 void flush_output() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    fail("cannot write the output: {}", std::generic_category().message(errno));
+    fail("cannot write the output: {}", explain_file_failure(errno));
   }
 }
 
 void send_output_to(const std::string& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666);
   if (file < 0 || dup2(file, STDOUT_FILENO) < 0) {
-    fail("cannot write {}: {}", path, std::generic_category().message(errno));
+    fail("cannot write {}: {}", path, explain_file_failure(errno));
   }
   close(file);
 }

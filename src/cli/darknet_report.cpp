@@ -4,11 +4,11 @@
 #include <cerrno>
 #include <cmath>
 #include <map>
-#include <system_error>
 #include <tuple>
 #include <vector>
 
 #include "api/model_data.h"
+#include "base/system_failure.h"
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
@@ -85,7 +85,7 @@ ResultFile::~ResultFile() {
 void ResultFile::append(const std::string& text) {
   stream_ << text << (is_pipe_ ? "" : closing) << std::flush;
   if (!is_pipe_) stream_.seekp(-std::ssize(closing), std::ios::cur);
-  if (!stream_) fail("cannot write {}: {}", path_, std::generic_category().message(errno));
+  if (!stream_) fail("cannot write {}: {}", path_, explain_file_failure(errno));
 }
 
 void ResultFile::add(const std::string& frame) {

@@ -43,8 +43,9 @@ int write_detector_results(CommandLine& line, bool mirror, const BuiltInSet* bui
   print_note(fmt::format("Total Detection Time: {:f} Seconds", stopwatch.milliseconds() / 1000));
   print_note(fmt::format("The results are in {}", written.string()));
   if (set.skipped == 0) return 0;
-  print_error(fmt::format("the results lack {} of the {} images", set.skipped,
-                          set.skipped + std::ssize(set.scenes)));
+  print_error(
+      fmt::format("the results lack {} of the {} images; restore them, or remove their lines",
+                  set.skipped, set.skipped + std::ssize(set.scenes)));
   return failure_status;
 }
 

@@ -57,8 +57,9 @@ int gradcheck(CommandLine& line) {
   for (const int layer : options.layers) {
     arguments.check_layer("layers", layer);
     if (specimen.network.layers[layer].parameters > 0) continue;
-    throw UsageError(fmt::format("--layers has {}, but that [{}] has no parameters of its own",
-                                 layer, specimen.network.layers[layer].type));
+    throw UsageError(fmt::format(
+        "--layers has {}, but that [{}] has no parameters of its own; name a layer that has", layer,
+        specimen.network.layers[layer].type));
   }
 
   fmt::print("Central differences in double precision, on {}.\n", arguments.describe());

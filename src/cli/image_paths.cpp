@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/system_failure.h"
 #include "base/text.h"
 #include "base/text_file.h"
 
@@ -63,10 +64,13 @@ std::vector<std::string> images_in(const fs::path& folder) {
     const bool is_hidden = entry.path().filename().string().starts_with('.');
     if (has_image_extension(entry.path()) && !is_hidden) images.push_back(entry.path());
   }
-  if (error) fail("cannot list the folder {}: {}", folder.string(), error.message());
+  if (error)
+    fail("cannot list the folder {}: {}", folder.string(), explain_file_failure(error.value()));
   if (images.empty()) {
-    fail("the folder {} has no images, such as .jpg or .png; folders within it are not searched",
-         folder.string());
+    fail(
+        "the folder {} has no images, such as .jpg or .png; folders within it are not searched, so "
+        "name those",
+        folder.string());
   }
   std::ranges::sort(images);
   return images;

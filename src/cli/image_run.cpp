@@ -138,7 +138,8 @@ int ImageRun::run(bool prompts, const Handler& handle) {
                    : fmt::format("Wrote {} pictures to {}", pictures, picture_folder_));
   }
   if (failed_ == 0) return 0;
-  print_error(fmt::format("{} of {} images failed", failed_, attempted_));
+  print_error(fmt::format("{} of {} images failed; the warnings above say what to do about each",
+                          failed_, attempted_));
   return failure_status;
 }
 

@@ -6,12 +6,14 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/printable.h"
 #include "base/text.h"
 
 namespace gloam::cli {
 
 std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  // JSON needs only the controls below the space escaped, but a terminal obeys the others too.
+  return printable(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 std::string json_string(const std::string& text) {

@@ -32,7 +32,8 @@ int main(int argc, char** argv) {
     print_error(error.what());
     return usage_status;
   } catch (const std::bad_alloc&) {
-    print_error("out of memory");
+    print_error(
+        "out of memory; close other programs, or use a smaller batch, size or number of threads");
   } catch (const std::exception& error) {
     print_error(error.what());
   }

@@ -67,7 +67,8 @@ NpyArray read_npy(const std::filesystem::path& path) {
   const auto bytes = static_cast<std::int64_t>(count * sizeof(float));
   const std::int64_t found = file.size() - std::int64_t{preamble_bytes} - header_bytes;
   if (found != bytes) {
-    fail_at(where, "its shape needs {} bytes of values, but it has {}", bytes, found);
+    fail_at(where, "its shape needs {} bytes of values, but it has {}; save or copy it again",
+            bytes, found);
   }
   require_memory(bytes, "reading " + where.file);
   array.values.resize(bytes / sizeof(float));

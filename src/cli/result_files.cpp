@@ -4,9 +4,9 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
-#include <system_error>
 
 #include "base/file.h"
+#include "base/system_failure.h"
 #include "base/whole_file.h"
 #include "cli/json.h"
 #include "darknet/names.h"
@@ -54,7 +54,7 @@ void stream_to_file(const std::filesystem::path& path, const Write& write) {
     write(stream);
     stream.close();
   }
-  if (!stream) fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  if (!stream) fail("cannot write {}: {}", path.string(), explain_file_failure(errno));
 }
 
 }  // namespace
@@ -93,6 +93,7 @@ ResultFiles::ResultFiles(const darknet::Section& data, const std::string& name,
                                  names);
     std::ranges::transform(class_ids_, class_ids_.begin(), json_string);
   }
+  require_writable_folder(stem_.parent_path(), data.where("results"));
   create_writable_folder(format_ == Format::kitti ? stem_ / "data" : stem_.parent_path());
 }
 

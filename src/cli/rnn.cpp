@@ -60,7 +60,7 @@ std::vector<std::string> spellings(const data::Alphabet& alphabet, const std::st
     if (std::ssize(tokens) < alphabet.size) {
       print_warning(
           locate({tokens_path}, fmt::format("{} tokens for the network's {} inputs; the others are "
-                                            "shown by their number",
+                                            "shown by their number, so add their tokens",
                                             tokens.size(), alphabet.size)));
     }
   }

@@ -12,8 +12,19 @@
 namespace gloam::darknet {
 namespace {
 
+/// Darknet's comments start with #, or at the start of a line with a semicolon. It also ignores
+/// what follows a number, so people write other languages' comments there.
 std::string_view without_comment(std::string_view line) {
-  return line.starts_with(';') ? "" : trim(line.substr(0, line.find('#')));
+  if (line.starts_with(';')) return {};
+  line = line.substr(0, line.find('#'));
+  for (const std::string_view start : {" ;", "\t;", " //", "\t//"}) {
+    line = line.substr(0, line.find(start));
+  }
+  // Before a number, a semicolon is more likely a mistyped comma, and must stay to be reported.
+  const std::size_t semicolon = line.find(';');
+  if (line.find_first_of("0123456789", semicolon) == std::string_view::npos)
+    line = line.substr(0, semicolon);
+  return trim(line);
 }
 
 /// A file with more is no cfg with a few slips in it.
@@ -29,10 +40,10 @@ class SectionSplitter {
     if (line.starts_with('[')) {
       start_section(line.substr(1), where);
       if (line.find(']') == std::string_view::npos) {
-        note(where, fmt::format("'{}' lacks its closing ]", excerpt(line)));
+        note(where, fmt::format("'{}' lacks its closing ]; add it", excerpt(line)));
       }
     } else if (line.ends_with(']') && line.find('=') == std::string_view::npos) {
-      note(where, fmt::format("'{}' lacks its opening [", excerpt(line)));
+      note(where, fmt::format("'{}' lacks its opening [; add it", excerpt(line)));
       start_section(line, where);
     } else if (!sections_.empty()) {
       sections_.back().add(line, where.line, warnings_);
@@ -97,18 +108,23 @@ SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
     if (section.name() != "net") {
       if (is_first) {
         errors.push_back(
-            locate(section.where(), fmt::format("the first section is [{}]; a cfg must start with "
-                                                "[net]",
-                                                excerpt(section.name()))));
+            locate(section.where(),
+                   fmt::format("the first section is [{}]; a cfg must start with "
+                               "[net], so add that above it, with width, height and channels",
+                               excerpt(section.name()))));
       }
       cfg.layers.push_back(std::move(section));
     } else if (cfg.net.where().line == 0) {
       cfg.net = std::move(section);
     } else {
-      errors.push_back(locate(section.where(), "a second [net]; a cfg has only one"));
+      errors.push_back(locate(section.where(),
+                              "a second [net]; a cfg has only one, so move its keys to the first"));
     }
   }
-  if (cfg.layers.empty()) errors.push_back(locate({file.name}, "there are no layers after [net]"));
+  if (cfg.layers.empty())
+    errors.push_back(locate(
+        {file.name},
+        "there are no layers after [net]; if the file was cut short, copy or download it again"));
   return result;
 }
 

@@ -14,14 +14,20 @@ constexpr auto known_keys = std::to_array<std::string_view>(
     {"classes", "train", "valid", "test", "names", "labels", "backup", "eval", "results", "map",
      "difficult", "top", "leaves", "tree", "tag", "saveweights", "savelast"});
 
-/// Paths may hold a #, so after a value one starts a comment only if a blank comes before it and
-/// no quotes are open.
+/// Paths may hold a # or a semicolon, so these start a comment only after a blank, outside quotes,
+/// or after the number of classes.
 std::string_view before_comment(std::string_view line) {
   if (line.starts_with('#') || line.starts_with(';')) return {};
-  bool quoted = false;
+  if (line.starts_with("classes")) return line.substr(0, line.find_first_of("#;"));
+  const std::size_t value = line.find_first_not_of(" \t", line.find('=') + 1);
+  char quote = 0;
   for (std::size_t i = 1; i < line.size(); ++i) {
-    quoted = quoted != (line[i] == '"');
-    if (line[i] == '#' && !quoted && (line[i - 1] == ' ' || line[i - 1] == '\t')) {
+    const bool follows_blank = line[i - 1] == ' ' || line[i - 1] == '\t';
+    if (quote != 0) {
+      if (line[i] == quote) quote = 0;
+    } else if ((line[i] == '"' || line[i] == '\'') && i == value) {
+      quote = line[i];
+    } else if (follows_blank && (line[i] == '#' || line[i] == ';')) {
       return line.substr(0, i);
     }
   }
@@ -63,8 +69,9 @@ std::filesystem::path names_file(const Section& data, bool is_classifier) {
 void check_classes(const Section& data, int classes, const Location& defined_at,
                    Warnings& warnings) {
   if (const int stated = data.integer("classes", classes); stated != classes) {
-    warnings.add(data.where("classes"), "classes={}, but {} has {}; the cfg decides", stated,
-                 to_string(defined_at), classes);
+    warnings.add(data.where("classes"),
+                 "classes={}, but {} has {}; the cfg decides, so correct whichever is wrong",
+                 stated, to_string(defined_at), classes);
   }
 }
 

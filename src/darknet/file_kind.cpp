@@ -9,7 +9,8 @@ namespace gloam::darknet {
 namespace {
 
 bool is_net_section(std::string_view line) {
-  return line.starts_with("[net]") || line.starts_with("[network]") || line.starts_with("[conv");
+  return line.starts_with("[net]") || line.starts_with("[network]") || line.starts_with("[conv]") ||
+         line.starts_with("[convolutional]");
 }
 
 bool is_data_option(std::string_view line) {
@@ -20,15 +21,35 @@ bool is_data_option(std::string_view line) {
          std::ranges::count(keys, trim(line.substr(0, equals))) > 0;
 }
 
-bool is_image_path(std::string_view line) {
-  const std::string lower = to_lower(line);
-  return lower.ends_with(".jpg") || lower.ends_with(".jpeg") || lower.ends_with(".png");
+/// One such key may be the start of a class's name.
+bool is_yaml(const TextFile& file) {
+  const auto has = [&](std::string_view key) {
+    return std::ranges::any_of(file.lines, [&](const auto& line) { return line.starts_with(key); });
+  };
+  return has("names:") || (has("train:") && (has("val:") || has("valid:")));
 }
 
-bool is_box(std::string_view line) {
-  const auto fields = split(line, ' ');
-  return fields.size() == 5 &&
-         std::ranges::all_of(fields, [](auto field) { return parse_number(field).has_value(); });
+bool is_json(const TextFile& file) {
+  const std::string& first = file.lines.front();
+  const std::string& last = file.lines.back();
+  return ((first == "{" || first.starts_with("{\"")) && last.ends_with('}')) ||
+         ((first == "[" || first.starts_with("[{") || first.starts_with("[\"")) &&
+          last.ends_with(']'));
+}
+
+bool is_image_path_or_blank(std::string_view line) {
+  const std::string lower = to_lower(line);
+  return line.empty() ||
+         std::ranges::any_of(
+             std::array{".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"},
+             [&](const char* extension) { return lower.ends_with(extension); });
+}
+
+bool is_box_or_blank(std::string_view line) {
+  const std::vector<std::string_view> fields = words_in(line);
+  return line.empty() || (fields.size() >= 5 && std::ranges::all_of(fields, [](auto field) {
+                            return parse_number(field).has_value();
+                          }));
 }
 
 }  // namespace
@@ -38,8 +59,10 @@ FileKind kind_of(const TextFile& file) {
   if (lines.empty()) return FileKind::empty;
   if (std::ranges::any_of(lines, is_net_section)) return FileKind::cfg;
   if (std::ranges::any_of(lines, is_data_option)) return FileKind::data;
-  if (std::ranges::all_of(lines, is_image_path)) return FileKind::image_list;
-  if (std::ranges::all_of(lines, is_box)) return FileKind::labels;
+  if (is_json(file)) return FileKind::json;
+  if (is_yaml(file)) return FileKind::yaml;
+  if (std::ranges::all_of(lines, is_image_path_or_blank)) return FileKind::image_list;
+  if (std::ranges::all_of(lines, is_box_or_blank)) return FileKind::labels;
   return FileKind::names;
 }
 
@@ -50,14 +73,21 @@ std::string_view describe(FileKind kind) {
     case FileKind::data: return "a .data file";
     case FileKind::image_list: return "a list of images";
     case FileKind::labels: return "a label file";
+    case FileKind::json: return "a JSON file";
+    case FileKind::yaml: return "a YAML file, such as a data.yaml";
     case FileKind::names: break;
   }
   return "a names file or other plain text";
 }
 
 void fail_wrong_kind(const TextFile& file, std::string_view wanted) {
-  fail_at({file.name}, "this looks like {}, not {}; check the path and the order of the files",
-          describe(kind_of(file)), wanted);
+  const FileKind kind = kind_of(file);
+  std::string_view fix = "check the path and the order of the files";
+  if (kind == FileKind::empty) fix = "save, copy or download it again";
+  if (kind == FileKind::json || kind == FileKind::yaml) {
+    fix = "`gloam init FOLDER` makes Darknet's files from a data set of another layout";
+  }
+  fail_at({file.name}, "this looks like {}, not {}; {}", describe(kind), wanted, fix);
 }
 
 }  // namespace gloam::darknet

@@ -6,7 +6,7 @@
 
 namespace gloam::darknet {
 
-enum class FileKind { empty, cfg, data, image_list, labels, names };
+enum class FileKind { empty, cfg, data, image_list, labels, json, yaml, names };
 
 /// What a text file seems to be, so that a message can say when one was given for another.
 FileKind kind_of(const TextFile& file);

@@ -111,7 +111,10 @@ std::vector<int> LayerBuilder::referenced_layers(std::string_view key) const {
     const int written = layer;
     if (layer < 0) layer += index();
     if (layer >= 0 && layer < index()) continue;
-    if (index() == 0) section().reject(key, "is in the first layer, which has none before it");
+    if (index() == 0)
+      section().reject(key,
+                       "is in the first layer, which has none before it; put a layer such as "
+                       "[convolutional] first");
     section().reject(key,
                      "has {}, which is not a layer before this one (layer {}); use 0 to {}, "
                      "or -1 to -{} to count back",
@@ -226,7 +229,10 @@ std::shared_ptr<const Tree> LayerBuilder::read_tree(int classes) const {
   auto tree = std::make_shared<const Tree>(
       parse_tree(TextFile::read(*path, "a tree file", section().where("tree"))));
   if (tree->size() != classes) {
-    section().reject("tree", "has {} classes, but the layer has {}", tree->size(), classes);
+    section().reject(
+        "tree",
+        "has {} classes, but the layer has {}; give the tree that the model was trained with",
+        tree->size(), classes);
   }
   return tree;
 }

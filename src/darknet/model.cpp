@@ -67,7 +67,8 @@ std::int64_t stored_floats(const Section& section, const ParameterArray& array) 
     return 0;
   }
   if (!has_filters || !section.flag("numload")) return array.shape.size();
-  if (array.is_transposed) section.reject("numload", "cannot be used with flipped=1");
+  if (array.is_transposed)
+    section.reject("numload", "cannot be used with flipped=1; remove one of them");
   const int filters = section.integer("filters", 1);
   return array.shape.size() / filters * section.integer("numload", 0, {1, filters});
 }
@@ -82,15 +83,18 @@ Network Model::network_for(const Shape& input, const Regime& regime) const {
   if (changed.in1 != network.parameters.end()) {
     const int index = changed.in1->layer;
     fail_at(network.layers[index].where,
-            "the weights of layer {} [{}] fit only a network input of {}, not {}", index,
-            network.layers[index].type, to_string(network.input_shape()), to_string(input));
+            "the weights of layer {} [{}] fit only a network input of {}, not {}; keep the size "
+            "that the cfg has",
+            index, network.layers[index].type, to_string(network.input_shape()), to_string(input));
   }
   return other;
 }
 
 Shape Model::input_of_size(int width, int height) const {
   if (!cfg.net.flag("width")) {
-    cfg.net.reject("inputs", "makes the input a vector, which has no width and height to change");
+    cfg.net.reject(
+        "inputs",
+        "makes the input a vector, which has no width and height to change; give no size");
   }
   if (std::min(width, height) < 1 || std::max(width, height) > limits::cfg_integer) {
     fail("the input size is {}x{}, but each side must be from 1 to {}", width, height,
@@ -128,7 +132,8 @@ Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t
   if (weights.fits(model.network)) {
     // Such is a checkpoint of this very cfg, which Darknet would read out of step.
     for_each_omission(model, [&](const Section& section, std::string_view key) {
-      warnings.add(section.where(key), "{} does not apply, since the file has every array", key);
+      warnings.add(section.where(key),
+                   "{} does not apply, since the file has every array; remove it", key);
     });
     model.parameters = weights.read(model.network, warnings);
     return model;

@@ -11,8 +11,9 @@ std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings
   const int count = static_cast<int>(file.lines.size());
   if (count < classes) {
     warnings.add({file.name},
-                 "{} names for the model's {} classes; the others are shown by their number", count,
-                 classes);
+                 "{} names for the model's {} classes; the others are shown by their number, so "
+                 "add their names, one on each line",
+                 count, classes);
   } else if (count > classes) {
     warnings.add({file.name},
                  "{} names, but the model has {} classes; if these are another model's, give the "

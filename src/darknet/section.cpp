@@ -7,25 +7,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/written_path.h"
 
 namespace gloam::darknet {
-namespace {
-
-/// A path without the quotes or the backslashes before spaces that a shell would have needed.
-std::string unquoted(std::string_view path) {
-  if (path.size() >= 2 && (path.front() == '"' || path.front() == '\'') &&
-      path.back() == path.front()) {
-    path = path.substr(1, path.size() - 2);
-  }
-  std::string plain;
-  for (const char letter : path) {
-    if (letter == ' ' && plain.ends_with('\\')) plain.pop_back();
-    plain += letter;
-  }
-  return plain;
-}
-
-}  // namespace
 
 void Section::add(std::string_view line, int line_number, Warnings& warnings) {
   const Location here{where_.file, line_number};
@@ -37,7 +21,10 @@ void Section::add(std::string_view line, int line_number, Warnings& warnings) {
     warnings.add(here, "ignoring '{}', which is not key=value; start a comment with #",
                  excerpt(line));
   } else if (value.empty()) {
-    warnings.add(here, "ignoring '{}', which has no value, so the default is used", excerpt(line));
+    warnings.add(here,
+                 "ignoring '{}', which has no value, so the default is used; give it one, or "
+                 "remove the line",
+                 excerpt(line));
   } else if (const Option* const first = find(key)) {
     warnings.add(here,
                  "{} is given again; the value {} from line {} is used, so remove one of them",
@@ -68,7 +55,7 @@ std::string Section::quote(std::string_view key) const {
 double Section::to_number(std::string_view key, std::string_view text) const {
   const std::optional<double> value = parse_number(text);
   if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return *value;
-  if (value) reject(key, "is too large");
+  if (value) reject(key, "is too large for a 32-bit float; use a smaller number");
   if (text.find(',') != std::string_view::npos) {
     reject(key, "is not a number; write one number, with a point for decimals");
   }
@@ -76,7 +63,8 @@ double Section::to_number(std::string_view key, std::string_view text) const {
     reject(key, "has '{}', which is not a number; is a comma missing, or a # before a comment?",
            excerpt(text));
   }
-  reject(key, "has '{}' where a number is needed", excerpt(text));
+  if (text.empty()) reject(key, "has a comma with no number before it; remove that comma");
+  reject(key, "has '{}' where a number is needed; write one such as 2 or 0.5", excerpt(text));
 }
 
 int Section::to_integer(std::string_view key, std::string_view text, Bounds bounds) const {
@@ -136,28 +124,30 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
   namespace fs = std::filesystem;
   const Option* const option = find(key);
   if (!option) return std::nullopt;
-  const fs::path written = portable_path(unquoted(option->value));
-  if (written.empty()) reject(key, "names no file");
-  const fs::path beside = fs::path(where_.file).parent_path() / written;
-  for (const fs::path& candidate : {written, beside}) {
-    if (!is_present(candidate)) continue;
-    if (fs::is_directory(candidate)) reject(key, "is a folder; give the path of a file");
-    return candidate;
+  if (plain_path(option->value).empty()) reject(key, "names no file; write its path");
+  const fs::path beside = fs::path(where_.file).parent_path();
+  std::optional<fs::path> found = find_written(option->value, beside);
+  if (!found) {
+    if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
+    reject(key, "names a file that does not exist; looked for {}",
+           explain_absence(option->value, beside, "and"));
   }
-  if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
-  const std::string first = fs::absolute(written).lexically_normal();
-  const std::string second = fs::absolute(beside).lexically_normal();
-  reject(key, "names a file that does not exist; looked for {}{}", first,
-         second == first ? "" : " and " + second);
+  if (fs::is_directory(*found)) {
+    reject(key, "is a folder ({}); give the path of a file",
+           fs::absolute(*found).lexically_normal().string());
+  }
+  // Only here is the line known that names an unreadable file. A pipe can be opened just once.
+  if (fs::is_regular_file(*found)) const InputFile trial(*found, where(key));
+  return found;
 }
 
 std::optional<std::filesystem::path> Section::folder(std::string_view key) const {
   const Option* const option = find(key);
   if (!option) return std::nullopt;
-  const std::filesystem::path written = portable_path(unquoted(option->value));
-  if (written.empty()) reject(key, "names no folder");
-  const std::filesystem::path beside = std::filesystem::path(where_.file).parent_path() / written;
-  return !is_present(written) && is_present(beside) ? beside : written;
+  const std::filesystem::path plain = plain_path(option->value);
+  if (plain.empty()) reject(key, "names no folder; write its path");
+  return find_written(option->value, std::filesystem::path(where_.file).parent_path())
+      .value_or(plain);
 }
 
 }  // namespace gloam::darknet

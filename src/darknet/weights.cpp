@@ -32,10 +32,26 @@ std::string_view other_format(std::string_view head) {
   if (head[0] == '\x08' && head[1] < 32 && (head[2] == '\x12' || head[2] == '\x3a')) {
     return "an ONNX model";
   }
+  if (head.starts_with("\x93NUMPY")) return "a NumPy array";
+  if (head.starts_with("GGUF")) return "a GGUF model";
   if (head.substr(4).starts_with("TFL3")) return "a TensorFlow Lite model";
   if (head.substr(8).starts_with("{\"")) return "a safetensors model";
   return {};
 }
+
+/// Darknet's first three words are small integers, or in the oldest files the learning rate,
+/// momentum and decay. Read as floats, both lie from 0 to 1.
+bool is_darknets_version(std::initializer_list<std::int32_t> words) {
+  return std::ranges::all_of(
+      words, [](std::int32_t word) { return word >= 0 && std::bit_cast<float>(word) <= 1; });
+}
+
+[[noreturn]] void fail_foreign(const std::string& file, std::string_view format) {
+  fail_at({file}, "this looks like {}, not {}; give the .weights file that belongs to the cfg",
+          format, wanted);
+}
+
+constexpr std::string_view unknown_format = "another framework's model, or some other binary file";
 
 std::string name_layer(const Network& network, int index) {
   const Layer& layer = network.layers[index];
@@ -71,7 +87,7 @@ std::string explain_surplus(const Network& network, std::int64_t surplus) {
         network.classes());
   }
   if (const auto channels = channels_with_surplus(network, surplus)) {
-    return fmt::format("it would fit channels={} instead of {}", *channels,
+    return fmt::format("it would fit channels={} instead of {}, so set that in [net]", *channels,
                        network.input_shape().c);
   }
   return {};
@@ -103,7 +119,9 @@ void check_values(const Network& network, std::span<const float> values, const s
               name_layer(network, array.layer));
     }
     if (array.role == Role::variance && std::ranges::min(own) <= -1e-5F) {
-      fail_at({file}, "{} has a negative variance: the file is damaged, or belongs to another cfg",
+      fail_at({file},
+              "{} has a negative variance: the file is damaged, or belongs to another cfg; "
+              "download it again, or use the cfg that it was trained with",
               name_layer(network, array.layer));
     }
   }
@@ -152,20 +170,25 @@ void WeightsFile::parse_header() {
             size_);
   }
   if (const std::string_view format = other_format(head); !format.empty()) {
-    fail_at({name_}, "this looks like {}, not {}", format, wanted);
+    fail_foreign(name_, format);
   }
   std::memcpy(&major_, head.data(), sizeof(major_));
   std::memcpy(&minor_, &head[4], sizeof(minor_));
   std::memcpy(&revision_, &head[8], sizeof(revision_));
 }
 
-/// Version 0.2 widened the count of images seen. Where the version is one that Darknet writes it
-/// is believed, or a file that had lost four bytes would be read out of step. Some published files
-/// have meaningless versions, and there the size decides.
+/// Version 0.2 widened the count of images seen, but not where size_t has 32 bits, and some
+/// published files have meaningless versions. So the size decides. Against a version that Darknet
+/// writes, the fifth word must agree too, or a file that had lost four bytes would be read out of
+/// step: as the count's upper half it is tiny, and as a float it is not.
 std::int64_t WeightsFile::header_bytes(const Network& network) const {
-  if (major_ == 0 && minor_ == 1) return old_header_bytes;
-  if (major_ == 0 && minor_ == 2) return weights_header_bytes;
   const std::int64_t rest = size_ - network.parameter_count * float_bytes;
+  if (major_ == 0 && (minor_ == 1 || minor_ == 2)) {
+    std::uint32_t fifth = 0;
+    as_text(bytes_).substr(old_header_bytes).copy(reinterpret_cast<char*>(&fifth), sizeof(fifth));
+    if (rest == (fifth >> 16 == 0 ? weights_header_bytes : old_header_bytes)) return rest;
+    return minor_ == 1 ? old_header_bytes : weights_header_bytes;
+  }
   if (rest == old_header_bytes || rest == weights_header_bytes) return rest;
   return is_transposed() || std::int64_t{major_} * 10 + minor_ < 2 ? old_header_bytes
                                                                    : weights_header_bytes;
@@ -184,6 +207,7 @@ bool WeightsFile::fits(const Network& network) const {
 }
 
 void WeightsFile::fail_wrong_size(const Network& network) const {
+  if (!is_darknets_version({major_, minor_, revision_})) fail_foreign(name_, unknown_format);
   const std::int64_t expected = header_bytes(network) + network.parameter_count * float_bytes;
   std::string fix =
       size_ % float_bytes == 0 ? explain_surplus(network, (size_ - expected) / float_bytes) : "";
@@ -242,6 +266,7 @@ int WeightsFile::usable_layers(const Network& network, std::span<const std::int6
                  name_layer(network, whole));
     return whole;
   }
+  if (!is_darknets_version({major_, minor_, revision_})) fail_foreign(name_, unknown_format);
   for (const std::int64_t start : std::span(starts).subspan(1)) {
     const auto channels = channels_with_surplus(network, floats - start);
     if (!channels || bytes % float_bytes != 0) continue;
@@ -260,7 +285,8 @@ int WeightsFile::usable_layers(const Network& network, std::span<const std::int6
     return first;
   }
   warnings.add({name_},
-               "{}; if it is from another cfg, no layer can be trusted from the first that differs",
+               "{}; if it is from another cfg, no layer can be trusted from the first that "
+               "differs, so cut it there with `gloam partial`, or else download it again",
                has_all ? fmt::format("its last {} bytes belong to no layer, and are ignored",
                                      bytes - starts.back() * float_bytes)
                        : fmt::format("it ends inside {}, which starts afresh with all after it",

@@ -1,7 +1,6 @@
 #include "data/class_matcher.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace gloam::data {
@@ -12,6 +11,31 @@ std::string with_slashes(std::string_view written) {
   std::ranges::replace(text, '\\', '/');
   return text;
 }
+
+bool is_letter(char byte) {
+  return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+}
+
+/// Whether the part has letters of the same word beside it. A plural's s is none.
+bool is_inside_a_word(std::string_view text, std::size_t start, std::size_t end) {
+  const auto joins = [&](std::size_t at) {
+    return at > 0 && at < text.size() && is_letter(text[at - 1]) && is_letter(text[at]) &&
+           (text[at] >= 'a' || text[at - 1] < 'a');
+  };
+  return joins(start) || (joins(end) && (text[end] != 's' || joins(end + 1)));
+}
+
+/// The classes that are named in the nearest part of a path that names any.
+struct NearestClasses {
+  std::set<int> classes;
+  std::ptrdiff_t folders_up = 0;
+
+  /// From the left of the path to its right.
+  void add(int id, std::ptrdiff_t distance) {
+    if (distance < std::exchange(folders_up, distance)) classes.clear();
+    classes.insert(id);
+  }
+};
 
 }  // namespace
 
@@ -30,8 +54,8 @@ std::vector<int> ClassMatcher::candidates(std::string_view path) const {
   const std::size_t stem_end =
       dot != std::string_view::npos && text[dot] == '.' ? dot : text.size();
 
-  std::set<int> found;
-  auto nearest = std::numeric_limits<std::ptrdiff_t>::max();
+  NearestClasses anywhere;
+  NearestClasses as_words;
   std::size_t covered = 0;
   for (std::size_t start = 0; start < stem_end; ++start) {
     for (const std::size_t length : lengths_) {
@@ -42,10 +66,15 @@ std::vector<int> ClassMatcher::candidates(std::string_view path) const {
       covered = end;
       // A label such as "/cat/" is as near as the folder that it spells.
       const auto folders_up = std::ranges::count(text.substr(end - 1), '/');
-      if (folders_up < std::exchange(nearest, folders_up)) found.clear();
-      for (auto match = first; match != last; ++match) found.insert(match->second);
+      for (auto match = first; match != last; ++match) {
+        anywhere.add(match->second, folders_up);
+        if (!is_inside_a_word(text, start, end)) as_words.add(match->second, folders_up);
+      }
     }
   }
+  const bool has_clear_word =
+      as_words.classes.size() == 1 && as_words.folders_up <= anywhere.folders_up + 1;
+  const std::set<int>& found = (has_clear_word ? as_words : anywhere).classes;
   return {found.begin(), found.end()};
 }
 

@@ -12,7 +12,8 @@ namespace gloam::data {
 ///
 /// Darknet takes every label that occurs anywhere, so that "classification/dog/1.jpg" is also a
 /// cat. Here the file's name decides, and then the nearest folder. A label does not count inside a
-/// longer one, as "cat" in "bobcat", nor inside the extension.
+/// longer one, as "cat" in "bobcat", nor inside the extension. Inside another word it gives way to
+/// one that is a word of the same name or of the folder just above: "dog/location.jpg" is a dog.
 class ClassMatcher {
  public:
   /// An empty label fits nothing.

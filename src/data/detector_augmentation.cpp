@@ -34,7 +34,8 @@ DetectorAugmentation::Mixing read_mixing(const Section& net, Warnings& warnings)
     warnings.add(net.where("mixup"), "mixup has no effect beside mosaic=1; remove one of them");
   }
   if (choice == 2) {
-    warnings.add(net.where("mixup"), "mixup=2 means cutmix, which has no effect on a detector");
+    warnings.add(net.where("mixup"),
+                 "mixup=2 means cutmix, which has no effect on a detector; remove it");
   }
   if (has_mosaic) return mosaic;
   return choice == 1 ? mixup : none;
@@ -110,7 +111,8 @@ DetectorAugmentation::DetectorAugmentation(const darknet::Model& model, const Ba
   const darknet::Head& head = last_head(model);
   const Section& head_section = model.cfg.layers[head.layer];
   if (head.kind == darknet::Head::Kind::region && head.coords > 4) {
-    head_section.reject("coords", "needs a mask for each object, but label files hold only boxes");
+    head_section.reject(
+        "coords", "needs a mask for each object, but label files hold only boxes; set coords=4");
   }
   crop = read_crop_rule(net, head_section);
   // As for detection's letterbox, a mere sign of pjreddie's fork is not enough: the two must agree.

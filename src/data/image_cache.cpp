@@ -54,7 +54,8 @@ std::array<float, 4> mean_colour(const Image& image) {
 int image_channels(const darknet::Model& model) {
   const int channels = model.network.input_shape().c;
   if (channels == 2 || channels > 4) {
-    model.cfg.net.reject("channels", "does not suit images, which have 1, 3 or 4");
+    model.cfg.net.reject("channels",
+                         "does not suit images, which have 1, 3 or 4; for colour, set channels=3");
   }
   return channels;
 }
@@ -100,7 +101,9 @@ void ImageCache::report_damage(Warnings& warnings) {
 void ImageCache::summarize_damage(Warnings& warnings) const {
   const std::scoped_lock lock(mutex_);
   if (damage_.empty()) return;
-  warnings.add({list_.file}, "{} of {} images could not be decoded, and others took their place",
+  warnings.add({list_.file},
+               "{} of {} images could not be decoded, and others took their place; replace them, "
+               "or remove their lines",
                damage_.size(), list_.images.size());
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/thread_pool.h"
+#include "base/written_path.h"
 #include "darknet/file_kind.h"
 #include "media/images.h"
 
@@ -26,38 +27,18 @@ struct Finding {
   std::exception_ptr shortage;
 };
 
-/// Without the quotes that a file manager adds.
-std::string_view without_quotes(std::string_view line) {
-  const bool is_quoted = line.size() > 2 && (line.front() == '"' || line.front() == '\'') &&
-                         line.back() == line.front();
-  return is_quoted ? line.substr(1, line.size() - 2) : line;
-}
-
-std::optional<fs::path> find_listed(std::string_view line, const fs::path& list_folder) {
-  for (const std::string_view written : {line, without_quotes(line)}) {
-    for (const fs::path& folder : {fs::path(), list_folder}) {
-      if (fs::path path = folder / written; is_present(path)) return path;
-      if (fs::path path = folder / portable_path(written); is_present(path)) return path;
-    }
-  }
-  return std::nullopt;
-}
-
 std::string explain_missing(std::string_view line, const fs::path& list_folder) {
   if (has_undecoded_bytes(line)) {
     return fmt::format("the path {} is garbled; save the list as UTF-8", excerpt(line));
   }
-  const fs::path written = portable_path(without_quotes(line));
-  const std::string first = fs::absolute(written).lexically_normal();
-  const std::string second = fs::absolute(list_folder / written).lexically_normal();
-  return fmt::format("there is no image at {}{}; correct the path or remove the line", first,
-                     second == first ? "" : " or " + second);
+  return fmt::format("there is no image at {} or remove the line",
+                     explain_absence(line, list_folder, "or"));
 }
 
 Finding examine_line(std::string_view line, const fs::path& list_folder) {
   Finding finding;
   try {
-    if (const std::optional<fs::path> path = find_listed(line, list_folder)) {
+    if (const std::optional<fs::path> path = find_written(line, list_folder)) {
       finding.path = path->string();
       finding.header = media::inspect_image(*path);
     } else {
@@ -135,7 +116,9 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings)
     }
   }
   if (list.skipped > 0) {
-    warnings.add({list.file}, "{} of {} images are missing or unreadable, and were skipped",
+    warnings.add({list.file},
+                 "{} of {} images are missing or unreadable, and were skipped; restore them, or "
+                 "remove their lines",
                  list.skipped, list.skipped + list.images.size());
   }
   if (turned > 0) {

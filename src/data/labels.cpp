@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/text.h"
+#include "darknet/file_kind.h"
 #include "darknet/tree.h"
 
 namespace gloam::data {
@@ -16,11 +17,9 @@ constexpr std::size_t boxes_per_file = 100'000;
 /// Class, x, y, width and height.
 using LabelNumbers = std::array<double, 5>;
 
-std::optional<LabelNumbers> read_numbers(std::string line, const Location& where,
+std::optional<LabelNumbers> read_numbers(std::string_view line, const Location& where,
                                          Problems& problems) {
-  std::ranges::replace(line, '\t', ' ');
-  std::vector<std::string_view> words = split(line, ' ');
-  std::erase(words, "");
+  const std::vector<std::string_view> words = words_in(line);
   LabelNumbers numbers{};
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (const std::optional<double> number = parse_number(words[i])) {
@@ -99,7 +98,8 @@ std::optional<std::filesystem::path> under_labels(const std::filesystem::path& f
   std::filesystem::path below = file.filename();
   for (auto folder = file.parent_path(); folder.has_relative_path();
        folder = folder.parent_path()) {
-    if (folder.filename() == "images" || folder.filename() == "JPEGImages") {
+    if (const std::string name = to_lower(folder.filename().native());
+        name == "images" || name == "jpegimages") {
       return folder.parent_path() / "labels" / below;
     }
     below = folder.filename() / below;
@@ -140,6 +140,11 @@ std::vector<Object> parse_labels(const TextFile& file, const LabelRules& rules, 
   if (boxes > boxes_per_file) {
     problems.add({file.name}, "more boxes than the limit of {}; cut the image into tiles",
                  boxes_per_file);
+    return objects;
+  }
+  using enum darknet::FileKind;
+  if (const auto kind = darknet::kind_of(file); kind != empty && kind != labels && kind != names) {
+    problems.attempt([&] { darknet::fail_wrong_kind(file, describe(labels)); });
     return objects;
   }
   objects.reserve(boxes);

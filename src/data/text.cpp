@@ -101,7 +101,7 @@ Text Text::read(const std::filesystem::path& path, const Alphabet& alphabet) {
   }
   Text text(std::move(bytes), name, alphabet);
   if (text.size() < 2) {
-    fail_at({name}, "this text {}, so nothing can be learnt from it",
+    fail_at({name}, "this text {}, so nothing can be learnt from it; give a longer one",
             text.size() == 0 ? "is empty" : "has only one symbol");
   }
   return text;

@@ -106,7 +106,9 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
     if (!on_image(accuracy)) break;
   }
   accuracy = total_over(group, accuracy);
-  if (accuracy.images == 0) fail_at({set_->list.file}, "none of the images can be decoded");
+  if (accuracy.images == 0) {
+    fail_at({set_->list.file}, "none of the images can be decoded; copy them again");
+  }
   return accuracy;
 }
 

@@ -68,7 +68,9 @@ const Annotations::Image& Annotations::image_of(const Scene& scene) const {
     if (fits && (!best || image.path.size() > best->path.size())) best = &image;
   }
   if (!best) {
-    fail_at({file_}, "several images here are called {}, and none is in the folder of {}",
+    fail_at({file_},
+            "several images here are called {}, and none is in the folder of {}; give the images "
+            "distinct names",
             path.filename().string(), scene.image);
   }
   return *best;
@@ -78,7 +80,8 @@ std::vector<Truth> Annotations::truths(const Scene& scene, Warnings& warnings) c
   const Image& image = image_of(scene);
   if (image.width > 0 && (image.width != scene.width || image.height != scene.height)) {
     warnings.add({file_},
-                 "{} is {}x{} here, but its upright picture is {}x{}; its boxes may be amiss",
+                 "{} is {}x{} here, but its upright picture is {}x{}; its boxes may be amiss, so "
+                 "use the image that was labelled",
                  scene.image, image.width, image.height, scene.width, scene.height);
   }
   std::vector<Truth> truths;

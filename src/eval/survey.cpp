@@ -137,11 +137,14 @@ bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int
   if (!is_whole) return false;
 
   const auto unreadable = std::ssize(scenes) - std::ranges::count(faults, "");
-  if (unreadable == std::ssize(scenes)) fail("none of the {} images can be read", scenes.size());
+  if (unreadable == std::ssize(scenes))
+    fail("none of the {} images can be read; copy them again", scenes.size());
   if (unreadable > 0) {
     if (group.leads()) {
-      warnings.add({}, "{} of {} images cannot be decoded, and are left out", unreadable,
-                   scenes.size());
+      warnings.add({},
+                   "{} of {} images cannot be decoded, and are left out; replace them, or remove "
+                   "their lines",
+                   unreadable, scenes.size());
     }
     std::vector<Scene> kept;
     for (std::size_t index = 0; index < scenes.size(); ++index) {

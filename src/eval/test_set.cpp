@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/written_path.h"
 #include "darknet/names.h"
 #include "darknet/tree.h"
 #include "data/detection_set.h"
@@ -43,13 +44,15 @@ void add_difficult(TestSet& set, const TestFiles& files, Warnings& warnings) {
   const data::LabelRules rules{.classes = static_cast<int>(set.classes.names.size())};
   for (Scene& scene : set.scenes) {
     const std::size_t line = entries[scene.position - 1];
-    const std::filesystem::path image = portable_path(list.lines[line]);
+    const std::filesystem::path image = plain_path(list.lines[line]);
     std::vector<std::filesystem::path> places = data::label_paths(image);
     std::ranges::copy(data::label_paths(files.difficult.parent_path() / image),
                       std::back_inserter(places));
     const auto labels = std::ranges::find_if(places, is_present);
     if (labels == places.end()) {
-      warnings.add(list.location(line), "there is no {}, so no box of this image is difficult",
+      warnings.add(list.location(line),
+                   "there is no {}, so no box of this image is difficult; if that is so, make it "
+                   "an empty file",
                    places.front().string());
       continue;
     }
@@ -74,7 +77,9 @@ void drop_hidden(TestSet& set, const TestFiles& files, Warnings& warnings) {
         has_object || std::ranges::count(scene.truths, Truth::Kind::plain, &Truth::kind) > 0;
   }
   if (!has_object) {
-    fail_at({files.list.string()}, "none of the {} images has a box of a class that is scored",
+    fail_at({files.list.string()},
+            "none of the {} images has a box of a class that is scored; take dont_show off a name, "
+            "or label other classes",
             set.scenes.size());
   }
 }
@@ -89,7 +94,8 @@ Classes read_classes(const darknet::Section& data, const darknet::Model& model,
                                            : std::vector<std::string>(names.begin(), names.end());
   if (!data.find("map")) return {own};
   if (network.heads.empty() || !network.heads.back().tree) {
-    warnings.add(data.where("map"), "map is ignored, because the model has no tree of classes");
+    warnings.add(data.where("map"),
+                 "map is ignored, because the model has no tree of classes; remove the line");
     return {own};
   }
   Classes classes{.map = read_class_map(data, network.classes())};

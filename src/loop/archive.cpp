@@ -162,7 +162,8 @@ std::optional<float> Archive::score_of_stored_best(const Scoring& scoring) const
     const bool takes_any = state_.history.front().iteration > 1 && !state_.best_score;
     if (!takes_any && !(state && are_one_run(*state, state_))) {
       warnings_.add({path.string()},
-                    "these weights are another run's, and this run's next best will replace them");
+                    "these weights are another run's, and this run's next best will replace them; "
+                    "to keep them, copy them away now");
       return std::nullopt;
     }
     if (state && state->network_checksum == state_.network_checksum &&

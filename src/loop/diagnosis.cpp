@@ -49,7 +49,8 @@ std::string diagnose(const darknet::Network& network, std::span<const float> par
   }
   return locate(network.layers[first].where, message) +
          "\nthe likely causes are a learning_rate that is too high, a burn_in that is too short, "
-         "mini-batches too small for batch norm, and starting weights from another network";
+         "mini-batches too small for batch norm, and starting weights from another network; first "
+         "lower learning_rate tenfold";
 }
 
 }  // namespace gloam::loop

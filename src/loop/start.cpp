@@ -176,7 +176,7 @@ void Start::check_length(const Settings& settings, Kind kind, Warnings& warnings
             "[net] needs max_batches, the number of iterations to train, such as max_batches=2000");
   }
   const darknet::Option* const policy = net.find("policy");
-  for (const int step : net.integers("steps")) {
+  for (const double step : net.numbers("steps")) {
     if (!policy || policy->value != "steps" || step <= last_iteration) continue;
     warnings.add(net.where("steps"),
                  "the step at {} lies past max_batches={}, so the rate never changes there; steps "

@@ -10,7 +10,8 @@ Batching read_batching(const darknet::Section& net, Warnings& warnings) {
   const int passes = std::min(subdivisions, batch);
   if (batch % subdivisions != 0) {
     warnings.add(net.where("subdivisions"),
-                 "subdivisions={} does not divide batch={}, so the batch is {} mini-batches of {}",
+                 "subdivisions={} does not divide batch={}, so the batch is {} mini-batches of {}; "
+                 "choose a subdivisions that divides batch",
                  subdivisions, batch, passes, batch / passes);
   }
   return {batch / passes, net.integer("time_steps", 1, darknet::positive), passes};

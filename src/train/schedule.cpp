@@ -14,16 +14,19 @@ namespace {
 using darknet::Section;
 
 Schedule steps_policy(const Section& net, double rate) {
-  const std::vector<int> steps = net.integers("steps");
+  // Scripts write 0.8 * max_batches, and Darknet drops the fraction.
+  const std::vector<float> steps = net.numbers("steps");
   const std::vector<float> scales = net.numbers("scales");
   if (steps.empty()) net.reject("policy", "needs lists, such as steps=8000,9000 and scales=.1,.1");
   if (scales.size() != steps.size()) {
-    net.reject("scales", "needs one entry for each of the {} steps", steps.size());
+    net.reject("scales", "needs one entry for each of the {} steps, such as .1 for each",
+               steps.size());
   }
   if (std::ranges::min(scales) < 0) net.reject("scales", "must not be negative");
   return [=](std::int64_t n) {
     double scaled = rate;
-    for (std::size_t i = 0; i < steps.size() && steps[i] <= n; ++i) scaled *= scales[i];
+    for (std::size_t i = 0; i < steps.size() && std::floor(steps[i]) <= static_cast<double>(n); ++i)
+      scaled *= scales[i];
     return scaled;
   };
 }

@@ -23,7 +23,10 @@ Batching checked_batching(const darknet::Model& model, const Batching& batching)
     throw std::logic_error("the model has no parameters to start from");
   }
   if (model.seen > most_seen) {
-    fail("the weights' header counts {} samples seen, which cannot be right", model.seen);
+    fail(
+        "the weights' header counts {} samples seen, which cannot be right; use -clear to count "
+        "from 0",
+        model.seen);
   }
   refuse_unsupported_training(model.cfg, batching);
   return batching;

@@ -13,7 +13,8 @@ Fit classifier_fit(const darknet::Model& model) {
 ImageRunner::ImageRunner(const darknet::Model& model, std::shared_ptr<const runtime::Plan> plan)
     : model_(model), runner_(std::move(plan)) {
   if (const int channels = network().input_shape().c; channels == 2 || channels > 4) {
-    model.cfg.net.reject("channels", "does not suit images, which have 1, 3 or 4");
+    model.cfg.net.reject("channels",
+                         "does not suit images, which have 1, 3 or 4; for colour, set channels=3");
   }
 }
 

@@ -10,7 +10,8 @@ std::vector<std::vector<float>> run_mirrored(ImageRunner& runner, ImageView imag
     if (can_mirror(head)) continue;
     const darknet::Layer& layer = network.layers[head.layer];
     fail_at(layer.where,
-            "[{}] cannot be averaged with a mirrored image; only [yolo] and [region] can",
+            "[{}] cannot be averaged with a mirrored image; only [yolo] and [region] can, so do "
+            "without the mirror",
             layer.type);
   }
   runner.run(image, fit, ImageRunner::Facing::mirrored);

@@ -27,7 +27,7 @@ Filters shared_filters(LayerBuilder& layer, const Shape& shape) {
       is_normalized(section) != is_normalized(layer.section(owner))) {
     section.reject("share_index",
                    "names the layer at line {}, whose filters, size, input channels or "
-                   "batch_normalize differ from this one's",
+                   "batch_normalize differ from this one's; make them the same",
                    layer.section(owner).where().line);
   }
   Filters filters{arrays.back(), arrays.front()};
@@ -70,7 +70,7 @@ Value ramp_along(LayerBuilder& layer, const Shape& shape) {
 Value with_coordinates(LayerBuilder& layer, Value value) {
   const Shape shape = layer.shape(value);
   if (shape.c <= 3) {
-    layer.section().reject("coordconv", "takes up 3 filters, so there must be more");
+    layer.section().reject("coordconv", "takes up 3 filters, so there must be more; raise filters");
   }
   const Value plane = layer.add(graph::Constant{{shape.n, 1, shape.h, shape.w}, {0}});
   const Value x = layer.sum(plane, ramp_along(layer, {.w = shape.w}));

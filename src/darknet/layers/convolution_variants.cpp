@@ -48,8 +48,8 @@ Value lower_deconvolutional(LayerBuilder& layer) {
   const int padding = read_padding(section, size);
   const auto side = [&](std::int64_t extent) { return (extent - 1) * stride + size - 2 * padding; };
   if (side(std::min(in.h, in.w)) < 1) {
-    section.reject(section.flag("pad") ? "pad" : "padding", "leaves no output of the input of {}",
-                   to_string(in));
+    section.reject(section.flag("pad") ? "pad" : "padding",
+                   "leaves no output of the input of {}; use less", to_string(in));
   }
   const Shape out = layer.sample_shape(count, side(in.h), side(in.w));
   layer.set_summary(fmt::format("{0}x{0}*{1}", size, stride));

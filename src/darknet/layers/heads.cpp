@@ -22,17 +22,22 @@ std::vector<Head::Anchor> parse_anchors(LayerBuilder& layer, std::size_t count, 
   const Section& section = layer.section();
   std::vector<float> sizes = section.numbers("anchors");
   if (sizes.empty()) {
-    layer.warnings().add(section.where(), "[{}] has no anchors; as in Darknet, all are 0.5 x 0.5",
+    layer.warnings().add(section.where(),
+                         "[{}] has no anchors; as in Darknet, all are 0.5 x 0.5; `gloam detector "
+                         "calc_anchors` works out better ones",
                          section.name());
     sizes.assign(2 * count, 0.5F);
   }
   if (sizes.size() < 2 * count) {
-    section.reject("anchors", "has {} numbers, but num={} needs {}: a width and a height for each",
+    section.reject("anchors",
+                   "has {} numbers, but num={} needs {}: a width and a height for each; add the "
+                   "rest, or lower num",
                    sizes.size(), count, 2 * count);
   }
   if (sizes.size() > 2 * count) {
     layer.warnings().add(section.where("anchors"),
-                         "anchors has {} numbers, but num={}; only the first {} pairs are used",
+                         "anchors has {} numbers, but num={}; only the first {} pairs are used, so "
+                         "raise num or remove the rest",
                          sizes.size(), count, count);
   }
 
@@ -74,7 +79,8 @@ void read_masked_anchors(LayerBuilder& layer, Head& head) {
   if (stray != head.mask.end()) {
     layer.defer_error(
         layer.section().where("mask"),
-        fmt::format("mask={} has {}, but num={} numbers the anchors from 0 to {}",
+        fmt::format("mask={} has {}, but num={} numbers the anchors from 0 to {}; correct the "
+                    "mask, or add anchors and raise num",
                     excerpt(layer.section().find("mask")->value), *stray, count, count - 1));
   }
   for (const int index : head.mask) {

@@ -114,7 +114,10 @@ Value lower_route(LayerBuilder& layer) {
   for (const int source : sources) {
     const Shape shape = layer.shape(layer.output_of(source));
     if (shape.c % groups != 0) {
-      section.reject("groups", "does not divide the {} channels of layer {}", shape.c, source);
+      section.reject(
+          "groups",
+          "does not divide the {} channels of layer {}; change groups, or that layer's filters",
+          shape.c, source);
     }
     const int share = shape.c / groups;
     const Value part = layer.channels(layer.output_of(source), group * share, share);

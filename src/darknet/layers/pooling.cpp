@@ -11,7 +11,9 @@ using graph::Value;
 Value max_over_channels(LayerBuilder& layer) {
   const Shape in = layer.shape(layer.input());
   const int outputs = layer.section().integer("out_channels", 1, positive);
-  if (outputs > in.c) layer.section().reject("out_channels", "exceeds the {} input channels", in.c);
+  if (outputs > in.c)
+    layer.section().reject("out_channels", "exceeds the {} input channels; use that many or fewer",
+                           in.c);
   const int plane = in.h * in.w;
   const graph::WindowAxis across_planes{.size = divide_up(in.c, outputs),
                                         .dilation = outputs * plane,
@@ -41,7 +43,7 @@ graph::Window read_pool_window(LayerBuilder& layer) {
 Value lower_maxpool(LayerBuilder& layer) {
   const Section& section = layer.section();
   if (section.flag("maxpool_zero_nonmax")) {
-    section.reject("maxpool_zero_nonmax", "is not supported");
+    section.reject("maxpool_zero_nonmax", "is not supported; remove it");
   }
   if (section.flag("maxpool_depth")) return max_over_channels(layer);
 

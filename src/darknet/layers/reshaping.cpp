@@ -34,7 +34,9 @@ Value depth_to_space(LayerBuilder& layer, const Shape& source, int s, const Shap
 Shape spread_out(const LayerBuilder& layer, int s, std::int64_t channel_multiple) {
   const Shape in = layer.shape(layer.input());
   if (in.c % channel_multiple != 0) {
-    layer.section().reject("stride", "needs a multiple of {} input channels, but there are {}",
+    layer.section().reject("stride",
+                           "needs a multiple of {} input channels, but there are {}; change "
+                           "stride, or the filters before this layer",
                            channel_multiple, in.c);
   }
   return layer.sample_shape(in.c / (s * s), std::int64_t{in.h} * s, std::int64_t{in.w} * s);

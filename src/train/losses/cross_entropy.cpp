@@ -78,7 +78,7 @@ std::shared_ptr<const darknet::Tree> tree_of(const LossLayer& layer) {
   if (section.name() != "softmax" || !section.find("tree")) return nullptr;
   const auto later = std::span(layer.cfg.layers).subspan(layer.index + 1);
   if (std::ranges::count(later, "softmax", &darknet::Section::name) > 0) {
-    section.reject("tree", "can be trained only in the network's last [softmax]");
+    section.reject("tree", "can be trained only in the network's last [softmax]; remove it here");
   }
   return layer.network.tree;
 }

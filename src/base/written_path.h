@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Paths as people write them into .data files, cfgs and lists.
+namespace gloam {
+
+/// Without what a shell, a file manager or Windows would have needed: quotes, a backslash before a
+/// space, backslashes for slashes, and ~ for the home folder.
+std::filesystem::path plain_path(std::string_view written);
+
+/// What the path names in the working folder, as in Darknet, or else in `folder`. A file that
+/// really has the quotes or backslashes in its name comes first.
+std::optional<std::filesystem::path> find_written(std::string_view written,
+                                                  const std::filesystem::path& folder);
+
+/// For a path that names nothing: the places tried, joined by `conjunction`, and the fix.
+std::string explain_absence(std::string_view written, const std::filesystem::path& folder,
+                            std::string_view conjunction);
+
+}  // namespace gloam

@@ -1,0 +1,133 @@
+"""The command line, and its agreement with the library."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+MODEL = "m.cfg", "m.weights"
+FILES = "m.data", *MODEL
+IMAGE = "images/0.png"
+
+
+def untimed(text):
+    return re.sub(r"in \d+\.\d{6} milli", "in T milli", text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "detector test --thresh .3 m.data --ext-output m.cfg m.weights {}",
+        "-thresh 0.3 detector -ext_output test m.data m.cfg -nogpu m.weights {}",
+        "detector test m.data m.cfg m.weights -thresh=0.3 --ext_output -- {}",
+        "detector test m.data m.cfg m.weights {} --Thresh 0.3 --EXTOUTPUT --dont-show -noshow",
+        "Detector test m.data m.cfg m.weights {} -thresh 0.3 -ext.output --no-colour --color",
+    ],
+)
+def test_flags_in_any_place_and_spelling(typist, line):
+    usual = typist.command("detector", "test", *FILES, IMAGE, "-thresh", "0.3", "-ext_output")
+    assert 0 < usual.stdout.count("left_x") < typist.clean_result("detect").count("left_x")
+    done = typist.command(*line.format(IMAGE).split())
+    assert (untimed(done.stdout), done.stderr) == (untimed(usual.stdout), usual.stderr)
+
+
+def test_data_and_cfg_swapped(typist):
+    done = typist.command("detector", "test", "m.cfg", "m.data", "m.weights", IMAGE)
+    assert f"gloam detector test m.data m.cfg m.weights {IMAGE}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("detcet", 2, "the nearest is 'detect'"),
+        ("detector tset", 2, "the nearest is 'detector test'"),
+        (f"detect m.cfg m.weights {IMAGE} -tresh 0.6", 0, "-tresh 0.6; the nearest is --thresh"),
+    ],
+)
+def test_an_unknown_command_or_flag(typist, line, status, message):
+    assert message in typist.command(*line.split(), status=status).stderr
+
+
+def test_no_display(typist):
+    headless = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+    typist.command("detector", "test", *FILES, IMAGE, "-dont_show", env=headless)
+    typist.move("predictions.jpg", "unshown.jpg")
+    keyboard, typing = os.pipe()  # on which no key ever comes
+    typist.command("detector", "test", *FILES, IMAGE, env=headless, stdin=keyboard)
+    os.close(keyboard)
+    os.close(typing)
+    assert Path("predictions.jpg").read_bytes() == Path("unshown.jpg").read_bytes()
+
+
+def test_image_paths_on_stdin(typist):
+    paths = b"images/0.png\r\n\r\ngone.png\nimages/1.png"
+    output = typist.command("detector", "test", *FILES, input=paths, status=1).stdout
+    prompts = "(Enter Image Path: )+"
+    block = r"( Detection layer: \d - type = 28 \n){2}images/\d.png: Predicted in T milli-seconds.\n"
+    assert re.fullmatch(rf"({prompts}{block}((cat|dog): \d+%\n)+){{2}}{prompts}", untimed(output))
+
+
+def test_several_images_or_a_folder(typist):
+    for name in "other/0.png", "other/0.JPG":
+        typist.write(name, Path("images/1.png").read_bytes())
+    results = json.loads(typist.command("detect", *MODEL, IMAGE, "other", "--json").stdout)
+    assert [result["image"] for result in results] == [IMAGE, "other/0.JPG", "other/0.png"]
+    pictures = {Path(result["picture"]) for result in results}
+    assert len(pictures) == 3
+    assert pictures == set(Path("predictions").iterdir())
+
+
+@pytest.mark.parametrize("name", [b'a "b" \\ %s {}\t.png', "猫\x1b\n.png".encode(), b"K\xe4se.png"])
+def test_out_is_json_with_any_path(typist, name):
+    Path(os.fsdecode(name)).write_bytes(Path(IMAGE).read_bytes())
+    assert typist.start("gloam", "detect", *MODEL, name, "-out", "r.json").returncode == 0
+    (frame,) = json.loads(Path("r.json").read_text())
+    assert frame["filename"] == name.decode(errors="replace")
+
+
+def test_valid_gives_distinct_ids_on_a_custom_set(typist):
+    paths = "a/cat.png", "b/cat.png", "b/7.png"
+    for path in paths:
+        typist.write(path, Path(IMAGE).read_bytes())
+    typist.write("list.txt", "\n".join(paths))
+    typist.edit("m.data", "names", "eval=coco\nnames")
+    typist.command("detector", "valid", *FILES)
+    found = json.loads(Path("results/coco_results.json").read_text())
+    assert {one["image_id"] for one in found} == {1, 2, 3}
+    assert {one["category_id"] for one in found} == {1, 2}
+
+
+@pytest.mark.parametrize(("flags", "protocol"), [([], "Darknet"), (["--coco"], "COCO")])
+def test_map_states_its_protocol(typist, flags, protocol):
+    assert f"Protocol: {protocol}" in typist.command("detector", "map", *FILES, *flags).stdout
+
+
+def test_a_class_named_dont_show(user):
+    user.write("m.names", "dont_show cat\ndog\n")
+    clean = user.clean_result("detect").splitlines()
+    boxes = {name: {line.split("\t")[1] for line in clean if name in line} for name in ("cat", "dog")}
+    assert boxes["cat"] & boxes["dog"]
+    assert sorted(user.works("detect").splitlines()) == sorted(
+        line for line in clean if "cat" not in line
+    )
+    assert "dont_show" not in user.warns("map", "left out of the score").result
+
+
+def test_a_class_named_dont_show_in_files(typist):
+    typist.write("m.names", "dont_show cat\ndog\n")
+    output = typist.command("detect", *MODEL, IMAGE, "--json", "-out", "r.json").stdout
+    typist.command("detector", "map", *FILES, "--report", "r")
+    typist.command("detector", "valid", *FILES)
+    assert "dont_show" not in output + Path("r.json").read_text() + Path("r/index.html").read_text()
+    assert [path.name for path in Path("results").iterdir()] == ["comp4_det_test_dog.txt"]
+
+
+def test_the_command_and_the_library_agree(typist, programmer):
+    def numbers(user):
+        lines = [line for line in user.works("detect").splitlines() if "%" in line]
+        return sorted([line[:3], *map(int, re.findall(r"-?\d+", line))] for line in lines)
+
+    assert numbers(typist) == numbers(programmer)
+    assert typist.works("train") == programmer.works("train")
