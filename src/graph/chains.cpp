@@ -216,6 +216,7 @@ class ChainFinder {
     constexpr int least_rows = 4;
     const auto down = static_cast<int>(divide_up(sample_floats, band_floats_));
     int rows = divide_up(chain.height, down);
+    // Bands that are somewhat smaller than the cache allows are better than too few for a chain.
     if (down > 2) rows = std::min(rows, chain.height / divide_up(least_bands, samples()));
     chain.band_rows = round_up(std::max(rows, least_rows), row_multiple);
     if (down == 1) {

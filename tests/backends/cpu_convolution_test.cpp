@@ -253,6 +253,20 @@ TEST_P(CpuConvolution, Depthwise) {
   for (int i = 0; i < 100; ++i) check_forward(depthwise_geometry(), Algorithm::depthwise);
 }
 
+TEST_P(CpuConvolution, DepthwiseWithEveryFilterThatSlides) {
+  for (const int size : {3, 5}) {
+    for (const int stride : {1, 2}) {
+      for (const int width : {2, size, 12}) {
+        const WindowAxis axis{size, stride, 1, size / 2, size / 2};
+        const int channels = odd_channels();
+        const Geometry layer{{axis, axis}, channels, {2, channels, 7, width}, channels};
+        check_forward(layer, Algorithm::depthwise);
+        check_transposed(layer, Algorithm::depthwise);
+      }
+    }
+  }
+}
+
 TEST_P(CpuConvolution, DepthwiseGradients) {
   for (int i = 0; i < 40; ++i) {
     const Geometry layer = depthwise_geometry();

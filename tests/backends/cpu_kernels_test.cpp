@@ -117,6 +117,9 @@ TEST_P(CpuKernel, Pools) {
   }
   check(Pool{Pool::Kind::max, {.x = {.size = 3, .dilation = 7, .pad_after = 4}}}, {{{2, 1, 1, 17}}},
         "max pool", 0);
+  for (const Shape& in : {Shape{1, 37, 17, 16}, Shape{3, 8, 56, 41}}) {
+    check(Pool{Pool::Kind::mean, {{.size = in.h}, {.size = in.w}}}, {{in}}, "mean pool", 2e-6);
+  }
 }
 
 TEST_P(CpuKernel, PoolGradientsWithTiesAndNaNs) {

@@ -82,7 +82,7 @@ TEST(CpuThreads, EvenSmallLayersMakeWorkForManyCores) {
     const std::vector<float> parameters = test::random_parameters(network, random);
     const std::vector<float> input = test::random_values(random, network.input_shape().size());
     std::vector<double> alone;
-    for (const auto& [threads, least_tasks] : {std::pair(1, 0), {16, 16}, {64, 32}}) {
+    for (const auto& [threads, least_tasks] : {std::pair(1, 0), {16, 16}, {64, 64}}) {
       runtime::Runner runner(
           runtime::make_plan(network.graph, parameters, *make_backend(), threads));
       runner.set_input(0, input);

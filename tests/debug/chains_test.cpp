@@ -95,6 +95,16 @@ TEST(Chains, EndBeforeTheirBandsGetTooSmall) {
                              testing::Each("direct 1x1 + direct 1x1 + direct 1x1 + direct 1x1")));
 }
 
+TEST(Chains, EndAtANarrowTensorRatherThanAWideOne) {
+  const std::string block =
+      " [conv] filters=12 [conv] filters=12 groups=12 size=3 pad=1 [conv] filters=4";
+  const Specimen specimen =
+      specimen_of("[net] width=8 height=40 channels=4" + block + block, 1, false);
+  EXPECT_THAT(
+      kernels_of(*plan_of(specimen, *in_bands_of(1200))),
+      testing::AllOf(testing::SizeIs(2), testing::Each("direct 1x1 + depthwise 3x3 + direct 1x1")));
+}
+
 TEST(Chains, GiveTheSameBitsWithUpToEightThreads) {
   const Specimen specimen = specimen_of(bottleneck, 7, true);
   const auto banded = in_bands_of(2048);

@@ -38,6 +38,22 @@ void gather_row(const Pool& pool, const Launch& launch, int n, int y) {
   }
 }
 
+/// For an inner loop that goes down the columns into `scratch_rows`, and then across them.
+std::unique_ptr<Kernel> two_step_kernel(std::string_view name, const graph::Window& window,
+                                        decltype(&simd::arg_max_row) loop, const Shape& in,
+                                        std::size_t scratch_rows) {
+  const Needs needs{.scratch = scratch_rows * in.w * in.c};
+  return plain_kernel(name, needs, [window, loop](const Launch& launch) {
+    const Shape& out = launch.output.shape;
+    for_each_item(launch.pool, out.n * out.h, out.size(), [&](int row, int thread) {
+      const int n = row / out.h;
+      const int y = row % out.h;
+      loop(window, plane_of(launch.inputs[0], n), y, row_of(launch.output, n, y), {out.w, out.c},
+           launch.scratch_of(thread));
+    });
+  });
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature& signature) {
@@ -47,6 +63,9 @@ std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature& signature) 
   if (op.kind == Pool::Kind::mean && op.window == whole && in.h * in.w > 256) {
     return sum_of_images(pool_name(op), in, signature.output.shape, 1.0 / whole.area());
   }
+  if (op.kind == Pool::Kind::max && op.window.x.size > 2 * op.window.x.stride) {
+    return two_step_kernel(pool_name(op), op.window, simd::wide_max_row, in, 1);
+  }
   return row_kernel(pool_name(op), [op](const Launch& launch, int n, int y) {
     const View& out = launch.output;
     simd::pool_row(op, plane_of(launch.inputs[0], n), y, row_of(out, n, y),
@@ -55,17 +74,8 @@ std::unique_ptr<Kernel> make_kernel(const Pool& op, const Signature& signature) 
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::ArgMax& op, const Signature& signature) {
-  const Shape& in = signature.inputs[0].shape;
-  const Needs needs{.scratch = std::size_t{2} * in.w * in.c};
-  return plain_kernel(graph::ArgMax::name, needs, [op](const Launch& launch) {
-    const Shape& out = launch.output.shape;
-    for_each_item(launch.pool, out.n * out.h, out.size(), [&](int row, int thread) {
-      const int n = row / out.h;
-      const int y = row % out.h;
-      simd::arg_max_row(op.window, plane_of(launch.inputs[0], n), y, row_of(launch.output, n, y),
-                        {out.w, out.c}, launch.scratch_of(thread));
-    });
-  });
+  return two_step_kernel(graph::ArgMax::name, op.window, simd::arg_max_row,
+                         signature.inputs[0].shape, 2);
 }
 
 std::unique_ptr<Kernel> make_kernel(const graph::PoolGradient& op, const Signature&) {

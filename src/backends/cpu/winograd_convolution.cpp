@@ -126,12 +126,14 @@ class WinogradConvolution final : public PackingKernel {
       float* const inputs = launch.scratch_of(thread);
       float* const products = inputs + positions_ * input_stride_;
       transform_inputs(launch, tiles, inputs);
-      const int count = panels.count() * positions_;
+      // Where the weights must be fetched too, the two images take turns.
+      const int turns = streams_weights_ ? 2 : 1;
+      const int count = panels.count() * positions_ / turns;
       const TileLookahead to_read(launch.inputs[Convolution::x], m_, tiles, tiles_, count);
       const TileLookahead to_write(launch.output, m_, tiles, tiles_, count);
       for (int index = panels.first; index < panels.end; ++index) {
         const auto images = [&](int position) -> simd::Upcoming {
-          const int product = (index - panels.first) * positions_ + position;
+          const int product = ((index - panels.first) * positions_ + position) / turns;
           return {to_read.share_of(product), to_write.share_of(product)};
         };
         multiply(inputs, tiles.count(), panels_[index], packed, products, images);
@@ -211,12 +213,12 @@ class WinogradConvolution final : public PackingKernel {
       product.to.output = {products + position * product_stride_, panel.width};
       product.weights = weights.data();
       weights = weights.subspan(floats);
+      product.upcoming = images(position);
       if (streams_weights_) {
         const float* const next = inputs + (position + 1) % positions_ * input_stride_;
-        product.upcoming = {weights.first(std::min(floats, weights.size())),
-                            std::span(next, streams_inputs_ ? input_stride_ : 0)};
-      } else {
-        product.upcoming = images(position);
+        product.upcoming = {
+            weights.first(std::min(floats, weights.size())),
+            streams_inputs_ ? std::span(next, input_stride_) : product.upcoming[position % 2]};
       }
       simd::gemm(product);
     }

@@ -22,10 +22,11 @@ class WinogradFilterGradient final : public FilterGradientKernel {
       : FilterGradientKernel(given, cuts_for(given, target.lanes)),
         lanes_(target.lanes),
         panel_width_(lanes_ * simd::gemm_max_vectors(target.registers)),
-        input_width_(round_up(cuts().channels, lanes_)),
+        input_width_(spread(round_up(cuts().channels, lanes_))),
+        gradient_width_(spread(cuts().filters)),
         input_stride_(spread(pass_tiles * input_width_)),
-        gradient_stride_(spread(pass_tiles * cuts().filters)),
-        sum_stride_(spread(cuts().channels * cuts().filters)) {}
+        gradient_stride_(spread(pass_tiles * gradient_width_)),
+        sum_stride_(spread(std::ptrdiff_t{cuts().channels} * cuts().filters)) {}
 
   std::string name() const override { return "filter gradient winograd F(4x4)"; }
 
@@ -58,8 +59,10 @@ class WinogradFilterGradient final : public FilterGradientKernel {
             .least_units = tiles / slabs};
   }
 
-  /// The extra line keeps the positions of one tile out of the same cache set.
-  static std::ptrdiff_t spread(int floats) { return floats + std::ptrdiff_t{cache_line_floats}; }
+  /// The extra line keeps what lies this far apart out of the same cache set.
+  static std::ptrdiff_t spread(std::ptrdiff_t floats) {
+    return floats + std::ptrdiff_t{cache_line_floats};
+  }
 
   const float* sum(const Task& task, float* scratch) const override {
     const simd::Pixels<float> sums{scratch, sum_stride_};
@@ -71,7 +74,7 @@ class WinogradFilterGradient final : public FilterGradientKernel {
       for (int i = 0; i < tiles.count(); ++i) {
         transform(task, task.units.first + tiles.first + i,
                   {inputs.data + i * input_width_, inputs.stride},
-                  {gradients.data + i * cuts().filters, gradients.stride});
+                  {gradients.data + i * gradient_width_, gradients.stride});
       }
       for (int position = 0; position < positions; ++position) {
         const int next = (position + 1) % positions;
@@ -108,7 +111,7 @@ class WinogradFilterGradient final : public FilterGradientKernel {
                                    .run_offsets = one_run,
                                    .run_length = tiles,
                                    .run_step = input_width_},
-                       .weights_stride = cuts().filters,
+                       .weights_stride = gradient_width_,
                        .lanes = lanes_,
                        .upcoming = upcoming};
     for (int filter = 0; filter < task.dy.shape.c; filter += panel_width_) {
@@ -123,7 +126,8 @@ class WinogradFilterGradient final : public FilterGradientKernel {
 
   int lanes_;
   int panel_width_;
-  int input_width_;
+  std::ptrdiff_t input_width_;  ///< From one tile to the next.
+  std::ptrdiff_t gradient_width_;
   std::ptrdiff_t input_stride_;  ///< From one position to the next, as are the others.
   std::ptrdiff_t gradient_stride_;
   std::ptrdiff_t sum_stride_;

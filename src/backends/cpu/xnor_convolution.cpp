@@ -82,6 +82,7 @@ class XnorConvolution final : public Kernel {
         }
         tap_sums_[tap * out_.c + f] = magnitude * static_cast<float>(2 * positives - in_.c);
       }
+      simd::pair_up({words, lanes}, patch_words_);
     }
   }
 
@@ -110,6 +111,7 @@ class XnorConvolution final : public Kernel {
         std::copy_n(signs + source * pixel_words_, pixel_words_, patches[i] + tap * pixel_words_);
       });
     }
+    simd::pair_up({scratch, 1}, pixels.count() * patch_words_);
     const Block block{pixels.first, 0, {pixels.count(), out_.c}};
     const simd::Pixels<float> y = block.of(launch.output);
     const auto* const bits = reinterpret_cast<const Word*>(bits_.data());

@@ -17,9 +17,17 @@ namespace {
 using Words = hn::RebindToUnsigned<Full>;
 using Bits = hn::Vec<Words>;
 
-HWY_INLINE Bits difference(const Word* patch, const Word* filters, std::ptrdiff_t word) {
-  return hn::Xor(hn::Set(Words{}, patch[word]),
-                 hn::LoadU(Words{}, filters + word * lanes_of<Words>));
+/// Two bits in every position: one of them, and whether the other differs.
+struct Pair {
+  Bits first;
+  Bits parity;
+};
+
+HWY_INLINE Pair differences(const Word* patch, const Word* filters, std::ptrdiff_t word) {
+  const auto difference = [&](std::ptrdiff_t at) GLOAM_LAMBDA {
+    return hn::Xor(hn::Set(Words{}, patch[at]), hn::LoadU(Words{}, filters + at * lanes_of<Words>));
+  };
+  return {difference(word), difference(word + 1)};
 }
 
 #if HWY_TARGET == HWY_AVX3_DL
@@ -27,18 +35,34 @@ HWY_INLINE Bits difference(const Word* patch, const Word* filters, std::ptrdiff_
 HWY_INLINE Bits count_differences(const Word* patch, const Word* filters, std::ptrdiff_t words) {
   Bits count = hn::Zero(Words{});
   for (std::ptrdiff_t first = 0; first < words; first += word_group) {
-    GLOAM_UNROLL for (int i = 0; i < word_group; ++i) {
-      count += hn::PopulationCount(difference(patch, filters, first + i));
+    GLOAM_UNROLL for (int i = 0; i < word_group; i += 2) {
+      const Pair pair = differences(patch, filters, first + i);
+      count += hn::PopulationCount(pair.first);
+      count += hn::PopulationCount(hn::Xor(pair.first, pair.parity));
     }
   }
   return count;
 }
 #else
-/// Adds two bits to a third in every position, and returns the carries.
-HWY_INLINE Bits carry_of(Bits& sum, Bits a, Bits b) {
-  const Bits carry = hn::Or(hn::And(a, b), hn::And(sum, hn::Or(a, b)));
-  sum = hn::Xor3(sum, a, b);
+/// Adds a pair to `sum`, and returns the carries.
+HWY_INLINE Bits carry_of(Bits& sum, Pair a) {
+  const Bits carry = hn::Xor(a.first, hn::And(a.parity, hn::Xor(a.first, sum)));
+  sum = hn::Xor(sum, a.parity);
   return carry;
+}
+
+/// Adds two pairs, and returns both carries.
+HWY_INLINE Pair carries_of(Bits& sum, Pair a, Pair b) {
+#if HWY_TARGET == HWY_AVX3  // which has instructions of three operands
+  const Bits first = carry_of(sum, a);
+  return {first, hn::Xor(first, carry_of(sum, b))};
+#else                       // in eight operations (Demenkov, Kojevnikov, Kulikov and Yaroslavtsev)
+  const Bits is_mixed = hn::Or(a.parity, hn::Xor(a.first, sum));
+  const Bits halfway = hn::Xor(sum, a.parity);
+  sum = hn::Xor(halfway, b.parity);
+  return {hn::Xor(is_mixed, halfway),
+          hn::Xor(is_mixed, hn::AndNot(b.parity, hn::Xor(b.first, halfway)))};
+#endif
 }
 
 /// The set bits of each byte, which is all that most targets count cheaply.
@@ -70,16 +94,12 @@ HWY_INLINE Bits count_differences(const Word* patch, const Word* filters, std::p
   while (patch != end) {
     Bits bytes = hn::Zero(Words{});
     for (int group = 0; group < groups_that_fit_a_byte && patch != end; ++group) {
-      const auto pair = [&](int word) GLOAM_LAMBDA {
-        return carry_of(ones, difference(patch, filters, word),
-                        difference(patch, filters, word + 1));
-      };
       const auto quad = [&](int word) GLOAM_LAMBDA {
-        const Bits first = pair(word);
-        return carry_of(twos, first, pair(word + 2));
+        return carries_of(ones, differences(patch, filters, word),
+                          differences(patch, filters, word + 2));
       };
-      const Bits first = quad(0);
-      bytes += count_in_bytes(carry_of(fours, first, quad(4)));
+      const Pair first = quad(0);
+      bytes += count_in_bytes(carry_of(fours, carries_of(twos, first, quad(4))));
       patch += word_group;
       filters += word_group * lanes_of<Words>;
     }

@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/gemm.h"
 
 #include <cstdint>
+#include <utility>
 
 #include "backends/cpu/simd/enabled_targets.h"
 #include "base/shape.h"
@@ -27,14 +28,35 @@ constexpr bool prefetches(Walk walk) {
   return walk == Walk::prefetching || walk == Walk::strided_prefetching;
 }
 
+/// AVX2's step takes six cycles, which is too short to count and prefetch at each.
+constexpr int steps_in_a_round(Walk walk) {
+  return HWY_TARGET == HWY_AVX2 && !is_strided(walk) ? 4 : 1;
+}
+
+constexpr int fetches_in_a_round(Walk walk) {
+  return divide_up(steps_in_a_round(walk), 2);
+}
+
+/// sum + a · b. Left to choose the instruction's form, GCC moves sums about and spills some.
+template <class V>
+HWY_INLINE V add_in_place(V sum, V a, V b) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 /// Goes through some memory at an even pace.
 struct Prefetcher {
   const char* next;
   std::ptrdiff_t step;
 
+  template <int Fetches>
   HWY_INLINE void advance() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
+    for (int i = 0; i < Fetches; ++i) __builtin_prefetch(next + i * step, 0, 2);
+    next += Fetches * step;
   }
 };
 
@@ -85,25 +107,32 @@ HWY_INLINE void tile(D d, const Gemm& product, Cursor& cursor, int count) {
   std::array<Prefetcher, 2> ahead = cursor.ahead;
   const std::ptrdiff_t run_step = is_strided(How) ? patches.run_step : 1;
   const std::ptrdiff_t weights_step = is_strided(How) ? product.weights_stride : Vectors * lanes;
-  for (const std::ptrdiff_t offset : patches.run_offsets) {
-    const std::ptrdiff_t end = offset + patches.run_length * run_step;
-    std::ptrdiff_t k = offset;
-    do {
+  const auto multiply_add = [&](std::ptrdiff_t k) GLOAM_LAMBDA {
+    hn::Vec<D> row[Vectors];
+    GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = hn::LoadU(d, weights + v * lanes);
+    weights += weights_step;
+    GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+      const auto input = hn::Set(d, rows[r][k]);
+      GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) {
+        sums[r][v] = add_in_place(sums[r][v], input, row[v]);
+      }
+    }
+  };
+  constexpr int steps = steps_in_a_round(How);
+  const std::ptrdiff_t whole_rounds = patches.run_length / steps * steps * run_step;
+  for (std::ptrdiff_t k : patches.run_offsets) {
+    const std::ptrdiff_t end = k + patches.run_length * run_step;
+    for (const std::ptrdiff_t rest = k + whole_rounds; k != rest; k += steps * run_step) {
       if constexpr (prefetches(How)) {
-        ahead[0].advance();
-        ahead[1].advance();
+        for (Prefetcher& stream : ahead) stream.advance<fetches_in_a_round(How)>();
       }
-      hn::Vec<D> row[Vectors];
-      GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = hn::LoadU(d, weights + v * lanes);
-      weights += weights_step;
-      GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
-        const auto input = hn::Set(d, rows[r][k]);
-        GLOAM_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sums[r][v] = hn::MulAdd(input, row[v], sums[r][v]);
-        }
-      }
-      k += run_step;
-    } while (k != end);
+      // Not a loop, whose pragma GCC would apply to the one around it.
+      [&]<int... Step>(std::integer_sequence<int, Step...>)
+          GLOAM_LAMBDA { (multiply_add(k + Step), ...); }(std::make_integer_sequence<int, steps>{});
+    }
+    if constexpr (steps > 1) {
+      _Pragma("GCC unroll 1") for (; k != end; ++k) multiply_add(k);
+    }
   }
   cursor.ahead = ahead;
 
@@ -125,13 +154,14 @@ HWY_NOINLINE void panel(D d, const Gemm& product) {
   Cursor cursor{product.patches.row_start, product.patches.first_column, 0};
   if constexpr (prefetches(How)) {
     // Spread evenly over all the steps, so that memory is busy for as long as the arithmetic is.
-    const std::int64_t steps = divide_up(product.pixels, rows) *
-                               std::ssize(product.patches.run_offsets) * product.patches.run_length;
+    const std::int64_t fetches =
+        divide_up(product.pixels, rows) * std::ssize(product.patches.run_offsets) *
+        divide_up(product.patches.run_length, steps_in_a_round(How)) * fetches_in_a_round(How);
     for (const int i : {0, 1}) {
       const std::span<const float> memory = product.upcoming[i];
       cursor.ahead[i] = {
           reinterpret_cast<const char*>(memory.empty() ? product.weights : memory.data()),
-          static_cast<std::int64_t>(memory.size_bytes()) / steps};
+          static_cast<std::int64_t>(memory.size_bytes()) / fetches};
     }
   }
 

@@ -72,6 +72,33 @@ void run_pool_row(const graph::Pool& op, const Plane& input, int y, Pixels<float
 }
 
 /// First the best of each column, which all the windows of the row share, and then of each window.
+void run_wide_max_row(const graph::Window window, const Plane input, int y, Pixels<float> output,
+                      Extent extent, float* scratch) {
+  const graph::Taps rows = window.y.taps_inside(y, input.height);
+  const auto keep_greater = [&](const float* from, std::ptrdiff_t step, int count,
+                                const float* first, float* to) GLOAM_LAMBDA {
+    for_each_vector(Full{}, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
+      Vector best = first ? part.load(first + c) : all(-std::numeric_limits<float>::infinity());
+      for (int i = 0; i < count; ++i) best = hn::Max(part.load(from + i * step + c), best);
+      part.store(best, to + c);
+    });
+  };
+  const int top = window.y.source(y, rows.first);
+  const Pixels<float> maxima{scratch, extent.channels};
+  for (int x = 0; x < input.width; ++x) {
+    keep_greater(input.at(top, x), window.y.dilation * input.width * input.pixel_stride,
+                 rows.count(), nullptr, maxima[x]);
+  }
+  for (int x = 0; x < extent.pixels; ++x) {
+    const graph::Taps columns = window.x.taps_inside(x, input.width);
+    const int left = window.x.source(x, columns.first);
+    // A NaN in the corner stays, though the columns skipped it.
+    keep_greater(maxima[left], window.x.dilation * maxima.stride, columns.count(),
+                 input.at(top, left), output[x]);
+  }
+}
+
+/// In the same two steps.
 void run_arg_max_row(const graph::Window window, const Plane input, int y, Pixels<float> output,
                      Extent extent, float* scratch) {
   const graph::Taps rows = window.y.taps_inside(y, input.height);
@@ -122,12 +149,18 @@ HWY_AFTER_NAMESPACE();
 namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_pool_row);
+HWY_EXPORT(run_wide_max_row);
 HWY_EXPORT(run_arg_max_row);
 HWY_EXPORT(run_add_pool_gradient);
 
 void pool_row(const graph::Pool& pool, const Plane& input, int y, Pixels<float> output,
               Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_pool_row)(pool, input, y, output, extent);
+}
+
+void wide_max_row(const graph::Window& window, const Plane& input, int y, Pixels<float> output,
+                  Extent extent, float* scratch) {
+  HWY_DYNAMIC_DISPATCH(run_wide_max_row)(window, input, y, output, extent, scratch);
 }
 
 void arg_max_row(const graph::Window& window, const Plane& input, int y, Pixels<float> output,

@@ -9,6 +9,10 @@ namespace gloam::backends::cpu::simd {
 void pool_row(const graph::Pool& pool, const Plane& input, int y, Pixels<float> output,
               Extent extent);
 
+/// The same for a maximum whose windows overlap much. The scratch holds a row of the input.
+void wide_max_row(const graph::Window& window, const Plane& input, int y, Pixels<float> output,
+                  Extent extent, float* scratch);
+
 /// Row `y` of an ArgMax. The scratch holds two rows of the input.
 void arg_max_row(const graph::Window& window, const Plane& input, int y, Pixels<float> output,
                  Extent extent, float* scratch);
