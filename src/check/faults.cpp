@@ -14,8 +14,8 @@ void Faults::add(std::string_view errors) {
   }
 }
 
-void Faults::throw_if_any() const {
-  if (!empty()) fail("{}", fmt::join(errors_, "\n"));
+Error Faults::as_error() const {
+  return Error(fmt::format("{}", fmt::join(errors_, "\n")));
 }
 
 }  // namespace gloam::check

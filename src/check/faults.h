@@ -32,8 +32,8 @@ class Faults {
   bool empty() const { return errors_.empty(); }
   std::span<const std::string> errors() const { return errors_; }
 
-  /// One Error, with a line for each.
-  void throw_if_any() const;
+  /// With a line for each.
+  Error as_error() const;
 
  private:
   std::vector<std::string> errors_;

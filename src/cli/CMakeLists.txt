@@ -2,26 +2,18 @@ gloam_require(libcli11-dev PACKAGE CLI11 CONFIG)
 gloam_require(nlohmann-json3-dev PACKAGE nlohmann_json)
 
 add_executable(gloam
-  bench.cpp classify.cpp command_line.cpp console.cpp darknet_report.cpp detect.cpp devices.cpp forward.cpp
-  image_paths.cpp image_run.cpp info.cpp json.cpp main.cpp model_arguments.cpp npy.cpp
-  profiler.cpp random_batch.cpp step.cpp
-  classifier.cpp rnn.cpp
-  calc_anchors.cpp dataset_run.cpp detector_map.cpp detector_recall.cpp detector_valid.cpp
-  result_files.cpp
-  partial.cpp stop_signals.cpp training_arguments.cpp training_bar.cpp training_display.cpp
-  training_log.cpp detector_train.cpp
-  compare.cpp gradcheck.cpp specimen_arguments.cpp trace.cpp visualize.cpp
-  export.cpp check.cpp
-  command_table.cpp dispatch.cpp completion.cpp file_order.cpp version.cpp
-  built_in_sets.cpp classifier_list.cpp label_saver.cpp layer_timer.cpp speed.cpp weights_commands.cpp
-  weights_output.cpp wording.cpp
-  chart_stream.cpp demo.cpp video_outputs.cpp video_run.cpp video_settings.cpp
-  rank_arguments.cpp
-  )
-target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_link_libraries(gloam PRIVATE gloam_export)
-target_sources(gloam PRIVATE init.cpp)
-target_link_libraries(gloam PRIVATE gloam_project)
+  bench.cpp built_in_sets.cpp calc_anchors.cpp chart_stream.cpp check.cpp classifier.cpp
+  classifier_list.cpp classify.cpp command_line.cpp command_table.cpp compare.cpp completion.cpp
+  console.cpp darknet_report.cpp dataset_run.cpp demo.cpp detect.cpp detector_map.cpp
+  detector_recall.cpp detector_train.cpp detector_valid.cpp devices.cpp dispatch.cpp export.cpp
+  file_order.cpp forward.cpp gradcheck.cpp image_paths.cpp image_run.cpp info.cpp init.cpp json.cpp
+  label_saver.cpp layer_timer.cpp main.cpp model_arguments.cpp npy.cpp partial.cpp profiler.cpp
+  random_batch.cpp rank_arguments.cpp result_files.cpp rnn.cpp specimen_arguments.cpp speed.cpp
+  step.cpp stop_signals.cpp trace.cpp training_arguments.cpp training_bar.cpp training_display.cpp
+  training_log.cpp version.cpp video_outputs.cpp video_run.cpp video_settings.cpp visualize.cpp
+  weights_commands.cpp weights_output.cpp wording.cpp)
+target_link_libraries(gloam PRIVATE gloam_api gloam_debug gloam_eval gloam_export gloam_project
+                                    CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

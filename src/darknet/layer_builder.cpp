@@ -83,6 +83,7 @@ void LayerBuilder::add_layer() {
 }
 
 void LayerBuilder::add_stand_in(const Shape& output) {
+  first_nodes_.resize(index() + 1, network_.graph.size());
   const Value value = network_.graph.add(graph::Constant{output, {0}}, {}, index());
   stand_ins_.push_back(index());
   summary_.clear();

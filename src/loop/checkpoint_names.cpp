@@ -26,8 +26,8 @@ CheckpointNames::CheckpointNames(std::filesystem::path stem, const Run& run,
                                  const darknet::Section& data)
     : stem_(std::move(stem)),
       run_(run),
-      numbered_period_(data.integer(period_keys[0], usual_numbered_period(run), darknet::positive)),
-      rolling_period_(data.integer(period_keys[1], usual_rolling_period(run), darknet::positive)) {}
+      numbered_period_(data.integer("saveweights", usual_numbered_period(run), darknet::positive)),
+      rolling_period_(data.integer("savelast", usual_rolling_period(run), darknet::positive)) {}
 
 std::optional<std::filesystem::path> CheckpointNames::numbered(std::int64_t iteration) const {
   std::int64_t number = iteration;

@@ -31,9 +31,6 @@ class CheckpointNames {
     std::int64_t epoch = 1;
   };
 
-  /// In a .data file: how often one is kept, and how often the rolling one is replaced.
-  static constexpr std::string_view period_keys[] = {"saveweights", "savelast"};
-
   /// `stem` is the folder and the base name. Throws Error if the .data file's `saveweights` or
   /// `savelast` is wrong.
   CheckpointNames(std::filesystem::path stem, const Run& run, const darknet::Section& data);

@@ -1,19 +1,17 @@
 #include "loop/start.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <random>
 
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "check/data_set.h"
+#include "check/training.h"
+#include "check/weights.h"
 #include "darknet/data_file.h"
 #include "darknet/edited_section.h"
 #include "loop/checkpoint.h"
 #include "loop/checkpoint_names.h"
 #include "loop/facts.h"
-#include "train/refusals.h"
-#include "train/schedule.h"
+#include "runtime/settings.h"
 
 namespace gloam::loop {
 namespace {
@@ -31,59 +29,92 @@ darknet::Section read_settings_data(const Settings& settings, Warnings& warnings
   return data;
 }
 
+Dialect dialect_to_train(const Settings& settings, const std::optional<RunState>& state) {
+  return state && settings.dialect == Dialect::automatic ? state->dialect : settings.dialect;
+}
+
 }  // namespace
+
+/// The files that say what else to read, and how.
+struct Start::Recipe {
+  darknet::Section data;
+  darknet::Cfg cfg;
+  train::Batching batching;
+  std::optional<RunState> state;
+};
+
+Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& warnings) {
+  check::Faults faults;
+  std::optional<darknet::Section> data;
+  faults.attempt([&] { data = read_settings_data(settings, warnings); });
+  std::optional<RunState> state;
+  std::optional<int> revision;
+  if (!settings.weights.empty()) revision = check::check_weights_header(settings.weights, faults);
+  if (revision && !settings.clear) faults.attempt([&] { state = find_state(settings.weights); });
+  const Dialect dialect = dialect_to_train(settings, state);
+
+  std::optional<check::Draft> draft;
+  faults.attempt([&] { draft.emplace(settings.cfg, dialect, revision, faults, warnings); });
+  train::Batching batching;
+  if (draft) {
+    check::check_training_options(*draft, faults);
+    // Only Darknet's classifiers take no max_batches for no end.
+    batching = check::check_trainable(*draft, kind != Kind::classifier, faults, warnings);
+  }
+  if (data && draft && faults.empty()) return {*data, draft->model().cfg, batching, state};
+
+  // There will be no run, but the user should learn now what else is wrong.
+  if (revision && draft && draft->is_whole()) {
+    faults.attempt([&] {
+      darknet::Model model = load_to_train(
+          draft->model().cfg, darknet::WeightsFile(settings.weights), dialect, 0, warnings);
+      if (!settings.clear) check::require_iterations_left(model, batching, settings.weights);
+    });
+  }
+  if (data) check::check_backups(*data, settings.backup_folder, settings.group->leads(), faults);
+  if (data && kind != Kind::text) {
+    check::check_data_set(*data, draft ? &*draft : nullptr,
+                          runtime::thread_count(settings.run.threads), faults, warnings);
+  }
+  warnings.summarize();
+  throw faults.as_error();
+}
 
 Start::Start(const Settings& settings, const TaskMaker& maker, const Observer& observer,
              Warnings& warnings)
-    : data(read_settings_data(settings, warnings)),
-      model{darknet::read_cfg(settings.cfg, warnings)},
-      batching(train::read_batching(model.cfg.net, warnings)),
-      last_iteration(model.cfg.net.integer("max_batches", 0, darknet::not_negative)) {
-  std::vector<std::string> problems;
-  const auto check = [&](const auto& action) {
-    try {
-      action();
-    } catch (const Error& error) {
-      if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
-    }
-  };
+    : Start(read_recipe(settings, maker.kind, warnings), settings, maker, observer, warnings) {}
 
-  if (!settings.weights.empty() && !settings.clear) {
-    check([&] { state = find_state(settings.weights); });
-  }
+Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
+             const Observer& observer, Warnings& warnings)
+    : data(std::move(recipe.data)),
+      model{std::move(recipe.cfg)},
+      batching(recipe.batching),
+      last_iteration(model.cfg.net.integer("max_batches", 0, darknet::not_negative)),
+      state(std::move(recipe.state)) {
   ranks::Group& group = *settings.group;
   const std::uint64_t random = random_seed(group);
   seed = settings.seed.value_or(state ? state->seed : random);
-  check([&] { load_weights(settings, warnings); });
-  if (problems.empty()) check([&] { check_state(settings, warnings); });
-  // The labels can be checked without the weights, but not without the layers.
-  if (model.network.layers.empty()) {
+  check::Faults faults;
+  if (faults.attempt([&] { load_weights(settings, warnings); })) {
+    faults.attempt([&] { check_state(settings, warnings); });
+    faults.attempt([&] { check::require_iterations_left(model, batching, settings.weights); });
+  } else {
+    // The labels can be checked without the weights, but not without the layers.
     Warnings repeated;
-    check([&] { model = load_structure(model.cfg, settings.dialect, repeated); });
+    faults.attempt([&] { model = load_structure(model.cfg, settings.dialect, repeated); });
   }
-  check([&] { train::refuse_unsupported_training(model.cfg, batching); });
-  check([&] { train::require_subdivisions_for(group.size(), batching, model.cfg.net); });
-  check([&] { train::read_schedule(model.cfg.net); });
-  check([&] { check_length(settings, maker.kind, warnings); });
-  check([&] {
-    const bool is_given = !settings.backup_folder.empty();
-    backup_folder = is_given ? settings.backup_folder : data.folder("backup").value_or("backup");
-    if (!group.leads()) return;
-    require_writable_folder(backup_folder, is_given ? Location{} : data.where("backup"));
-  });
-  for (const std::string_view key : CheckpointNames::period_keys) {
-    check([&] { data.integer(key, 1, darknet::positive); });
-  }
+  faults.attempt([&] { train::require_subdivisions_for(group.size(), batching, model.cfg.net); });
+  backup_folder = check::check_backups(data, settings.backup_folder, group.leads(), faults);
   if (!model.network.layers.empty()) {
     const auto wants_to_stop = [&observer] { return observer.wants_to_stop(); };
-    check([&] {
+    faults.attempt([&] {
       task =
           maker.make({model, data, batching, seed, settings.run, warnings, wants_to_stop, group});
     });
   }
-  if (!problems.empty()) {
+  if (!faults.empty()) {
     warnings.summarize();
-    fail("{}", fmt::join(problems, "\n"));
+    throw faults.as_error();
   }
   if (group.size() > 1) confirm_with_ranks(settings);
   if (state && state->training_fingerprint != task.fingerprint) {
@@ -120,9 +151,8 @@ void Start::load_weights(const Settings& settings, Warnings& warnings) {
     model.parameters = parameters_to_train(model, seed);
     return;
   }
-  const bool keeps_dialect = state && settings.dialect == Dialect::automatic;
   model = load_to_train(model.cfg, darknet::WeightsFile(settings.weights),
-                        keeps_dialect ? state->dialect : settings.dialect, seed, warnings);
+                        dialect_to_train(settings, state), seed, warnings);
   if (settings.clear) model.seen = 0;
 }
 
@@ -159,35 +189,6 @@ void Start::check_state(const Settings& settings, Warnings& warnings) {
   if (state && seed != state->seed) {
     warnings.add({file}, "this run had the seed {}, so with the seed {} it will go on differently",
                  state->seed, seed);
-  }
-}
-
-void Start::check_length(const Settings& settings, Kind kind, Warnings& warnings) const {
-  const darknet::Section& net = model.cfg.net;
-  if (batching.batch() == 1) {
-    warnings.add(net.where("batch"),
-                 "batch=1 is likely the setting for testing, and training is likely to diverge; "
-                 "set a batch such as 64, with subdivisions to make it fit");
-  }
-  if (last_iteration == 0) {
-    // Only Darknet's classifiers take that for no end.
-    if (kind == Kind::classifier) return;
-    fail_at(net.where("max_batches"),
-            "[net] needs max_batches, the number of iterations to train, such as max_batches=2000");
-  }
-  const darknet::Option* const policy = net.find("policy");
-  for (const double step : net.numbers("steps")) {
-    if (!policy || policy->value != "steps" || step <= last_iteration) continue;
-    warnings.add(net.where("steps"),
-                 "the step at {} lies past max_batches={}, so the rate never changes there; steps "
-                 "are usually at 80% and 90% of it",
-                 step, last_iteration);
-  }
-  if (std::cmp_greater_equal(model.seen / batching.batch(), last_iteration)) {
-    fail_at({settings.weights.string()},
-            "these weights are at iteration {}, and {} has max_batches={}, so nothing is left to "
-            "train; use -clear to count from 0, or raise max_batches",
-            model.seen / batching.batch(), to_string(net.where("max_batches")), last_iteration);
   }
 }
 

@@ -14,7 +14,7 @@ namespace gloam::loop {
 /// All of a run's files, read and checked. Nothing has been written yet.
 class Start {
  public:
-  /// Throws one Error with all the problems that can be found in one go. In a group, it also
+  /// Throws one Error with all the problems that `gloam check` would find. In a group, it also
   /// makes sure that all ranks have the same files.
   Start(const Settings& settings, const TaskMaker& maker, const Observer& observer,
         Warnings& warnings);
@@ -36,9 +36,14 @@ class Start {
   std::filesystem::path backup_folder;
 
  private:
+  struct Recipe;
+
+  static Recipe read_recipe(const Settings& settings, Kind kind, Warnings& warnings);
+  Start(Recipe recipe, const Settings& settings, const TaskMaker& maker, const Observer& observer,
+        Warnings& warnings);
+
   void load_weights(const Settings& settings, Warnings& warnings);
   void check_state(const Settings& settings, Warnings& warnings);
-  void check_length(const Settings& settings, Kind kind, Warnings& warnings) const;
   void confirm_with_ranks(const Settings& settings) const;
 };
 

@@ -236,6 +236,17 @@ def test_the_problems_of_all_files_come_in_one_go(gloam, check):
     assert text.stderr.count("error: ") == len(errors)
 
 
+def test_training_finds_the_same_errors_before_it_starts(gloam):
+    spoil_everything()
+
+    def errors(*command):
+        lines = gloam(*command, *FILES, status=1).stderr.splitlines()
+        return sorted(line for line in lines if line.startswith("error: "))
+
+    assert errors("detector", "train") == errors("check", "--no_sheet")
+    assert not list(Path().glob("backup/*"))
+
+
 def test_a_file_that_cannot_be_read_hides_nothing_else(check):
     Path("d.weights").write_text("<!DOCTYPE html>")
     Path("d.names").unlink()

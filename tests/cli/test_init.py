@@ -334,17 +334,10 @@ def test_fractions_in_place_of_pixels(gloam):
     assert "every box is in fractions" in refusal(gloam, SET)
 
 
-def test_limits(gloam):
+def test_yaml_that_is_nested_without_end(gloam):
     layouts.roboflow_yolo(SET, PHOTOS, NAMES)
-    write(SET / "data.yaml", "#" * (1 << 20) + "\n")
-    assert "limit of 1 MiB" in refusal(gloam, SET)
-    write(SET / "data.yaml", f"a: &a [{'x' * 100_000}]\nnames: [{'*a,' * 1000}]\n")
-    assert "aliases expand past the limit" in refusal(gloam, SET)
     write(SET / "data.yaml", "names: " + "[" * 100_000)
     assert "this is not YAML" in refusal(gloam, SET)
-    layouts.labelimg_voc(Path("voc"), PHOTOS, NAMES)
-    write(Path("voc/p00.xml"), "<annotation>" + " " * (16 << 20))
-    assert "limit of 16 MiB" in refusal(gloam, "voc")
 
 
 def test_folders_that_are_no_data_set(gloam):

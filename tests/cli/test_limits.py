@@ -149,6 +149,24 @@ PAST = {
     "An ONNX file, and the weights file that it is made from": [
         (f"export {MODEL} --output x.onnx", {"m.weights": sparse(2 * GIB, HEADER)}, "of 2 GiB")
     ],
+    "GPUs in `-gpus`": [
+        (f"{MAP} -gpus {','.join(map(str, range(17)))}", {}, "up to 16"),
+    ],
+    "For `gloam init`, a `data.yaml`": [
+        ("init . --output out", {"data.yaml": "#" * (1 << 20) + "\n"}, "limit of 1 MiB"),
+        (
+            "init . --output out",
+            {"data.yaml": f"a: &a [{'x' * 100_000}]\nnames: [{'*a,' * 1000}]\n"},
+            "aliases expand past the limit of 64 MiB",
+        ),
+    ],
+    "For `gloam init`, a Pascal VOC file": [
+        (
+            "init . --layout voc --output out",
+            {"a.xml": "<annotation>" + " " * (16 << 20)},
+            "limit of 16 MiB",
+        )
+    ],
     "Threads": [(f"detect {MODEL} a.ppm --threads 1025", {}, "limit of 1024")],
     "Memory for weights and tensors": [
         (
@@ -198,7 +216,7 @@ def test_input_past_a_limit_is_refused(gloam, model, cap, command, files, messag
     write(files)
     words, _, source = command.partition(" < ")
     with Path(source or os.devnull).open("rb") as stdin:
-        status = 2 if "calc_anchors" in command or "-points" in command else 1
+        status = 2 if re.search("calc_anchors|-points|-gpus", command) else 1
         done = gloam(*words.split(" "), status=status, stdin=stdin, preexec_fn=cap)
     assert re.search(message, done.stderr), done.stderr
 
