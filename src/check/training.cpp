@@ -34,7 +34,7 @@ int max_batches(const darknet::Section& net) {
 void warn_of_late_steps(const darknet::Section& net, Warnings& warnings) {
   const darknet::Option* const policy = net.find("policy");
   if (!policy || policy->value != "steps" || max_batches(net) == 0) return;
-  for (const int step : net.integers("steps")) {
+  for (const double step : net.numbers("steps")) {
     if (step <= max_batches(net)) continue;
     warnings.add(net.where("steps"),
                  "the step at {} lies past max_batches={}, so the rate never changes there; steps "

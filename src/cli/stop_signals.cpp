@@ -1,5 +1,7 @@
 #include "cli/stop_signals.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -15,9 +17,21 @@ namespace {
 std::atomic<int> first_signal = 0;
 std::atomic<std::int64_t> first_signal_milliseconds = 0;
 std::string_view stop_note;
+StopSignals::StalledOutput stalled_output;
 
 /// `timeout` sends one signal twice, to the process and to its group. No finger is this quick.
 constexpr std::int64_t echo_milliseconds = 50;
+
+/// A write that was waiting is then restarted, and ends at once.
+void abandon_stalled_output() {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    pollfd writable{.fd = stream, .events = POLLOUT};
+    if (poll(&writable, 1, 0) != 0) continue;
+    const int nowhere = open("/dev/null", O_WRONLY);
+    dup2(nowhere, stream);
+    close(nowhere);
+  }
+}
 
 void note_signal(int number) {
   timespec time{};
@@ -26,6 +40,9 @@ void note_signal(int number) {
   if (std::int64_t none = 0; first_signal_milliseconds.compare_exchange_strong(none, now)) {
     first_signal = number;
     const int callers_error = errno;
+    if (number == SIGTERM && stalled_output == StopSignals::StalledOutput::abandon) {
+      abandon_stalled_output();
+    }
     [[maybe_unused]] const ssize_t written =
         write(STDERR_FILENO, stop_note.data(), stop_note.size());
     errno = callers_error;
@@ -37,8 +54,9 @@ void note_signal(int number) {
 
 }  // namespace
 
-StopSignals::StopSignals(std::string_view note) {
+StopSignals::StopSignals(std::string_view note, StalledOutput stalled) {
   stop_note = note;
+  stalled_output = stalled;
   struct sigaction action{};
   action.sa_handler = note_signal;
   // The second must get through even while the first one's note waits for a full pipe.

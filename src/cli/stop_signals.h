@@ -9,10 +9,12 @@ namespace gloam::cli {
 /// second Ctrl-C ends the process at once. SIGTERM does not, since supervisors often repeat it.
 class StopSignals {
  public:
+  /// What SIGTERM does to stdout or stderr if nobody is reading it. SIGKILL may soon follow, and
+  /// mpirun reads nothing in between.
+  enum class StalledOutput { await, abandon };
+
   /// `note` is printed at the first signal, and must be a literal.
-  explicit StopSignals(
-      std::string_view note =
-          "\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n");
+  explicit StopSignals(std::string_view note, StalledOutput stalled = StalledOutput::await);
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();

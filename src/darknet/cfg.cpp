@@ -15,7 +15,7 @@ namespace {
 /// Darknet's comments start with #, or at the start of a line with a semicolon. It also ignores
 /// what follows a number, so people write other languages' comments there.
 std::string_view without_comment(std::string_view line) {
-  if (line.starts_with(';')) return {};
+  if (line.starts_with(';') || line.starts_with("//")) return {};
   line = line.substr(0, line.find('#'));
   for (const std::string_view start : {" ;", "\t;", " //", "\t//"}) {
     line = line.substr(0, line.find(start));

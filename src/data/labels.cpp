@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::size_t boxes_per_file = 100'000;
 
+/// The last decimal that labelling tools write. The losses overflow on a box that is far smaller.
+constexpr float least_side = 1e-6F;
+
 /// Class, x, y, width and height.
 using LabelNumbers = std::array<double, 5>;
 
@@ -83,13 +86,13 @@ std::optional<Object> to_object(const LabelNumbers& numbers, const LabelRules& r
   if (rules.allows_class_only && numbers[1] == 0 && numbers[2] == 0) {
     return Object{.class_id = class_id, .is_class_only = true};
   }
-  if (static_cast<float>(std::min(numbers[3], numbers[4])) <= 0) {
+  if (static_cast<float>(std::min(numbers[3], numbers[4])) < least_side) {
     warnings.add(where, "skipping a box with no area; correct its width and height, or remove it");
     return std::nullopt;
   }
   const auto [x, width] = clip_to_image(numbers[1], numbers[3]);
   const auto [y, height] = clip_to_image(numbers[2], numbers[4]);
-  if (width > 0 && height > 0) return Object{{x, y, width, height}, class_id};
+  if (std::min(width, height) >= least_side) return Object{{x, y, width, height}, class_id};
   warnings.add(where, "skipping a box that lies outside the image; x and y must be from 0 to 1");
   return std::nullopt;
 }

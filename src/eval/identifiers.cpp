@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/printable.h"
 #include "base/text.h"
 #include "media/label_text.h"
 
@@ -50,8 +51,9 @@ std::vector<std::string> image_words(std::span<const Scene> scenes, Warnings& wa
   const auto words_by = [&](const auto& rule) {
     std::vector<std::string> words;
     for (const Scene& scene : scenes) {
-      words.push_back(rule(scene));
-      std::ranges::replace_if(words.back(), [](unsigned char byte) { return byte <= ' '; }, '_');
+      std::string word = rule(scene);
+      std::ranges::replace_if(word, [](unsigned char byte) { return byte <= ' '; }, '_');
+      words.push_back(printable(word));
     }
     return words;
   };

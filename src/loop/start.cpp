@@ -41,6 +41,8 @@ struct Start::Recipe {
   darknet::Cfg cfg;
   train::Batching batching;
   std::optional<RunState> state;
+  /// If there are any, the cfg lacks the lines at fault.
+  check::Faults faults;
 };
 
 Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& warnings) {
@@ -61,16 +63,12 @@ Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& 
     // Only Darknet's classifiers take no max_batches for no end.
     batching = check::check_trainable(*draft, kind != Kind::classifier, faults, warnings);
   }
-  if (data && draft && faults.empty()) return {*data, draft->model().cfg, batching, state};
-
-  // There will be no run, but the user should learn now what else is wrong.
-  if (revision && draft && draft->is_whole()) {
-    faults.attempt([&] {
-      darknet::Model model = load_to_train(
-          draft->model().cfg, darknet::WeightsFile(settings.weights), dialect, 0, warnings);
-      if (!settings.clear) check::require_iterations_left(model, batching, settings.weights);
-    });
+  if (data && draft && draft->is_whole()) {
+    return {*data, draft->model().cfg, batching, state, faults};
   }
+
+  // No task can be made, but the user should learn now what else is wrong.
+  if (revision) check::check_weights_alone(settings.weights, faults);
   if (data) check::check_backups(*data, settings.backup_folder, settings.group->leads(), faults);
   if (data && kind != Kind::text) {
     check::check_data_set(*data, draft ? &*draft : nullptr,
@@ -94,7 +92,7 @@ Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
   ranks::Group& group = *settings.group;
   const std::uint64_t random = random_seed(group);
   seed = settings.seed.value_or(state ? state->seed : random);
-  check::Faults faults;
+  check::Faults& faults = recipe.faults;
   if (faults.attempt([&] { load_weights(settings, warnings); })) {
     faults.attempt([&] { check_state(settings, warnings); });
     faults.attempt([&] { check::require_iterations_left(model, batching, settings.weights); });

@@ -243,7 +243,7 @@ def test_training_finds_the_same_errors_before_it_starts(gloam):
         lines = gloam(*command, *FILES, status=1).stderr.splitlines()
         return sorted(line for line in lines if line.startswith("error: "))
 
-    assert errors("detector", "train") == errors("check", "--no_sheet")
+    assert errors("detector", "train", "-map") == errors("check", "--no_sheet")
     assert not list(Path().glob("backup/*"))
 
 

@@ -36,7 +36,7 @@ def test_no_input_is_overwritten(gloam, model, name):
 
 def test_mistakes_are_explained(gloam, model):
     assert "--output is required" in gloam("export", *model, status=2).stderr
-    swapped = gloam("export", *reversed(model), "--output", "m.onnx", status=2)
+    swapped = gloam("export", *reversed(model), "--output", "m.onnx")
     assert "m.cfg m.weights" in swapped.stderr
     assert "/dev/full" in gloam("export", *model, "--output", "/dev/full", status=1).stderr
 

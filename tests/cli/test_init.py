@@ -295,7 +295,7 @@ def test_a_names_file_gives_the_order(gloam):
 TRAIN_JSON = "train/_annotations.coco.json"
 MISTAKES = [
     (layouts.darknet, "obj/p00.txt", r"^\d", "2", "p00.txt:1: the class is 2"),
-    (layouts.darknet, "obj/p00.txt", r" 0\.", " 90.", "p00.txt:1: 90."),
+    (layouts.darknet, "obj/p00.txt", r" 0\.\d+\n", " 90\n", "p00.txt:1: 90 is not from 0 to 1"),
     (layouts.roboflow_yolo, "data.yaml", "nc: 2", "nc: 3", "data.yaml:5: nc is 3, but line 6"),
     (layouts.roboflow_yolo, "data.yaml", "nc: 2", "nc: 1e9", "data.yaml:5: nc is '1e9'"),
     (layouts.roboflow_yolo, "data.yaml", "nc: 2", "nc: 2: 3", "data.yaml:5: this is not YAML"),

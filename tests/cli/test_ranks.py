@@ -55,9 +55,10 @@ batch_normalize=1
 [avgpool]
 [softmax]
 """
+# With a batch norm over two samples, any change of rounding grows tenfold in an iteration.
 RNN = """[net]
 inputs=256
-batch=6
+batch=24
 subdivisions=3
 time_steps=4
 learning_rate=0.1
@@ -99,7 +100,8 @@ def write_files(folder, iterations=10):
         (folder / f"{name}.ppm").write_bytes(b"P6 20 20 255\n" + draws.randbytes(20 * 20 * 3))
         (folder / f"{name}.txt").write_text(f"0 0.5 0.5 0.{image + 3} 0.5\n")
     (folder / "all.txt").write_text("".join(f"{name}.ppm\n" for name in names))
-    (folder / "d.data").write_text("train=all.txt\nvalid=all.txt\nsavelast=10\n")
+    (folder / "d.names").write_text("thing\n")
+    (folder / "d.data").write_text("train=all.txt\nvalid=all.txt\nnames=d.names\nsavelast=10\n")
     (folder / "d.cfg").write_text(CFG.format(iterations=iterations))
 
 

@@ -320,12 +320,12 @@ def test_the_time_limit_counts_from_the_first_frame():
     assert frames_printed() > 0
 
 
-def test_a_published_model_finds_the_cars(gloam, data):
+def test_a_published_model_finds_the_people(gloam, data):
     model = data / "models/yolo-fastest-1.1/yolo-fastest-1.1"
-    video = data / "video/car-detection.mp4"
+    video = data / "video/one-by-one-person-detection.mp4"
     cfg, weights = f"{model}.cfg", f"{model}.weights"
     done = gloam("detect", cfg, weights, video, "-s", "19", "--json", "--no_pictures")
     frames = json.loads(done.stdout)
-    assert [frame["frame"] for frame in frames] == list(range(1, 378, 20))
-    assert any(found["name"] == "car" for frame in frames for found in frame["objects"])
+    assert [frame["frame"] for frame in frames] == list(range(1, 1395, 20))
+    assert any(found["name"] == "person" for frame in frames for found in frame["objects"])
     assert "warning" not in done.stderr

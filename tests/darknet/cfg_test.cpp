@@ -79,7 +79,7 @@ TEST_F(CfgFile, ErrorsNameTheLineAndTheFix) {
       {"[net] policy=stepz [avg]", "t.cfg:2: policy=stepz is unknown"},
       {"[net] learning_rate=0,001 [avg]", "t.cfg:2: learning_rate=0,001 is not a number"},
       {"[net] [yolo] anchors=1,2\t3,4", "is a comma missing"},
-      {"[net] [yolo] anchors=1,,2", "t.cfg:3: anchors=1,,2 has '' where a number is needed"},
+      {"[net] [yolo] anchors=1,,2", "t.cfg:3: anchors=1,,2 has a comma with no number before it"},
       {"", "looks like an empty file, not a cfg file"},
       {"classes=2 names=a.names", "looks like a .data file, not a cfg file"},
       {"cat dog", "looks like a names file"}};

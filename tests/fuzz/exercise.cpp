@@ -5,6 +5,7 @@
 #include "backends/cpu/backend.h"
 #include "data/classifier_augmentation.h"
 #include "data/detector_augmentation.h"
+#include "data/labels.h"
 #include "data/multi_scale.h"
 #include "graph/passes.h"
 #include "runtime/runner.h"
@@ -72,10 +73,10 @@ void read_augmentation(const darknet::Model& model, const train::Batching& batch
 }
 
 /// What the labels of a detector would give: in each image, a box in the middle and one at an edge.
-std::vector<std::vector<data::Object>> boxes_for(const darknet::Network& network) {
+std::vector<std::vector<data::Object>> boxes_for(const darknet::Model& model, int images) {
   std::vector<data::Object> two{{{0.5F, 0.5F, 0.4F, 0.3F}}, {{0.99F, 0.01F, 0.02F, 0.02F}}};
-  two.back().class_id = network.heads.empty() ? 0 : network.classes() - 1;
-  return {static_cast<std::size_t>(network.input_shape().n), two};
+  two.back().class_id = model.network.heads.empty() ? 0 : data::label_rules(model).classes - 1;
+  return {static_cast<std::size_t>(images), two};
 }
 
 void take_step(const darknet::Model& model, const train::Batching& batching,
@@ -87,7 +88,7 @@ void take_step(const darknet::Model& model, const train::Batching& batching,
     if (loss->site().needs != train::Loss::Needs::targets) continue;
     targets = noise(network.graph[loss->site().input].shape.size());
   }
-  const auto objects = boxes_for(network);
+  const auto objects = boxes_for(model, network.input_shape().n);
   for (int pass = 0; pass < batching.subdivisions; ++pass) {
     trainer.set_input(noise(network.input_shape().size()));
     trainer.accumulate({objects, targets});

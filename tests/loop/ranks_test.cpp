@@ -229,7 +229,7 @@ TEST(Ranks, EndWithTheMessageOfAnyThatFails) {
 
 TEST(Ranks, NeedASubdivisionEach) {
   EXPECT_THAT(Cluster(6, shared_cfg()).train(),
-              ContainsRegex("t.cfg:6: each of the 6 ranks .* set subdivisions=10, or use no more "
+              ContainsRegex("t.cfg:7: each of the 6 ranks .* set subdivisions=10, or use no more "
                             "than 5"));
   EXPECT_THAT(Cluster(3, shared_cfg("batch=2 subdivisions=1")).train(),
               HasSubstr("set a batch that 3 divides, and subdivisions=3"));

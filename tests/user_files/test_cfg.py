@@ -210,14 +210,14 @@ def test_a_network_that_does_not_fit_in_memory(user):
 
 def test_a_loss_that_is_not_finite(user):
     before = user.works("train")
-    user.files["weights"] = "backup/m_last.weights"
+    user.files["weights"] = "backup/m_final.weights"
     user.edit("m.cfg", "max_batches=2", "max_batches=50")
     user.edit("m.cfg", "learning_rate=0.001", "learning_rate=1e30")
     outcome = user.run("train")
     assert outcome.failed
     assert re.search(r"diverged at iteration \d+", outcome.messages)
     assert "a learning_rate that is too high" in outcome.messages
-    assert Path("backup/m_last.weights").read_bytes() == before
+    assert Path("backup/m_final.weights").read_bytes() == before
 
 
 @pytest.mark.parametrize("dialect", ["alexeyab", "pjreddie"])

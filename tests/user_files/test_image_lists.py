@@ -100,7 +100,7 @@ def test_a_label_file_in_both_places(user):
 def as_classifier(user, paths):
     """The images, in order, get these paths."""
     layers = "[connected]\noutput=2\nactivation=linear\n[softmax]\n"
-    user.write("m.cfg", Path("m.cfg").read_text().split("\n\n")[0] + "\nflip=1\n" + layers)
+    user.write("m.cfg", Path("m.cfg").read_text().split("\n\n")[0] + "\n\n" + layers)
     user.write("m.data", "train=list.txt\nlabels=m.names\n")
     user.write("list.txt", "\n".join(paths))
     for index, path in enumerate(paths):

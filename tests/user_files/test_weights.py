@@ -127,16 +127,17 @@ def test_weights_at_or_past_max_batches(user, iteration):
 
 
 def resume(user, max_batches):
-    user.files["weights"] = "backup/m_last.weights"
+    user.files["weights"] = "backup/m_final.weights"
     user.edit("m.cfg", "max_batches=2", f"max_batches={max_batches}")
 
 
 def test_resuming_keeps_the_best_and_the_history(user):
+    for index in range(3):  # too small to be found, so that no score is better than the first
+        user.write(f"images/{index}.txt", "0 0.3 0.3 0.01 0.01\n")
     user.works("train -map")
     best = Path("backup/m_best.weights").read_bytes()
     history = Path("chart.csv").read_text() if user.way == "command" else None
     resume(user, 4)
-    user.edit("m.cfg", "learning_rate=0.001", "learning_rate=1e-9")  # so the score is the same
     assert user.works("train -map") != best
     assert Path("backup/m_best.weights").read_bytes() == best
     if history:
@@ -156,5 +157,5 @@ def test_a_full_disk_while_saving(user):
     outcome = user.run("train")
     assert outcome.failed
     assert re.search("error: cannot write backup/.*: File too large", outcome.messages)
-    assert "the last good checkpoint is backup/m_last.weights" in outcome.messages
+    assert "the last good checkpoint is backup/m_final.weights" in outcome.messages
     assert {path: path.read_bytes() for path in Path("backup").iterdir()} == before
