@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times the raccoon recipe on one rank of one core, and on several such ranks under mpirun.
 
-The exit status is 1 if each added rank is worth less than 70% of the first. README.md has the method.
+The exit status is 1 if each added rank is worth less than 70% of the first.
+README.md has the method.
 """
 
 import argparse

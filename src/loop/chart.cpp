@@ -21,8 +21,8 @@ void write_csv(const std::filesystem::path& path, std::span<const Record> histor
   };
   std::string text = "iteration,loss,average_loss,rate,validation_loss,score\n";
   for (const Record& row : history) {
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{}\n", row.iteration, row.loss,
-                   row.average_loss, row.rate, cell(row.validation_loss), cell(row.score));
+    text += fmt::format("{},{},{},{},{},{}\n", row.iteration, row.loss, row.average_loss, row.rate,
+                        cell(row.validation_loss), cell(row.score));
   }
   write_whole_file(path, text);
 }

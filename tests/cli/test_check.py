@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import random
 import shutil
 import struct
@@ -125,7 +124,7 @@ def messages(report):
 
 
 def test_sound_files_pass_in_any_order_and_by_any_name(gloam, check):
-    before = sorted(os.listdir())
+    before = sorted(Path().iterdir())
     report = check(*FILES)
     assert (report["version"], report["problems"]) == (1, [])
     assert report["data_set"] == {
@@ -140,7 +139,7 @@ def test_sound_files_pass_in_any_order_and_by_any_name(gloam, check):
         "shared_images": 0,
         "contact_sheet": None,
     }
-    assert sorted(os.listdir()) == before
+    assert sorted(Path().iterdir()) == before
     for name in FILES:
         assert check(name)["problems"] == []
         shutil.copy(name, f"{name}.old")

@@ -113,7 +113,7 @@ def labels_of(image):
 
 
 def values(key):
-    return re.findall(rf"^{key} *= *([^#\n]*[^# \n])", (MADE / "set.cfg").read_text(), re.M)
+    return re.findall(rf"^{key} *= *([^#\n]*[^# \n])", (MADE / "set.cfg").read_text(), re.MULTILINE)
 
 
 def files_in(folder):

@@ -91,7 +91,9 @@ PAST = {
         ("trace r.cfg --steps 10001", {}, "1 to 10000 time steps"),
     ],
     "Operations in a network": [
-        cfg("[net]\nwidth=1\nheight=1\nchannels=6000\n" + "[yolo]\nclasses=1\nnum=1000\n" * 99, OPS),
+        cfg(
+            "[net]\nwidth=1\nheight=1\nchannels=6000\n" + "[yolo]\nclasses=1\nnum=1000\n" * 99, OPS
+        ),
         cfg("[net]\ninputs=16777216\n[softmax]\ngroups=16777216", OPS),
         cfg(NET + "[avgpool]\n" + ("[route]\nlayers=" + "0," * 100_000 + "\n") * 11, OPS),
         cfg("[net]\nwidth=16777216\nheight=1\nchannels=1\n[conv]\nfilters=4\ncoordconv=1", OPS),
@@ -208,8 +210,9 @@ def test_every_row_of_the_table_has_a_case():
 
 
 @pytest.mark.parametrize(("command", "files", "message"), CASES)
-def test_input_past_a_limit_is_refused(gloam, model, cap, command, files, message):
-    if not cap and ("of memory" in message or "1024 MiB" in message and "/dev/" in command):
+@pytest.mark.usefixtures("model")
+def test_input_past_a_limit_is_refused(gloam, cap, command, files, message):
+    if not cap and ("of memory" in message or ("1024 MiB" in message and "/dev/" in command)):
         pytest.skip("this case is about the cap on memory")
     write({"m.data": "names=m.names\ntrain=list.txt\nvalid=list.txt", "list.txt": "a.ppm"})
     write({"a.txt": "0 .5 .5 .1 .1", "r.cfg": RNN.format(""), "r.weights": HEADER + bytes(72)})

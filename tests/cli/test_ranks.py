@@ -202,7 +202,7 @@ def test_map_is_shared_out(gloam):
         ("d.cfg", lambda old: old.replace(b"hue=.1", b"hue=.2"), "in the cfg, d.cfg"),
         ("w.weights", lambda old: old[:-4] + bytes(4), "in the weights, w.weights"),
         ("all.txt", lambda old: old[9:], "in the training samples or their labels, all.txt"),
-        ("d.data", lambda old: b"train=absent.txt\n", "absent.txt"),
+        ("d.data", lambda _: b"train=absent.txt\n", "absent.txt"),
     ],
 )
 def test_a_file_that_differs_is_named(gloam, tmp_path, file, change, named):

@@ -35,7 +35,7 @@ def files(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def display(files):
+def display(files):  # noqa: ARG001 - it moves into the folder for the screen's file
     """Its name. Its pixels are in the file Xvfb_screen0."""
     if not shutil.which("Xvfb"):
         pytest.skip("no Xvfb")

@@ -66,6 +66,12 @@ TEST(Labels, WithNothingToShowAreSkipped) {
                                         HasSubstr("a.txt:4: skipping a box that lies outside")));
 }
 
+TEST(Labels, TooThinForTheLossesAreSkipped) {
+  test::WarningLog log;
+  EXPECT_THAT(numbers_in("0 .5 .5 .5 1e-38\n0 .5 .5 1e-20 .5", log.warnings), IsEmpty());
+  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("no area"), HasSubstr("no area")));
+}
+
 TEST(Labels, ThatAreWrongSayWhereAndWhatToDo) {
   const std::pair<const char*, const char*> cases[] = {
       {"0 0,5 0,5 0,1 0,1", "decimals with a point"},

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GLOAM", ROOT / "build/gloam")).resolve()
 SHARED = Path(os.environ.get("GLOAM_SHARED", ROOT.parent / "shared")).resolve()
 
+HEADER = struct.pack("<3iq", 0, 2, 5, 0)
 CFG = """[net]
 batch=4
 subdivisions=2
@@ -118,7 +119,7 @@ class User:
         return np.random.default_rng(seed).integers(0, 256, (20, 24, 3), np.uint8)
 
     @staticmethod
-    def weights(classes=2, channels=3, header=struct.pack("<3iq", 0, 2, 5, 0)):
+    def weights(classes=2, channels=3, header=HEADER):
         """With two classes and three channels, layer 0 has 124 values, 2 has 35 and 7 has 63."""
         count = 16 + 36 * channels + 14 * (classes + 5)
         values = np.random.default_rng(1).normal(0, 0.3, count).astype("<f4")

@@ -140,7 +140,9 @@ def test_a_batch_of_one_in_training(user):
     user.warns("train", "m.cfg:2: batch=1 is likely the setting for testing", "likely to diverge")
 
 
-@pytest.mark.parametrize(("given", "used"), [(3, "3 mini-batches of 1"), (8, "4 mini-batches of 1")])
+@pytest.mark.parametrize(
+    ("given", "used"), [(3, "3 mini-batches of 1"), (8, "4 mini-batches of 1")]
+)
 def test_subdivisions_that_do_not_divide_the_batch(user, given, used):
     user.edit("m.cfg", "subdivisions=2", f"subdivisions={given}")
     user.warns("train", f"m.cfg:3: subdivisions={given} does not divide batch=4", used)

@@ -65,7 +65,9 @@ def test_image_paths_on_stdin(typist):
     paths = b"images/0.png\r\n\r\ngone.png\nimages/1.png"
     output = typist.command("detector", "test", *FILES, input=paths, status=1).stdout
     prompts = "(Enter Image Path: )+"
-    block = r"( Detection layer: \d - type = 28 \n){2}images/\d.png: Predicted in T milli-seconds.\n"
+    block = (
+        r"( Detection layer: \d - type = 28 \n){2}images/\d.png: Predicted in T milli-seconds.\n"
+    )
     assert re.fullmatch(rf"({prompts}{block}((cat|dog): \d+%\n)+){{2}}{prompts}", untimed(output))
 
 
@@ -107,7 +109,9 @@ def test_map_states_its_protocol(typist, flags, protocol):
 def test_a_class_named_dont_show(user):
     user.write("m.names", "dont_show cat\ndog\n")
     clean = user.clean_result("detect").splitlines()
-    boxes = {name: {line.split("\t")[1] for line in clean if name in line} for name in ("cat", "dog")}
+    boxes = {
+        name: {line.split("\t")[1] for line in clean if name in line} for name in ("cat", "dog")
+    }
     assert boxes["cat"] & boxes["dog"]
     assert sorted(user.works("detect").splitlines()) == sorted(
         line for line in clean if "cat" not in line
