@@ -38,7 +38,8 @@ std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, const std::filesystem::pat
   data->names = names_for(network.classes(), cfg_path, options, warnings);
   if (network.heads.empty()) {
     const darknet::DialectChoice& fork = data->darknet.conventions.fork;
-    if (!data->darknet.cfg.net.flag("letter_box")) {
+    const darknet::Section& net = data->darknet.cfg.net;
+    if (!net.find("inputs") && !net.flag("letter_box")) {
       report_assumed_dialect(fork, "how they fit an image to a classifier", warnings);
     }
     if (network.tree) report_assumed_dialect(fork, "which classes of a tree they report", warnings);

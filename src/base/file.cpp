@@ -112,8 +112,10 @@ std::string read_file(const fs::path& path, std::int64_t max_bytes, const Locati
       max_bytes, [&](std::span<char> chunk) { return file.read(chunk); },
       no_size ? std::nullopt : std::optional(size));
   if (bytes) return std::move(*bytes);
-  fail_at(named_at, "{} is larger than the limit of {} MiB for a file of its kind", path.string(),
-          max_bytes >> 20);
+  fail_at(named_at,
+          "{} is larger than the limit of {} MiB for a file of its kind; check that it is the "
+          "right one",
+          path.string(), max_bytes >> 20);
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
@@ -126,8 +128,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 void create_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
-  if (error)
+  if (error) {
     fail("cannot create the folder {}: {}", path.string(), explain_file_failure(error.value()));
+  }
 }
 
 bool is_present(const fs::path& path) {

@@ -8,10 +8,15 @@ namespace gloam {
 Shape Shape::checked(std::int64_t n, std::int64_t c, std::int64_t h, std::int64_t w) {
   std::int64_t size = 1;
   for (const std::int64_t extent : {n, c, h, w}) {
-    if (extent < 1) fail("a tensor of {}x{}x{} would be empty", w, h, c);
+    if (extent < 1) {
+      fail("a tensor of {}x{}x{} would be empty; raise width and height, or lower a stride or size",
+           w, h, c);
+    }
     if (extent > limits::tensor_elements / size) {
-      fail("a tensor of {}x{}x{}x{} is past the limit of {} elements", w, h, c, n,
-           limits::tensor_elements);
+      fail(
+          "a tensor of {}x{}x{}x{} is past the limit of {} elements; lower width, height or "
+          "filters, or raise subdivisions",
+          w, h, c, n, limits::tensor_elements);
     }
     size *= extent;
   }

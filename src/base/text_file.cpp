@@ -16,7 +16,8 @@ TextFile TextFile::read(const std::filesystem::path& path, std::string_view kind
 
 TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::string_view kind) {
   if (std::ssize(bytes) > limits::text_file_bytes) {
-    fail_at({name}, "larger than the limit of {} MiB for a text file",
+    fail_at({name},
+            "larger than the limit of {} MiB for a text file; check that it is the right one",
             limits::text_file_bytes >> 20);
   }
   reject_wrong_download(bytes, name, kind);
@@ -33,11 +34,14 @@ TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::str
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     if (std::ssize(line) > limits::line_bytes) {
-      fail_at(file.location(file.lines.size()), "this line is longer than the limit of {} MiB",
+      fail_at(file.location(file.lines.size()),
+              "this line is longer than the limit of {} MiB; put each entry on a line of its own",
               limits::line_bytes >> 20);
     }
     if (std::ssize(file.lines) == limits::text_file_lines) {
-      fail_at({file.name}, "more lines than the limit of {}", limits::text_file_lines);
+      fail_at({file.name},
+              "more lines than the limit of {}; use fewer, or check that it is the right file",
+              limits::text_file_lines);
     }
     file.lines.emplace_back(trim(line));
     rest.remove_prefix(line.size());

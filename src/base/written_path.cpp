@@ -55,10 +55,14 @@ std::optional<fs::path> find_written(std::string_view written, const fs::path& f
   return std::nullopt;
 }
 
+bool is_on_windows_drive(const fs::path& path) {
+  return path.native().find(":/") == 1;
+}
+
 std::string explain_absence(std::string_view written, const fs::path& folder,
                             std::string_view conjunction) {
   const fs::path path = plain_path(written);
-  if (path.native().find(":/") == 1) {
+  if (is_on_windows_drive(path)) {
     return fmt::format("{}, which is on a Windows drive; give its path on this machine",
                        without_quotes(written));
   }

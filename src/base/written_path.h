@@ -17,6 +17,9 @@ std::filesystem::path plain_path(std::string_view written);
 std::optional<std::filesystem::path> find_written(std::string_view written,
                                                   const std::filesystem::path& folder);
 
+/// Takes a plain path.
+bool is_on_windows_drive(const std::filesystem::path& path);
+
 /// For a path that names nothing: the places tried, joined by `conjunction`, and the fix.
 std::string explain_absence(std::string_view written, const std::filesystem::path& folder,
                             std::string_view conjunction);

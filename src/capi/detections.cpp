@@ -120,8 +120,9 @@ detection* make_network_boxes(network* net, float thresh, int* num) {
   // would be, and a wild pointer for `num`, through which Darknet itself writes.
   const bool has_arguments = std::isnormal(thresh) && thresh > 0 && thresh <= 1;
   const det_num_pair result = with_network(__func__, net, [&](Network& engine) {
-    if (!has_arguments)
+    if (!has_arguments) {
       fail("it takes (net, float thresh, int* num), with thresh above 0, up to 1");
+    }
     return blank_detections(engine, search(engine, 0, {.threshold = thresh}).proposals.size());
   });
   if (has_arguments && num) *num = result.num;

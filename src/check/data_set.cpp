@@ -34,8 +34,9 @@ class DataChecker {
     read_detector_names(classes);
     if (classes == 0) rules.classes = set_.names.empty() ? limits::classes : set_.names.size();
     // The labels are then not numbered as the names are.
-    if (classes > 0 && rules.classes != classes)
+    if (classes > 0 && rules.classes != classes) {
       set_.names = darknet::numbered_names(rules.classes);
+    }
 
     read_lists([&](const fs::path& list, data::Problems& problems) {
       return read_detection_set(list, rules, threads_, warnings_, problems);

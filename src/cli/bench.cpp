@@ -90,8 +90,9 @@ Json measure_inference(const Trial& trial, darknet::Model model) {
     runner.wait();
   });
   report["is_finite"] = are_outputs_finite(runner);
-  if (!report["is_finite"])
+  if (!report["is_finite"]) {
     print_warning("the network's output is NaN or infinite; `gloam trace` finds where that begins");
+  }
   return report;
 }
 

@@ -95,8 +95,8 @@ int detector_calc_anchors(CommandLine& line) {
     throw UsageError("give the network's size, such as -width 416 -height 416, or its cfg");
   }
   if (request.count > limits::anchors) {
-    throw UsageError(
-        fmt::format("-num_of_clusters is past the limit of {} anchors", limits::anchors));
+    throw UsageError(fmt::format(
+        "-num_of_clusters is past the limit of {} anchors; 6 or 9 is usual", limits::anchors));
   }
 
   Warnings warnings(print_warning);

@@ -22,6 +22,11 @@ constexpr std::size_t most_class_rows = 100;
 
 /// By its extension, or else by what it holds. Weights go by many names.
 std::filesystem::path& place_for(const std::string& file, check::Request& request) {
+  if (std::error_code absent; std::filesystem::is_directory(file, absent)) {
+    throw UsageError(fmt::format(
+        "{} is a folder; give a .data file and a cfg, which `gloam init` makes for labelled images",
+        file));
+  }
   if (has_extension(file, ".data")) return request.data;
   if (has_extension(file, ".cfg")) return request.cfg;
   if (has_extension(file, ".weights")) return request.weights;
@@ -88,6 +93,10 @@ void print_report_json(const check::Report& report) {
                               {"data_set", data}}));
 }
 
+std::string with_noun(std::int64_t count, std::string_view noun, std::string_view plural = "s") {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : plural);
+}
+
 /// The names come last, since nothing tells how wide a terminal shows them.
 void print_class_table(const check::Review& review) {
   const auto print_row = [&](auto id, auto training, auto validation, std::string_view name) {
@@ -113,16 +122,17 @@ void print_review(const check::Review& review, const std::filesystem::path& shee
   const auto print_list = [&](std::string_view title, const std::optional<check::ListTally>& list) {
     if (!list) return;
     const std::string boxes =
-        fmt::format(", {} boxes, {} images with none", list->objects, list->images_without_objects);
-    print_fact(title, fmt::format("{} images{} ({})", list->images, review.has_boxes ? boxes : "",
-                                  list->file));
+        fmt::format(", {}, {} with none", with_noun(list->objects, "box", "es"),
+                    with_noun(list->images_without_objects, "image"));
+    print_fact(title, fmt::format("{}{} ({})", with_noun(list->images, "image"),
+                                  review.has_boxes ? boxes : "", list->file));
   };
   print_class_table(review);
   fmt::print("\n");
   print_list("Training:", review.training);
   print_list("Validation:", review.validation);
   if (review.shared_images) {
-    print_fact("In both lists:", fmt::format("{} images", *review.shared_images));
+    print_fact("In both lists:", with_noun(*review.shared_images, "image"));
   }
   if (review.small_boxes) {
     print_fact("Small boxes:", fmt::format("{} with a side under {} pixels at the network's size",
@@ -144,11 +154,8 @@ void print_report(const check::Report& report, std::size_t errors) {
   if (!report.problems.empty()) print_note("");
   for (const std::string& note : report.notes) fmt::print("{}\n", printable(note));
   if (report.review) print_review(*report.review, report.contact_sheet);
-  const auto counted = [](std::size_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
   fmt::print("{}{}, {}\n", report.notes.empty() && !report.review ? "" : "\n",
-             counted(errors, "error"), counted(report.problems.size() - errors, "warning"));
+             with_noun(errors, "error"), with_noun(report.problems.size() - errors, "warning"));
 }
 
 }  // namespace

@@ -85,8 +85,9 @@ int classifier_test(CommandLine& line) {
   return print_line_for_each(arguments, "data/test.list",
                              [&](const std::string& path, const Image& image) {
                                std::string text = printable(path);
-                               for (const float score : scorer.scores(image, nullptr))
+                               for (const float score : scorer.scores(image, nullptr)) {
                                  text += fmt::format("\t{:g}", score);
+                               }
                                return text;
                              });
 }

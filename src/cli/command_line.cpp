@@ -312,6 +312,10 @@ std::vector<std::string> CommandLine::respelled() const {
       break;
     }
     if (!is_flag(*argument)) {
+      if ((argument->starts_with("–") || argument->starts_with("—")) && !is_present(*argument)) {
+        throw UsageError(fmt::format(
+            "{} starts with a typographic dash, as from a web page; type a plain -", *argument));
+      }
       // CLI11 would read a folder called [2024] as a list.
       const bool is_bracketed = argument->starts_with('[') && argument->ends_with(']');
       positions.push_back(result.size());
@@ -344,8 +348,9 @@ std::vector<std::string> CommandLine::respelled() const {
          std::ranges::count(flags_with_text_values, bare_name(name)) > 0)) {
       ignored += " " + *++argument;
     }
-    print_warning(fmt::format("ignoring the unknown flag {}; the nearest is --{}", excerpt(ignored),
-                              nearest(name, known)));
+    print_warning(fmt::format(
+        "ignoring the unknown flag {}; the nearest is --{}, and --help lists this command's flags",
+        excerpt(ignored), nearest(name, known)));
   }
   order_files(result, std::move(positions));
   return result;

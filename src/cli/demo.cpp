@@ -19,6 +19,7 @@ void declare_demo(CommandLine& line, VideoSettings& video) {
   line.count("h", video.camera_height, "The height to ask of a camera");
   line.count("fps", video.camera_rate, "The frame rate to ask of a camera");
   line.path("json_file_output", video.json_path, "Write Darknet's JSON to this file");
+  line.path("out", video.json_path, "The same, as `gloam detect` spells it");
   line.text("http_post_host", video.post_address, "Post what each frame shows to HOST/PATH");
   line.flag("dontdraw_bbox", video.omits_boxes, "Draw nothing on the frames");
   line.flag("benchmark", video.repeats_first_frame, "Repeat the first frame until stopped");

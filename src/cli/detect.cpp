@@ -1,6 +1,8 @@
 // `gloam detect`, `detector test`, `yolo test` and `coco test`, which differ in where the class
 // names come from.
 
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include <optional>
@@ -93,8 +95,9 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   VideoSettings video;
   if (!as_darknet) video.declare(line);
   line.parse();
-  if (times_layers && as_json)
-    throw UsageError("-benchmark_layers prints text, so not with --json");
+  if (times_layers && as_json) {
+    throw UsageError("-benchmark_layers prints text, so not with --json; leave out one");
+  }
   if (wording == Wording::pjreddie && !result_path.empty() &&
       !has_extension(result_path, ".json")) {
     images.name_picture(std::exchange(result_path, ""));
@@ -107,14 +110,18 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
           fmt::format("{} is a video; `gloam detector demo` takes those", video.address().shown()));
     }
     if (times_layers || labels.is_wanted()) {
-      throw UsageError("-benchmark_layers and -save_labels are for images, not for a video");
+      throw UsageError(
+          "-benchmark_layers and -save_labels are for images, not for a video; leave them out");
     }
     video.json_path = result_path;
     return detect_in_video(video, arguments, options, as_json, wording, with_boxes);
   }
 
   Model model = arguments.load();
-  const std::string heading = as_darknet && wording == Wording::alexeyab ? head_lines(model) : "";
+  // Those lines are of use only to a script that counts them.
+  const bool lists_heads =
+      wording == Wording::alexeyab && (as_darknet || isatty(STDOUT_FILENO) == 0);
+  const std::string heading = lists_heads ? head_lines(model) : "";
   std::optional<LayerTimer> timer;
   if (times_layers) timer.emplace(model, arguments.run_options());
   Detector detector(std::move(model), arguments.run_options());

@@ -66,6 +66,8 @@ int export_onnx(CommandLine& line) {
   line.path("names", names, "Class names (default: the .names file beside the cfg)");
   declare_dialect(line, dialect);
   declare_size(line, size);
+  RunOptions unused;
+  declare_run_options(line, unused);
   line.parse();
   if (output.empty()) throw UsageError("--output is required; see `gloam export --help`");
   for (const std::string& input : {cfg, weights}) refuse_to_overwrite(input, output);

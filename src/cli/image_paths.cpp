@@ -24,7 +24,8 @@ std::string read_line() {
     const int byte = std::getchar();
     if (byte == EOF) break;
     if (std::ssize(line) > limits::line_bytes) {
-      fail("a line on stdin is longer than the limit of {} MiB", limits::line_bytes >> 20);
+      fail("a line on stdin is longer than the limit of {} MiB; give one path on each line",
+           limits::line_bytes >> 20);
     }
     line += static_cast<char>(byte);
   }
@@ -64,8 +65,9 @@ std::vector<std::string> images_in(const fs::path& folder) {
     const bool is_hidden = entry.path().filename().string().starts_with('.');
     if (has_image_extension(entry.path()) && !is_hidden) images.push_back(entry.path());
   }
-  if (error)
+  if (error) {
     fail("cannot list the folder {}: {}", folder.string(), explain_file_failure(error.value()));
+  }
   if (images.empty()) {
     fail(
         "the folder {} has no images, such as .jpg or .png; folders within it are not searched, so "

@@ -19,6 +19,16 @@ Location classes_location(const darknet::Model& model) {
   return model.cfg.layers[network.heads.back().layer].where("classes");
 }
 
+/// In Darknet's own folder, a lone .names file among the cfgs may be any model's.
+bool is_darknets_better(const std::filesystem::path& cfg, const char* darknets, Dialect dialect) {
+  Warnings repeated;
+  const std::optional<std::filesystem::path> beside = darknet::names_beside(cfg, repeated);
+  if (!beside || beside->stem() == cfg.stem()) return false;
+  const darknet::Model model = load_structure(darknet::read_cfg(cfg, repeated), dialect, repeated);
+  return darknet::read_data_file(darknets, repeated).integer("classes", 0) ==
+         model.network.classes();
+}
+
 void describe_run(const darknet::Model& model, const std::filesystem::path& names,
                   const RunOptions& run) {
   const darknet::DialectChoice& fork = model.conventions.fork;
@@ -164,8 +174,10 @@ std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
   if (!names_.empty()) return portable_path(names_);
   if (!built_in_names_.empty() || !needs_names_) return {};
   if (data_) return darknet::names_file(*data_, classifies);
-  if (auto beside = darknet::names_beside(portable_path(cfg_), warnings)) return *beside;
   const char* const darknets = classifies ? "cfg/imagenet1k.data" : "cfg/coco.data";
+  if (!is_present(darknets) || !is_darknets_better(portable_path(cfg_), darknets, dialect_)) {
+    if (auto beside = darknet::names_beside(portable_path(cfg_), warnings)) return *beside;
+  }
   if (!is_present(darknets)) return {};
   return darknet::names_file(darknet::read_data_file(darknets, warnings), classifies);
 }

@@ -63,8 +63,10 @@ ranks::Group& RankArguments::share(RunOptions& options) {
   if (!group_ && gpus_.size() > 1) enter(forked_.start(static_cast<int>(gpus_.size())));
   const ranks::Seat seat = ranks::take_seat(group());
   if (!gpus_.empty() && std::ssize(gpus_) < seat.gpu_ranks) {
-    throw UsageError(fmt::format("{} ranks run on {}, and each needs a GPU, but --gpus names {}",
-                                 seat.gpu_ranks, ranks::host_name(), gpus_.size()));
+    throw UsageError(
+        fmt::format("{} ranks run on {}, and each needs a GPU, but --gpus names {}; name more, or "
+                    "start fewer ranks",
+                    seat.gpu_ranks, ranks::host_name(), gpus_.size()));
   }
   options.gpu = gpus_.empty() ? options.gpu + seat.gpu_index : gpus_[seat.gpu_index];
   if (options.threads == 0) options.threads = seat.cores;

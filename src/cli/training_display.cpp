@@ -8,8 +8,9 @@ namespace gloam::cli {
 void TrainingDisplay::on_start(const loop::Outline& outline) {
   outline_ = outline;
   // Until now there was nothing to save.
-  signals_.emplace("\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n",
-                   StopSignals::StalledOutput::abandon);
+  signals_.emplace(
+      "\nStopping after this iteration, to save it. Ctrl-C again quits at once.\n",
+      outline.ranks > 1 ? StopSignals::StalledOutput::abandon : StopSignals::StalledOutput::await);
   stopwatch_ = {};
   if (!outline.state_file.empty()) {
     print_note(fmt::format("Resuming after iteration {}, with the state in {}",

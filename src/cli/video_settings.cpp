@@ -93,7 +93,11 @@ void declare_host(CommandLine& line, std::optional<std::string>& host) {
 
 std::string listening_address(const std::optional<std::string>& host) {
   // The system would take an empty one for every address.
-  if (host == "") throw UsageError("--host is empty, as from a shell variable that is not set");
+  if (host == "") {
+    throw UsageError(
+        "--host is empty, as from a shell variable that is not set; give an address, or leave it "
+        "out");
+  }
   return host.value_or("127.0.0.1");
 }
 

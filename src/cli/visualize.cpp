@@ -86,8 +86,9 @@ Image assignments_picture(const SpecimenArguments& arguments, const debug::Speci
   if (network.heads.empty()) fail("--labels needs a network that detects, with [yolo] or [region]");
   const std::vector<train::Object> objects = arguments.read_labels(labels);
   const auto heads = debug::assignments_of(arguments.model(), specimen, objects, bench);
-  if (heads.empty())
+  if (heads.empty()) {
     fail("every head has onlyforward=1, so none of them is trained; remove that from one");
+  }
   for (const debug::HeadAssignments& head : heads) print_roles(network, head);
   fmt::print(
       "Heads run down and anchors across. Green is positive, orange ignored, dark negative, and "

@@ -1,6 +1,7 @@
 #include "darknet/backbone.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace gloam::darknet {
 
@@ -8,15 +9,14 @@ int layers_loaded(const Model& model, const WeightsFile& weights) {
   int loaded = static_cast<int>(model.network.layers.size());
   if (weights.fits(model.network)) return loaded;
   const Buffer fresh = parameters_to_train(model, 0);
-  const std::vector<ParameterArray>& arrays = model.network.parameters;
-  for (auto array = arrays.rbegin(); array != arrays.rend(); ++array) {
+  for (const ParameterArray& array : std::views::reverse(model.network.parameters)) {
     // A layer's last array decides: training may well leave the others as they start.
-    if (array->layer == loaded) continue;
+    if (array.layer == loaded) continue;
     const auto values_in = [&](const Buffer& values) {
-      return values.span().subspan(array->offset, array->shape.size());
+      return values.span().subspan(array.offset, array.shape.size());
     };
     if (!std::ranges::equal(values_in(model.parameters), values_in(fresh))) break;
-    loaded = array->layer;
+    loaded = array.layer;
   }
   return loaded;
 }

@@ -22,8 +22,9 @@ std::string_view without_comment(std::string_view line) {
   }
   // Before a number, a semicolon is more likely a mistyped comma, and must stay to be reported.
   const std::size_t semicolon = line.find(';');
-  if (line.find_first_of("0123456789", semicolon) == std::string_view::npos)
+  if (line.find_first_of("0123456789", semicolon) == std::string_view::npos) {
     line = line.substr(0, semicolon);
+  }
   return trim(line);
 }
 
@@ -64,7 +65,7 @@ class SectionSplitter {
   /// `text` is what follows the [.
   void start_section(std::string_view text, const Location& where) {
     if (std::ssize(sections_) > limits::layers) {
-      fail_at(where, "more layers than the limit of {}", limits::layers);
+      fail_at(where, "more layers than the limit of {}; use fewer", limits::layers);
     }
     const std::size_t close = text.find(']');
     sections_.emplace_back(std::string(trim(text.substr(0, close))), where);
@@ -121,10 +122,11 @@ SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
                               "a second [net]; a cfg has only one, so move its keys to the first"));
     }
   }
-  if (cfg.layers.empty())
+  if (cfg.layers.empty()) {
     errors.push_back(locate(
         {file.name},
         "there are no layers after [net]; if the file was cut short, copy or download it again"));
+  }
   return result;
 }
 

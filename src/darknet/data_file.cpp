@@ -48,6 +48,10 @@ Section read_data_file(const std::filesystem::path& path, Warnings& warnings) {
   }
   for (const Option& option : data.options()) {
     if (std::ranges::count(known_keys, option.key) > 0) continue;
+    if (option.key == "epochs") {
+      warnings.add(data.where(option.key), "epochs is ignored; set max_batches in the cfg instead");
+      continue;
+    }
     warnings.add(data.where(option.key),
                  "a .data file has no key '{}', so it is ignored; did you mean {}?",
                  excerpt(option.key), nearest(option.key, known_keys));

@@ -85,7 +85,9 @@ void fail_wrong_kind(const TextFile& file, std::string_view wanted) {
   std::string_view fix = "check the path and the order of the files";
   if (kind == FileKind::empty) fix = "save, copy or download it again";
   if (kind == FileKind::json || kind == FileKind::yaml) {
-    fix = "`gloam init FOLDER` makes Darknet's files from a data set of another layout";
+    fix =
+        "if it is part of a data set, `gloam init FOLDER` makes Darknet's files from that; "
+        "otherwise download the real file";
   }
   fail_at({file.name}, "this looks like {}, not {}; {}", describe(kind), wanted, fix);
 }

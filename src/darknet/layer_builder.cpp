@@ -112,10 +112,11 @@ std::vector<int> LayerBuilder::referenced_layers(std::string_view key) const {
     const int written = layer;
     if (layer < 0) layer += index();
     if (layer >= 0 && layer < index()) continue;
-    if (index() == 0)
+    if (index() == 0) {
       section().reject(key,
                        "is in the first layer, which has none before it; put a layer such as "
                        "[convolutional] first");
+    }
     section().reject(key,
                      "has {}, which is not a layer before this one (layer {}); use 0 to {}, "
                      "or -1 to -{} to count back",

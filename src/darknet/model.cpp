@@ -67,8 +67,9 @@ std::int64_t stored_floats(const Section& section, const ParameterArray& array) 
     return 0;
   }
   if (!has_filters || !section.flag("numload")) return array.shape.size();
-  if (array.is_transposed)
+  if (array.is_transposed) {
     section.reject("numload", "cannot be used with flipped=1; remove one of them");
+  }
   const int filters = section.integer("filters", 1);
   return array.shape.size() / filters * section.integer("numload", 0, {1, filters});
 }

@@ -17,7 +17,11 @@ void Section::add(std::string_view line, int line_number, Warnings& warnings) {
   const std::string_view key = trim(line.substr(0, equals));
   const std::string_view value =
       equals == std::string_view::npos ? "" : trim(line.substr(equals + 1));
-  if (key.empty() || equals == std::string_view::npos) {
+  if (equals == std::string_view::npos && !options_.empty() &&
+      options_.back().value.ends_with(',')) {
+    warnings.add(here, "ignoring '{}': a list must be on one line, so join it to line {}",
+                 excerpt(line), options_.back().line);
+  } else if (key.empty() || equals == std::string_view::npos) {
     warnings.add(here, "ignoring '{}', which is not key=value; start a comment with #",
                  excerpt(line));
   } else if (value.empty()) {
@@ -30,7 +34,8 @@ void Section::add(std::string_view line, int line_number, Warnings& warnings) {
                  "{} is given again; the value {} from line {} is used, so remove one of them",
                  excerpt(key), excerpt(first->value), first->line);
   } else if (std::ssize(options_) == limits::options_per_section) {
-    fail_at(here, "more keys than the limit of {}", limits::options_per_section);
+    fail_at(here, "more keys than the limit of {}; is a [section] line missing?",
+            limits::options_per_section);
   } else {
     options_.push_back({std::string(key), std::string(value), line_number});
   }
@@ -64,14 +69,18 @@ double Section::to_number(std::string_view key, std::string_view text) const {
            excerpt(text));
   }
   if (text.empty()) reject(key, "has a comma with no number before it; remove that comma");
-  reject(key, "has '{}' where a number is needed; write one such as 2 or 0.5", excerpt(text));
+  reject(key, "has '{}' where a number is needed; write it in digits, without quotes or a unit",
+         excerpt(text));
 }
 
 int Section::to_integer(std::string_view key, std::string_view text, Bounds bounds) const {
+  if (text.find(',') != std::string_view::npos) {
+    reject(key, "is not a number; write one whole number, without commas");
+  }
   const double value = to_number(key, text);
   if (value != std::floor(value)) reject(key, "must be a whole number");
   if (value < bounds.min) reject(key, "must be at least {}", bounds.min);
-  if (value > bounds.max) reject(key, "is past the limit of {}", bounds.max);
+  if (value > bounds.max) reject(key, "is past the limit of {}; use a smaller number", bounds.max);
   return static_cast<int>(value);
 }
 
@@ -91,7 +100,7 @@ std::vector<std::string_view> Section::entries(std::string_view key) const {
   std::vector<std::string_view> entries = split(option->value, ',');
   if (entries.back().empty()) entries.pop_back();  // a trailing comma
   if (std::ssize(entries) > limits::list_entries) {
-    reject(key, "has more entries than the limit of {}", limits::list_entries);
+    reject(key, "has more entries than the limit of {}; use fewer", limits::list_entries);
   }
   return entries;
 }
@@ -133,7 +142,7 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
            explain_absence(option->value, beside, "and"));
   }
   if (fs::is_directory(*found)) {
-    reject(key, "is a folder ({}); give the path of a file",
+    reject(key, "is a folder ({}); give the path of a file, such as a list that `gloam init` makes",
            fs::absolute(*found).lexically_normal().string());
   }
   // Only here is the line known that names an unreadable file. A pipe can be opened just once.
@@ -146,8 +155,12 @@ std::optional<std::filesystem::path> Section::folder(std::string_view key) const
   if (!option) return std::nullopt;
   const std::filesystem::path plain = plain_path(option->value);
   if (plain.empty()) reject(key, "names no folder; write its path");
-  return find_written(option->value, std::filesystem::path(where_.file).parent_path())
-      .value_or(plain);
+  const std::filesystem::path beside = std::filesystem::path(where_.file).parent_path();
+  if (auto found = find_written(option->value, beside)) return found;
+  if (is_on_windows_drive(plain)) {
+    reject(key, "is on a Windows drive; give a folder on this machine");
+  }
+  return plain;
 }
 
 }  // namespace gloam::darknet

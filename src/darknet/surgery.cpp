@@ -65,7 +65,8 @@ const ParameterArray& first_convolution(const Model& model) {
     const bool is_convolution = model.cfg.layers[array.layer].name() == "convolutional";
     if (is_convolution && array.role == ArrayRole::weights) return array;
   }
-  fail_at({model.cfg.net.where().file}, "this has no [convolutional] layer to change");
+  fail_at({model.cfg.net.where().file},
+          "this has no [convolutional] layer to change; give the cfg of a network for images");
 }
 
 }  // namespace
@@ -86,8 +87,9 @@ void fold_batch_norms(Model& model, Warnings& warnings) {
       scales[filter] /= std::sqrt(variances[filter] + batch_norm_epsilon);
       biases[filter] -= scales[filter] * means[filter];
     }
-    for (std::size_t i = 0; i < weights.size(); ++i)
+    for (std::size_t i = 0; i < weights.size(); ++i) {
       weights[i] *= scales[filter_of(model, array, i)];
+    }
     std::ranges::fill(scales, 1.0F);
     std::ranges::fill(means, 0.0F);
     std::ranges::fill(variances, 1.0F);
@@ -123,7 +125,8 @@ void swap_red_and_blue(Model& model, Warnings& /*warnings*/) {
   const Shape& shape = array.shape;
   if (shape.c != 3 && shape.c != 4) {
     fail_at(model.cfg.layers[array.layer].where(),
-            "this first convolution's filters read {} channel(s), so they have no red and blue",
+            "this first convolution's filters read {} channel(s), so they have no red and blue; "
+            "give the cfg of a network for colour images",
             shape.c);
   }
   // The run of weights that one channel has: in each filter, or if the filters come last, in all.

@@ -280,7 +280,8 @@ int WeightsFile::usable_layers(const Network& network, std::span<const std::int6
     first = std::min(first, whole);
     warnings.add({name_},
                  "these weights are for classes={}, not {}, so the layers from {} on cannot be "
-                 "trusted, and start afresh",
+                 "trusted, and start afresh; that is right for fine-tuning, but to go on with a "
+                 "run, give its own cfg",
                  *classes, network.classes(), name_layer(network, first));
     return first;
   }

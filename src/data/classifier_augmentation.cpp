@@ -16,8 +16,9 @@ void check_other_keys(const darknet::Section& net, Warnings& warnings) {
   }
   for (const std::string_view key : {"gaussian_noise", "mosaic_bound", "track", "dynamic_minibatch",
                                      "contrastive_jit_flip", "contrastive_color"}) {
-    if (net.flag(key))
+    if (net.flag(key)) {
       warnings.add(net.where(key), "{} has no effect on a classifier; remove it", key);
+    }
   }
 }
 
@@ -73,8 +74,9 @@ ClassifierAugmentation ClassifierAugmentation::read(const darknet::Model& model,
   if (read.aspect < 0.01F || read.aspect > 100) {
     net.reject("aspect", "must be a factor from 0.01 to 100, such as 0.75; 1 changes nothing");
   }
-  if (std::abs(read.angle) > 360)
+  if (std::abs(read.angle) > 360) {
     net.reject("angle", "is in degrees, so 180 is already any turn; use 180 or less");
+  }
   if (read.blur == 1) read.blur = 15;
   if (read.mixup && (read.cutmix || read.mosaic)) {
     warnings.add(net.where("mixup"), "mixup has no effect beside cutmix or mosaic; remove it");

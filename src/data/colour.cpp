@@ -63,8 +63,9 @@ float colour_factor(const darknet::Section& net, std::string_view key) {
 ColourRange::ColourRange(const darknet::Section& net)
     : limits_{darknet::amount(net, "hue", 0), colour_factor(net, "saturation"),
               colour_factor(net, "exposure")} {
-  if (limits_.hue > 1000)
+  if (limits_.hue > 1000) {
     net.reject("hue", "is in turns, so 0.5 already reaches every colour; use 0.5 or less");
+  }
 }
 
 Colour ColourRange::draw(Draws& draws) const {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "darknet/file_kind.h"
 #include "darknet/tree.h"
@@ -33,6 +34,9 @@ std::optional<LabelNumbers> read_numbers(std::string_view line, const Location& 
       problems.add(where,
                    "'{}' is not a number; write decimals with a point, and spaces between numbers",
                    excerpt(words[i]));
+    } else if (words[i].starts_with('#')) {
+      problems.add(where, "a label file cannot have comments; remove '{}' and what follows it",
+                   excerpt(words[i]));
     } else if (i == 0) {
       problems.add(where,
                    "'{}' is not a number; give the class as its place in the names file, from 0",
@@ -56,8 +60,9 @@ bool check_class(double number, int classes, const Location& where, Problems& pr
   if (is_class_number(number, classes)) return true;
   problems.add(where, "the class is {}, but the network has classes 0 to {}; {}", number,
                classes - 1,
-               number == classes ? "if the numbering starts at 1, subtract 1 from every class"
-                                 : "correct the label, or classes= in the cfg");
+               number == classes
+                   ? "if the numbering starts at 1, subtract 1 from every class"
+                   : "correct the label, or add the class to the names and to classes= in the cfg");
   return false;
 }
 
@@ -97,12 +102,24 @@ std::optional<Object> to_object(const LabelNumbers& numbers, const LabelRules& r
   return std::nullopt;
 }
 
+/// A set from Windows, where letter case does not count, may have .TXT.
+std::filesystem::path as_spelt_on_disk(const std::filesystem::path& label) {
+  if (is_present(label)) return label;
+  const auto upper = std::filesystem::path(label).replace_extension(".TXT");
+  return is_present(upper) ? upper : label;
+}
+
 std::optional<std::filesystem::path> under_labels(const std::filesystem::path& file) {
   std::filesystem::path below = file.filename();
   for (auto folder = file.parent_path(); folder.has_relative_path();
        folder = folder.parent_path()) {
     if (const std::string name = to_lower(folder.filename().native());
         name == "images" || name == "jpegimages") {
+      for (const char* const spelling : {"labels", "Labels", "LABELS"}) {
+        if (is_present(folder.parent_path() / spelling)) {
+          return folder.parent_path() / spelling / below;
+        }
+      }
       return folder.parent_path() / "labels" / below;
     }
     below = folder.filename() / below;
@@ -177,8 +194,8 @@ std::vector<std::filesystem::path> label_paths(const std::filesystem::path& imag
   auto apart = under_labels(beside);
   // The folder may be the working folder, or above it.
   if (!apart) apart = under_labels(std::filesystem::absolute(beside).lexically_normal());
-  if (!apart) return {beside};
-  return {beside, *apart};
+  if (!apart) return {as_spelt_on_disk(beside)};
+  return {as_spelt_on_disk(beside), as_spelt_on_disk(*apart)};
 }
 
 }  // namespace gloam::data

@@ -137,8 +137,9 @@ bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int
   if (!is_whole) return false;
 
   const auto unreadable = std::ssize(scenes) - std::ranges::count(faults, "");
-  if (unreadable == std::ssize(scenes))
+  if (unreadable == std::ssize(scenes)) {
     fail("none of the {} images can be read; copy them again", scenes.size());
+  }
   if (unreadable > 0) {
     if (group.leads()) {
       warnings.add({},

@@ -66,7 +66,8 @@ void drop_hidden(TestSet& set, const TestFiles& files, Warnings& warnings) {
   const std::vector<std::string>& names = set.classes.names;
   if (const auto hidden = std::ranges::count_if(names, darknet::is_hidden); hidden > 0) {
     warnings.add({},
-                 "{} of the {} classes are hidden by their names, and are left out of the score",
+                 "{} of the {} classes are hidden by their names, and are left out of the score; "
+                 "take dont_show off a name to score it",
                  hidden, names.size());
   }
   bool has_object = false;

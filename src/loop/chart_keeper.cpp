@@ -25,8 +25,9 @@ void ChartKeeper::write(std::span<const Record> history) {
   try {
     create_folder(folder_);
     write_csv(folder_ / "chart.csv", history);
-    if (!media::has_images_module())
+    if (!media::has_images_module()) {
       fail("chart.png needs libgloam-images.so, which is absent; install it, or plot chart.csv");
+    }
     // As in Darknet, the second outlasts the next model that is trained in this folder.
     write_chart(folder_ / "chart.png", history, subject_);
     write_chart(folder_ / fmt::format("chart_{}.png", subject_.title), history, subject_);

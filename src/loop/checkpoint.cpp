@@ -33,8 +33,9 @@ std::optional<RunState> read_if_for(const fs::path& weights, const fs::path& pat
 void promote_waiting_state(const fs::path& weights) {
   std::error_code error;
   fs::rename(waiting_path(weights), state_path(weights), error);
-  if (error)
+  if (error) {
     fail("cannot write {}: {}", state_path(weights).string(), explain_file_failure(error.value()));
+  }
 }
 
 bool has_waiting_state(const fs::path& weights) {

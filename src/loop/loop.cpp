@@ -230,6 +230,8 @@ std::optional<float> Run::validate_if_due() {
   const std::int64_t mini_batches =
       std::min(period * start_.batching.subdivisions / 10,
                divide_up(source->epoch(), start_.batching.mini_batch()));
+  if (settings_.group->size() > 1) snapshot_.emplace(trainer_);
+  const std::jthread standing_by = stand_by_to_save();
   return team_.validation_loss(*source, static_cast<int>(mini_batches));
 }
 

@@ -117,7 +117,8 @@ Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
   if (group.size() > 1) confirm_with_ranks(settings);
   if (state && state->training_fingerprint != task.fingerprint) {
     warnings.add({state_path(settings.weights).string()},
-                 "this run was trained on other samples or labels, so it will go on differently");
+                 "this run was trained on other samples or labels, so it will go on differently; "
+                 "to repeat it exactly, restore them");
   }
 }
 
@@ -126,6 +127,7 @@ void Start::confirm_with_ranks(const Settings& settings) const {
     const darknet::Option* const option = data.find(key);
     return option ? ", " + option->value : "";
   };
+  const std::string incomplete = " (`gloam check` on each host names any missing or damaged image)";
   const bool is_on_gpu = settings.run.backend == Backend::cuda;
   const ranks::Fact facts[] = {
       cfg_fact(model.cfg),
@@ -133,8 +135,9 @@ void Start::confirm_with_ranks(const Settings& settings) const {
       {"-clear", settings.clear},
       {"the state file, " + state_path(settings.weights).string(),
        state ? checksum(encode_state(*state)) : 0},
-      {"the training samples or their labels" + list("train"), task.fingerprint},
-      {"the validation samples or their labels" + list("valid"), task.validation_fingerprint},
+      {"the training samples or their labels" + list("train") + incomplete, task.fingerprint},
+      {"the validation samples or their labels" + list("valid") + incomplete,
+       task.validation_fingerprint},
       {"the score that is measured", task.scoring ? task.scoring->fingerprint : 0},
       {"--seed", seed},
       {"--dialect", static_cast<std::uint64_t>(model.conventions.fork.dialect)},
@@ -185,7 +188,9 @@ void Start::check_state(const Settings& settings, Warnings& warnings) {
                    settings.weights.string());
   }
   if (state && seed != state->seed) {
-    warnings.add({file}, "this run had the seed {}, so with the seed {} it will go on differently",
+    warnings.add({file},
+                 "this run had the seed {}, so with the seed {} it will go on differently; to "
+                 "repeat it exactly, leave out --seed",
                  state->seed, seed);
   }
 }

@@ -41,8 +41,10 @@ void silence_libraries() {
 
 void check_video_file(const VideoAddress& address) {
   if (!is_present(address.text) && address.shown() != address.text) {
-    fail("cannot open {}: it is neither a file, a URL, nor a pipeline that ends in appsink",
-         address.shown());
+    fail(
+        "cannot open {}: it is neither a file, a URL, nor a pipeline that ends in appsink; check "
+        "the path",
+        address.shown());
   }
   std::error_code absent;
   if (fs::is_fifo(address.text, absent)) return;  // It can be opened only once.
@@ -53,7 +55,9 @@ void check_video_file(const VideoAddress& address) {
   reject_wrong_download(start, address.text, "a video");
   // FFmpeg would make a video of the text.
   if (to_lower(address.text).ends_with(".txt")) {
-    fail_at({address.text}, "this is a text file, not a video");
+    fail_at({address.text},
+            "this is a text file, not a video; a list of images goes to `gloam detector test` on "
+            "stdin");
   }
 }
 
@@ -110,7 +114,8 @@ void prepare_video_file(const fs::path& path) {
   if (!is_present(path)) return;
   std::error_code unreachable;
   if (!fs::is_regular_file(path, unreachable)) {
-    fail("cannot write a video to {}, which is not a regular file", path.string());
+    fail("cannot write a video to {}, which is not a regular file; give a name such as out.mp4",
+         path.string());
   }
   if (access(path.c_str(), W_OK) != 0) {
     fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
@@ -139,7 +144,7 @@ std::unique_ptr<Window> open_window(const std::string& title, bool is_fullscreen
   const auto* const module = reinterpret_cast<decltype(&gloam_window_module)>(
       load_module("window", "it needs the package libopencv-highgui-dev when gloam is built"))();
   std::unique_ptr<Window> window = module->open(title, is_fullscreen);
-  if (!window) fail("the display {} does not answer", display);
+  if (!window) fail("the display {} does not answer; check DISPLAY, or add -dont_show", display);
   return window;
 }
 

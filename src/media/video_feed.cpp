@@ -13,8 +13,8 @@ namespace gloam::media {
 /// What the feed shares with its thread.
 class VideoFeed::Decoder {
  public:
-  Decoder(const VideoAddress& address, VideoOpener open, FeedOptions options)
-      : address_(address), open_(std::move(open)), options_(std::move(options)) {}
+  Decoder(VideoAddress address, VideoOpener open, FeedOptions options)
+      : address_(std::move(address)), open_(std::move(open)), options_(std::move(options)) {}
 
   void run() {
     std::exception_ptr failure;
@@ -76,7 +76,9 @@ class VideoFeed::Decoder {
     }
     if (!read_all(*reader)) return;
     if (decoded_ == 0) {
-      fail_at({address_.shown()}, "no frame can be decoded; the video is empty or damaged");
+      fail_at(
+          {address_.shown()},
+          "no frame can be decoded; the video is empty or damaged, so copy or convert it again");
     }
     // A pipeline that reads no URL has simply ended, and would only play again.
     const bool can_drop =
@@ -85,8 +87,10 @@ class VideoFeed::Decoder {
       reader.reset();
       keep_reconnecting();
     } else if (reader->has_ended_early()) {
-      warn(fmt::format("{} gave {} of the {} frames that it declares; it is cut short or damaged",
-                       address_.shown(), decoded_, declared));
+      warn(
+          fmt::format("{} gave {} of the {} frames that it declares; it is cut short or damaged, "
+                      "so copy it again",
+                      address_.shown(), decoded_, declared));
     }
   }
 

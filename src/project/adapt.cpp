@@ -137,7 +137,7 @@ class Adapter {
     if (const std::size_t sizes = std::set(boxes.begin(), boxes.end()).size(); sizes < count) {
       warnings.add({model_.cfg.net.where().file},
                    "keeping its anchors: the training boxes have only {} different sizes, too few "
-                   "to work out {}",
+                   "to work out {}; after labelling more, run `gloam detector calc_anchors`",
                    sizes, count);
       return std::nullopt;
     }
@@ -161,8 +161,9 @@ class Adapter {
   void share_out(const eval::Anchors& anchors, std::vector<Slot> slots) {
     std::ranges::sort(slots, std::less());
     std::map<int, std::vector<std::size_t>> masks;
-    for (std::size_t rank = 0; rank < slots.size(); ++rank)
+    for (std::size_t rank = 0; rank < slots.size(); ++rank) {
       masks[slots[rank].layer].push_back(rank);
+    }
     for (const auto& [layer, mask] : masks) {
       const Section& section = model_.cfg.layers[layer];
       editor_.set(section, "mask", fmt::format("{}", fmt::join(mask, ",")));
@@ -188,7 +189,7 @@ void verify_adapted(const std::string& text, const std::string& original, std::s
     const int found =
         load_structure(darknet::parse_cfg(file, repeated), Dialect::automatic, repeated)
             .network.classes();
-    if (static_cast<std::size_t>(found) != classes) fail("it would have {} outputs", found);
+    if (std::cmp_not_equal(found, classes)) fail("it would have {} outputs", found);
   } catch (const Error& error) {
     fail_at({original}, "this cannot be made over for {} classes, so start from another cfg: {}",
             classes, error.what());

@@ -75,8 +75,10 @@ std::string names_file_text(std::vector<std::string> names, Warnings& warnings) 
   }
   for (std::size_t id = 0; id < names.size(); ++id) {
     if (names[id] == trim(given[id])) continue;
-    warnings.add({}, "a names file cannot hold the name of class {} as it is, so it is now {}", id,
-                 excerpt(names[id]));
+    warnings.add({},
+                 "a names file cannot hold the name of class {} as it is, so it is now {}; edit "
+                 "that file to change it",
+                 id, excerpt(names[id]));
   }
   return fmt::format("{}\n", fmt::join(names, "\n"));
 }

@@ -158,7 +158,9 @@ Dataset read_coco_layout(const Reading& reading) {
   CocoReader reader(reading, umbrella_names(files));
   for (const CocoFile& file : files) {
     if (file.objects.empty()) {
-      reading.warnings.add({file.name}, "skipping this file's images, since it has no annotations");
+      reading.warnings.add({file.name},
+                           "skipping this file's images, since it has no annotations; if they "
+                           "should have some, export it again");
     } else {
       reader.read(file);
     }

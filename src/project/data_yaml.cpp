@@ -22,8 +22,8 @@ std::optional<fs::path> find_data_yaml(const Inventory& files) {
   std::erase_if(found, [](const fs::path& file) {
     const std::string start = '\n' + Inventory::start_of(file);
     return file.stem() != "data" && start.find("\nnames:") == std::string::npos &&
-           !(start.find("\nnc:") != std::string::npos &&
-             start.find("\ntrain:") != std::string::npos);
+           (start.find("\nnc:") == std::string::npos ||
+            start.find("\ntrain:") == std::string::npos);
   });
   if (found.empty()) return std::nullopt;
   const auto rank = [](const fs::path& file) {
@@ -77,8 +77,8 @@ std::vector<std::string> names_in(const Node& root, const std::string& file) {
 /// Finds the images that the keys `train`, `val` and `test` stand for.
 class PartFinder {
  public:
-  PartFinder(const Reading& reading, const fs::path& file, const Node& root)
-      : reading_(reading), file_(file) {
+  PartFinder(const Reading& reading, fs::path file, const Node& root)
+      : reading_(reading), file_(std::move(file)) {
     if (const Node* const base = root.child("path")) base_ = written_path(base->text);
   }
 

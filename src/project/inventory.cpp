@@ -32,7 +32,7 @@ std::ptrdiff_t shared_end(const fs::path& a, const fs::path& b) {
 }
 
 std::ptrdiff_t shared_start(const fs::path& a, const fs::path& b) {
-  return std::distance(a.begin(), std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first);
+  return std::distance(a.begin(), std::ranges::mismatch(a, b).in1);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -36,7 +37,9 @@ std::optional<TextFile> find_names_file(const Reading& reading) {
     if (depth(file) > depth(found.front())) break;
     TextFile next = TextFile::read(file, "a names file");
     if (names && names->lines != next.lines) {
-      fail_at({next.name}, "these class names differ from those in {}; choose with --names FILE",
+      fail_at({next.name},
+              "these class names differ from those in {}, so one number may mean two classes; "
+              "renumber the labels to suit one file, and remove the other",
               names->name);
     }
     if (!next.lines.empty()) names = std::move(next);
@@ -62,18 +65,18 @@ std::map<fs::path, fs::path> labels_elsewhere(const Reading& reading) {
 
 /// A line with keypoints after its box, or with an outline or a turned box's corners in place of
 /// one, as the line of that box. Nothing for any other line.
-std::optional<std::string> as_box(std::string line, bool has_keypoints) {
-  std::ranges::replace(line, '\t', ' ');
-  std::vector<std::string_view> words = split(line, ' ');
-  std::erase(words, "");
+std::optional<std::string> as_box(std::string_view line, bool has_keypoints) {
+  const std::vector<std::string_view> words = words_in(line);
   if (words.size() <= label_numbers) return std::nullopt;
-  if (has_keypoints)
+  if (has_keypoints) {
     return fmt::format("{}", fmt::join(std::span(words).first(label_numbers), " "));
+  }
   if (words.size() % 2 == 0) return std::nullopt;
   std::array<std::vector<double>, 2> axes;
   for (std::size_t index = 1; index < words.size(); ++index) {
     const std::optional<double> number = parse_number(words[index]);
-    if (!number) return std::nullopt;
+    // Such as a track's number, or a keypoint's visibility. An outline sticks out only a little.
+    if (!number || std::abs(*number - 0.5) >= 1.5) return std::nullopt;
     axes[(index - 1) % 2].push_back(*number);
   }
   const auto [left, right] = std::ranges::minmax(axes[0]);
@@ -101,6 +104,7 @@ class LabelReader {
       TextFile file =
           TextFile::read(present != usual.end() ? *present : other->second, "a label file");
       for (std::size_t index = 0; index < file.lines.size(); ++index) {
+        if (!file.lines[index].empty()) line_lengths_.insert(words_in(file.lines[index]).size());
         std::optional<std::string> box = as_box(file.lines[index], has_keypoints_);
         if (!box) continue;
         file.lines[index] = std::move(*box);
@@ -113,9 +117,17 @@ class LabelReader {
 
   /// Says whether the files serve as they are.
   bool finish() const {
-    if (reduced_ > 0) {
-      reading_.warnings.add(first_reduced_, "{} labels have {}; only their boxes are used",
-                            reduced_, has_keypoints_ ? "keypoints" : "an outline's points");
+    // No set has only triangles for outlines.
+    if (reduced_ > 0 && !has_keypoints_ && line_lengths_ == std::set{label_numbers + 2}) {
+      reading_.problems.add(
+          first_reduced_,
+          "every line has 7 numbers, but a label is class, x, y, width and height; "
+          "remove any score and track");
+    } else if (reduced_ > 0) {
+      reading_.warnings.add(
+          first_reduced_, "{} labels have {}; only their boxes are used{}", reduced_,
+          has_keypoints_ ? "keypoints" : "an outline's points",
+          has_keypoints_ ? "" : ". If these are keypoints, add kpt_shape to a data.yaml");
     }
     return reduced_ == 0 && !has_moved_;
   }
@@ -127,6 +139,7 @@ class LabelReader {
   std::map<fs::path, fs::path> elsewhere_;
   bool has_moved_ = false;
   std::int64_t reduced_ = 0;
+  std::set<std::size_t> line_lengths_;  ///< In numbers.
   Location first_reduced_;
 };
 
@@ -141,7 +154,7 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, Warnings
     if (!has_file) unlabelled.push_back(&sample);
   }
   const auto is_other = [&](const Sample& sample) {
-    return labelled[sample.image.parent_path()] == 0 && !(is_listed && sample.part == Part::train);
+    return labelled[sample.image.parent_path()] == 0 && (!is_listed || sample.part != Part::train);
   };
   std::set<fs::path> skipped;
   for (const Sample* const sample : unlabelled) {
@@ -157,6 +170,18 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, Warnings
   }
   std::erase_if(set.samples, is_other);
   set.has_usable_labels = reader.finish();
+}
+
+void warn_of_labels_without_images(const Reading& reading) {
+  for (const fs::path& file : reading.files.with_extension(".txt")) {
+    if (reading.images.has_stem(file)) continue;
+    const std::string start = Inventory::start_of(file);
+    const auto words = words_in(trim(std::string_view(start).substr(0, start.find('\n'))));
+    const auto is_number = [](std::string_view word) { return parse_number(word).has_value(); };
+    if (words.size() < label_numbers || !std::ranges::all_of(words, is_number)) continue;
+    reading.warnings.add(
+        {file}, "skipping these labels, since no image has their name; put it there to use them");
+  }
 }
 
 void number_classes(Dataset& set, const Reading& reading) {
@@ -195,6 +220,7 @@ Dataset read_label_layout(const Reading& reading) {
   }
   LabelReader reader(reading, static_cast<int>(set.names.size()), yaml.has_keypoints);
   read_all_labels(set, reader, is_listed, reading.warnings);
+  warn_of_labels_without_images(reading);
   if (set.names.empty()) number_classes(set, reading);
   if (!is_listed) assign_listed_parts(reading.files, set, reading.warnings);
   reading.measure(set.samples);

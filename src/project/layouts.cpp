@@ -22,22 +22,42 @@ constexpr LayoutReader detector_layouts[] = {
     {Layout::voc, "voc", voc_files, read_voc_layout},
     {Layout::coco, "coco", coco_files, read_coco_layout}};
 
-/// Null if the folder has no annotations of boxes.
+/// Null if the folder has no annotations of boxes. Of several layouts, that for most images wins.
 const LayoutReader* choose_reader(const Reading& reading, std::optional<Layout> wanted) {
-  const LayoutReader* chosen = nullptr;
+  struct Found {
+    const LayoutReader* reader;
+    std::vector<fs::path> signs;
+  };
+  std::vector<Found> found;
   for (const LayoutReader& reader : detector_layouts) {
     if (wanted && wanted != reader.layout) continue;
-    const std::vector<fs::path> signs = reader.signs(reading.files, reading.images);
-    if (signs.empty()) continue;
-    if (!chosen) {
-      chosen = &reader;
-      continue;
-    }
+    std::vector<fs::path> signs = reader.signs(reading.files, reading.images);
+    if (!signs.empty()) found.push_back({&reader, std::move(signs)});
+  }
+  if (found.empty()) return nullptr;
+  // To count a COCO file's images would take reading it, so it stands for half of them.
+  const auto images_covered = [&](const Found& one) {
+    return one.reader->layout == Layout::coco ? reading.files.images.size() / 2 : one.signs.size();
+  };
+  const LayoutReader* const chosen = std::ranges::max_element(found, {}, images_covered)->reader;
+  for (const auto& [reader, signs] : found) {
+    if (reader == chosen) continue;
     reading.warnings.add({signs.front()},
                          "ignoring {}, since there are also {}; --layout {} chooses this",
-                         describe(reader.layout), describe(chosen->layout), reader.word);
+                         describe(reader->layout), describe(chosen->layout), reader->word);
   }
   return chosen;
+}
+
+/// Otherwise folders such as day/ and night/ would be taken for a classifier's classes.
+void refuse_json_for_each_image(const Reading& reading) {
+  for (const fs::path& file : reading.files.with_extension(".json")) {
+    if (!reading.images.has_stem(file)) continue;
+    fail_at(
+        {file},
+        "gloam does not read a JSON file for each image, as LabelMe writes; export the boxes as "
+        "YOLO .txt, Pascal VOC XML or COCO JSON, or for a classifier give --layout folders");
+  }
 }
 
 void require_folder(const fs::path& folder) {
@@ -130,6 +150,7 @@ Dataset read_dataset(const fs::path& folder, std::optional<Layout> layout,
   if (!reader && layout && layout != Layout::folders) {
     fail_at({folder}, "there are no {} for its images; leave out --layout", describe(*layout));
   }
+  if (!reader && !layout) refuse_json_for_each_image(reading);
   Dataset set = reader ? reader->read(reading) : read_folder_layout(reading);
   problems.throw_if_any();
   if (!reader && set.names.size() < 2) {

@@ -40,8 +40,9 @@ void NewFolder::publish() {
   // This replaces nothing but an empty folder.
   std::error_code error;
   fs::rename(draft_, path_, error);
-  if (error)
+  if (error) {
     fail("cannot make {}: {}; name another with --output", path_.string(), error.message());
+  }
   draft_.clear();
 }
 

@@ -49,11 +49,13 @@ Seat take_seat(Group& group) {
   cpu_set_t allowed{};
   sched_getaffinity(0, sizeof(allowed), &allowed);
   // A scheduler may have given each rank a GPU of its own, which it then calls 0.
-  const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const char* const variable = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string visible = variable ? variable : "";
+  const bool has_own_gpu = !visible.empty() && visible.find(',') == std::string::npos;
 
   const Likeness by_host = count_alike(group, Parcel::of(host));
   const Likeness by_gpus =
-      count_alike(group, Parcel::of(host, std::string(visible ? visible : "")));
+      count_alike(group, Parcel::of(host, visible, has_own_gpu ? group.rank() : 0));
   const Likeness by_cores = count_alike(group, Parcel::of(host, allowed));
   return {.host_ranks = by_host.ranks,
           .gpu_index = by_gpus.before,

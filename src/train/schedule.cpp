@@ -25,8 +25,10 @@ Schedule steps_policy(const Section& net, double rate) {
   if (std::ranges::min(scales) < 0) net.reject("scales", "must not be negative");
   return [=](std::int64_t n) {
     double scaled = rate;
-    for (std::size_t i = 0; i < steps.size() && std::floor(steps[i]) <= static_cast<double>(n); ++i)
+    for (std::size_t i = 0; i < steps.size() && std::floor(steps[i]) <= static_cast<double>(n);
+         ++i) {
       scaled *= scales[i];
+    }
     return scaled;
   };
 }

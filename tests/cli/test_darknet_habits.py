@@ -67,7 +67,7 @@ def test_verbose_says_what_was_understood(gloam, model, flag):
     done = gloam("detect", *model, "a.ppm", flag, "-THRESHOLD", "0.6")
     assert "runs: gloam detect m.cfg m.weights a.ppm --verbose --thresh 0.6" in done.stderr
     assert "Dialect: alexeyab, because" in done.stderr
-    assert untimed(done.stdout) == "a.ppm: Predicted in milli-seconds.\ndog: 75%\n"
+    assert untimed(done.stdout).endswith("28 \na.ppm: Predicted in milli-seconds.\ndog: 75%\n")
 
 
 def test_log_takes_the_place_of_stdout(gloam):

@@ -20,7 +20,9 @@ def names_in(folder):
 
 def test_detect_prints_the_objects_and_draws_them(gloam, model):
     done = gloam("detect", *model, "a.ppm")
-    assert untimed(done.stdout) == "a.ppm: Predicted in T milli-seconds.\ndog: 75%\ncat: 50%\n"
+    assert untimed(done.stdout) == (
+        " Detection layer: 2 - type = 28 \na.ppm: Predicted in T milli-seconds.\ndog: 75%\ncat: 50%\n"
+    )
     assert done.stderr == "Wrote predictions.jpg\n"
     assert Path("predictions.jpg").read_bytes().startswith(b"\xff\xd8")
 
@@ -128,6 +130,11 @@ def test_names_come_from_the_flag_then_beside_the_cfg_then_coco_data(gloam, mode
     assert "dog: 75%" in gloam("detect", *model, "a.ppm").stdout
     Path("m.names").unlink()
     assert "bicycle: 75%" in gloam("detect", *model, "a.ppm").stdout
+    Path("lone.names").write_text("a\nb")
+    assert "b: 75%" in gloam("detect", *model, "a.ppm").stdout
+    Path("cfg/coco.data").write_text("classes = 2\nnames = cfg/coco.list")
+    assert "bicycle: 75%" in gloam("detect", *model, "a.ppm").stdout
+    Path("lone.names").unlink()
     Path("cfg/coco.data").unlink()
     done = gloam("detect", *model, "a.ppm")
     assert "1: 75%" in done.stdout

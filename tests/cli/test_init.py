@@ -358,6 +358,33 @@ def test_two_layouts_in_one_folder(gloam):
     assert "XML files: 8 images" in gloam("init", SET, "--layout", "voc", "--output", "x").stdout
 
 
+def test_a_stray_label_file_does_not_outrank_a_whole_set(gloam):
+    layouts.labelimg_voc(SET, PHOTOS, NAMES)
+    write(SET / "p00.txt", "0 .5 .5 .1 .1\n")
+    assert f"XML files: {len(PHOTOS)} images" in gloam("init", SET).stdout
+
+
+@pytest.mark.parametrize("extra", [".9 1", ".5 .5 2 .4 .4 2"], ids=["track", "keypoints"])
+def test_extra_columns_are_not_taken_for_an_outline(gloam, extra):
+    layouts.labelimg_yolo(SET, PHOTOS, NAMES)
+    for photo in PHOTOS:
+        write(SET / f"{photo.stem}.txt", f"0 .5 .5 .2 .2 {extra}\n")
+    assert "numbers, but a label is class, x, y, width and height" in refusal(gloam, SET)
+
+
+def test_labels_whose_image_is_missing(gloam):
+    layouts.labelimg_yolo(SET, PHOTOS, NAMES)
+    (SET / PHOTOS[0].name).unlink()
+    assert "p00.txt: skipping these labels" in gloam("init", SET).stderr
+
+
+def test_a_json_file_for_each_image_makes_no_classifier(gloam):
+    write_classes(SET, ["day", "night"])
+    write(SET / "day/0.json", '{"shapes": []}')
+    assert "as LabelMe writes" in refusal(gloam, SET)
+    gloam("init", SET, "--layout", "folders")
+
+
 def test_nothing_is_overwritten(gloam, monkeypatch):
     layouts.labelimg_voc(SET, PHOTOS, NAMES)
     MADE.mkdir()

@@ -226,6 +226,13 @@ def test_an_error_ends_a_rank_that_is_stuck(tmp_path):
     assert re.search("^error: .*d.cfg", run(in_two_folders(*TRAIN), status=1).stderr, re.MULTILINE)
 
 
+@needs_mpi
+def test_a_rank_that_is_shown_one_gpu_takes_it():
+    flags = ["--backend", "cuda-host", "-gpus", "0"]
+    assert "each needs a GPU" in run(mpirun(2, *TRAIN, *flags), status=2).stderr
+    run(["env", "CUDA_VISIBLE_DEVICES=0", *mpirun(2, *TRAIN, *flags)])
+
+
 def test_more_ranks_than_subdivisions(gloam):
     log = gloam(*TRAIN, "-gpus", "0,1,2,3,4", *FORKED[2:], status=1).stderr
     assert log.count("set subdivisions=8, or use no more than 4") == 1

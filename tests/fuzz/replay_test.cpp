@@ -38,6 +38,15 @@ TEST_P(EachHarness, AcceptsOrExplainsWhatIsNearItsSeeds) {
   EXPECT_LT(refused, inputs);
 }
 
+TEST(Findings, InCfgsStayMended) {
+  for (const std::string_view words : {
+           "[net] inputs=4 batch=2 [connected] output=4 [softmax] [history] train_only_bn=4",
+           "[net] inputs=4 batch=2 [connected] output=4 [softmax] stopbackward=1",
+       }) {
+    EXPECT_NO_THROW(refusal_of(cfg_harness, test::cfg_text(words))) << words;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Parsers, EachHarness,
                          testing::Values("cfg", "weights", "data", "labels", "tree", "state"),
                          [](const auto& each) { return std::string(each.param); });

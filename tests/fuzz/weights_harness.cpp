@@ -50,8 +50,9 @@ void feed_weights(std::string_view bytes) {
       std::array{Dialect::automatic, Dialect::alexeyab, Dialect::pjreddie}[choice / 16 % 3];
   static const std::vector<darknet::Cfg> cfgs = [] {
     std::vector<darknet::Cfg> parsed;
-    for (const auto words : weighted_cfgs)
+    for (const auto words : weighted_cfgs) {
       parsed.push_back(parse_fuzzed_cfg(test::cfg_text(words)));
+    }
     return parsed;
   }();
   const darknet::Cfg& cfg = cfgs[choice % 16 % cfgs.size()];

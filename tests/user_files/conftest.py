@@ -1,7 +1,7 @@
 """A small clean project, and a user who spoils it and then runs the command or calls the library.
 
 Each test is one way in which people really write their files, and ends in one of three verdicts:
-`same`, `warns` or `fails`. README.md has the rules.
+`same` as for the clean files, with no message; `warns`, and carries on; or `fails` before any work.
 """
 
 import functools

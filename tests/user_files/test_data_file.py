@@ -80,6 +80,11 @@ def test_a_backup_folder_that_cannot_be_written(user, folder):
     user.fails("train", f"m.data:4: cannot write into the folder {folder}")
 
 
+def test_a_backup_folder_on_a_windows_drive(user):
+    user.edit("m.data", "names", "backup=C:\\darknet\\backup\nnames")
+    user.fails("train", "m.data:4: backup=C:", "is on a Windows drive")
+
+
 def test_the_results_folder(typist):
     valid = "detector", "valid", "m.data", "m.cfg", "m.weights"
     typist.edit("m.data", "names", "results=runs/first\nnames")

@@ -39,6 +39,16 @@ def test_colour_for_a_grey_network(user):
     assert results(user, picture) == results(user, picture.convert("L"))
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+def test_alpha_in_a_tiff_leaves_the_colours_alone(user, channels):
+    with_channels(user, channels)
+    picture = Image.fromarray(user.pixels())
+    picture.putalpha(100)
+    expected = results(user, picture)
+    picture.save(FIRST, "TIFF")
+    assert [user.works(action) for action in ALL] == expected
+
+
 def test_four_channels(user):
     with_channels(user, 4)
     picture = Image.fromarray(user.pixels())

@@ -82,6 +82,7 @@ def test_all_images_missing(user):
         ("images/x/images/train/images{}.png", "images/x/labels/train/images{}.txt"),
         ("VOC/JPEGImages/{}.jpeg", "VOC/labels/{}.txt"),
         ("Images/{}.png", "labels/{}.txt"),
+        ("Images/{}.png", "Labels/{}.TXT"),
     ],
 )
 def test_finding_the_label_file(user, image, label):

@@ -55,8 +55,10 @@ int read_groups(const LayerBuilder& layer, int channels, int filters) {
   if (section.flag("xnor") && layer.conventions().fork.dialect == Dialect::alexeyab) return 1;
   const int groups = section.integer("groups", 1, positive);
   if (channels % groups != 0 || filters % groups != 0) {
-    section.reject("groups", "must divide both the {} input channels and the {} filters", channels,
-                   filters);
+    section.reject("groups",
+                   "must divide both the {} input channels and the {} filters; for a depthwise "
+                   "layer, set groups and filters to {}",
+                   channels, filters, channels);
   }
   return groups;
 }

@@ -107,8 +107,11 @@ bool check_channels(LayerBuilder& layer, const Head& head) {
                   section.where().line, head.classes, head.coords + 1, head.anchors.size(),
                   section.find("mask") ? "masks" : "anchors");
   if (layer.index() > 0 && layer.section(layer.index() - 1).name() == "convolutional") {
-    layer.defer_error(layer.section(layer.index() - 1).where("filters"),
-                      fmt::format("filters={}, but {}; set filters={}", found, need, needed));
+    const std::string_view otherwise =
+        section.find("classes") ? "" : ", or give that layer the classes= that it lacks";
+    layer.defer_error(
+        layer.section(layer.index() - 1).where("filters"),
+        fmt::format("filters={}, but {}; set filters={}{}", found, need, needed, otherwise));
   } else {
     layer.defer_error(section.where(), fmt::format("{} = {} channels, but its input has {}; put a "
                                                    "[convolutional] with filters={} before it",

@@ -23,8 +23,9 @@ Value lower_softmax(LayerBuilder& layer) {
   const Shape shape = section.flag("spatial") ? in : layer.sample_shape(in.sample_size(), 1, 1);
 
   const int groups = section.integer("groups", 1, positive);
-  if (shape.c % groups != 0)
+  if (shape.c % groups != 0) {
     section.reject("groups", "does not divide the {} inputs; use a number that does", shape.c);
+  }
   const auto tree = layer.read_tree(shape.c);
   layer.network().tree = tree;
   return layer.add(

@@ -11,9 +11,10 @@ using graph::Value;
 Value max_over_channels(LayerBuilder& layer) {
   const Shape in = layer.shape(layer.input());
   const int outputs = layer.section().integer("out_channels", 1, positive);
-  if (outputs > in.c)
+  if (outputs > in.c) {
     layer.section().reject("out_channels", "exceeds the {} input channels; use that many or fewer",
                            in.c);
+  }
   const int plane = in.h * in.w;
   const graph::WindowAxis across_planes{.size = divide_up(in.c, outputs),
                                         .dilation = outputs * plane,

@@ -27,9 +27,10 @@ Value lower_crop(LayerBuilder& layer) {
   const Shape in = layer.shape(layer.input());
   const auto side = [&](std::string_view key, int whole) {
     const int part = section.integer(key, 1, positive);
-    if (part > whole)
+    if (part > whole) {
       section.reject(key, "exceeds the input of {}; make the crop smaller, or the input larger",
                      to_string(in));
+    }
     return part;
   };
   const Shape out{in.n, in.c, side("crop_height", in.h), side("crop_width", in.w)};

@@ -20,7 +20,7 @@ if(GLOAM_SANITIZE)
   target_compile_definitions(gloam_images PRIVATE GLOAM_SANITIZE)
 endif()
 
-add_library(gloam_opencv_module MODULE opencv_module.cpp raster.cpp stated_size.cpp)
+add_library(gloam_opencv_module MODULE opencv_module.cpp raster.cpp stated_size.cpp tiff_tags.cpp)
 target_link_libraries(gloam_opencv_module PRIVATE gloam_base gloam_opencv)
 set_target_properties(gloam_opencv_module PROPERTIES OUTPUT_NAME gloam-opencv)
 add_dependencies(gloam_images gloam_opencv_module)

@@ -1,9 +1,11 @@
 #include "media/module/opencv_module.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <new>
 #include <opencv2/core.hpp>
+#include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <optional>
 #include <vector>
@@ -12,6 +14,7 @@
 #include "base/limits.h"
 #include "media/module/raster.h"
 #include "media/module/stated_size.h"
+#include "media/module/tiff_tags.h"
 
 namespace gloam::media {
 namespace {
@@ -47,6 +50,19 @@ cv::Mat to_8_bits(cv::Mat decoded, std::optional<double> white) {
   return decoded;
 }
 
+/// OpenCV has libtiff multiply the colours by an alpha that is marked as separate. This gives a
+/// copy of such a file that is marked as multiplied already, so that all samples come as they are.
+std::optional<std::string> with_alpha_left_alone(std::string_view bytes) {
+  constexpr unsigned extra_samples_tag = 338;
+  constexpr char associated = 1;
+  constexpr unsigned unassociated = 2;
+  const std::optional<TiffTag> kind = find_tiff_tag(bytes, extra_samples_tag);
+  if (!kind || kind->value != unassociated) return std::nullopt;
+  std::string copy(bytes);
+  copy[kind->low_byte] = associated;
+  return copy;
+}
+
 /// In OpenCV's order.
 PixelFormat format_with(int channels) {
   switch (channels) {
@@ -66,12 +82,20 @@ Image to_image(const cv::Mat& pixels) {
 
 class Codecs final : public OpenCvModule {
  public:
+  Codecs() {
+    if (!std::getenv("OPENCV_LOG_LEVEL")) {
+      cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    }
+  }
+
   Image decode(std::string_view bytes) const override;
   std::string encode(ImageView image, int channels, std::string_view extension) const override;
 };
 
 Image Codecs::decode(std::string_view bytes) const {
   check_stated_size(bytes);
+  const std::optional<std::string> marked = with_alpha_left_alone(bytes);
+  if (marked) bytes = *marked;
   try {
     const cv::_InputArray input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                 static_cast<int>(bytes.size()));

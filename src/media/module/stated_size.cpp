@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "media/module/integers.h"
 #include "media/module/raster.h"
+#include "media/module/tiff_tags.h"
 
 namespace gloam::media {
 namespace {
@@ -27,28 +28,12 @@ Sides bmp_sides(std::string_view bytes) {
   return {side(18), side(is_oldest ? 20 : 22)};
 }
 
-/// From the first directory, whose entries are a tag, a type, a count and a value. BigTIFF widens
-/// the last two, and the directory's own offset and count.
 Sides tiff_sides(std::string_view bytes) {
   constexpr unsigned width_tag = 256;
-  constexpr unsigned short_type = 3;
-  constexpr unsigned long_type = 4;
-  const Integers file{.bytes = bytes, .big_endian = bytes.starts_with("MM")};
-  const bool is_big = file.at(2, 2) == '+';
-  const unsigned wide = is_big ? 8 : 4;
-  const unsigned count_bytes = is_big ? 8 : 2;
-  const std::uint64_t directory = file.at(wide, wide);
-  Sides sides{};
-  std::uint64_t entry = directory + count_bytes;
-  for (auto left = file.at(directory, count_bytes); left > 0 && entry < bytes.size(); --left) {
-    if (const std::uint64_t axis = file.at(entry, 2) - width_tag; axis < sides.size()) {
-      const std::uint64_t type = file.at(entry + 2, 2);
-      const unsigned size = type == long_type ? 4 : wide;
-      sides[axis] = static_cast<double>(file.at(entry + 4 + wide, type == short_type ? 2 : size));
-    }
-    entry += 4 + 2 * wide;
-  }
-  return sides;
+  const auto side = [&](unsigned tag) {
+    return static_cast<double>(find_tiff_tag(bytes, tag).value_or(TiffTag()).value);
+  };
+  return {side(width_tag), side(width_tag + 1)};
 }
 
 /// A code stream starts with the far corner of the image on a grid, and then the near one.

@@ -71,8 +71,8 @@ class Backlog {
 
 /// What a broadcast shares with its threads.
 struct Station {
-  Station(const std::string& host, int port, const HttpModule::StreamFormat& stream_format)
-      : format(stream_format), backlog(format.backlog) {
+  Station(const std::string& host, int port, HttpModule::StreamFormat stream_format)
+      : format(std::move(stream_format)), backlog(format.backlog) {
     server.new_task_queue = [] { return new httplib::ThreadPool(most_clients); };
     // The default would let two programs share a port, and its clients.
     server.set_socket_options([](socket_t socket) {

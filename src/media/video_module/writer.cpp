@@ -47,7 +47,9 @@ class FileWriter final : public Writer {
     if (++frames_ % 100 != 0) return;
     std::error_code unknown;
     const std::filesystem::space_info disk = std::filesystem::space(path_, unknown);
-    if (disk.capacity > 0 && disk.available == 0) fail("cannot write {}: the disk is full", path_);
+    if (disk.capacity > 0 && disk.available == 0) {
+      fail("cannot write {}: the disk is full; free some space, or write elsewhere", path_);
+    }
   }
 
   void finish() override {

@@ -15,7 +15,8 @@ struct LossLayer {
   const darknet::Section& section() const { return cfg.layers[index]; }
   /// The tensor that the layer reads, and the one that it gives.
   graph::Value input() const { return network.layers[index].input; }
-  graph::Value output() const { return network.layers[index].output; }
+  /// Of the layer's own op, without any mark that stops gradients.
+  graph::Value output() const;
   /// The layer must be a detection head.
   const darknet::Head& head() const;
   LossLayer other(int layer) const { return {cfg, fork, network, layer}; }

@@ -21,6 +21,11 @@ const darknet::Head& LossLayer::head() const {
   return *std::ranges::find(network.heads, index, &darknet::Head::layer);
 }
 
+graph::Value LossLayer::output() const {
+  const graph::Value value = network.layers[index].output;
+  return network.graph[value].as<graph::Detach>() ? network.graph[value].inputs.front() : value;
+}
+
 float LossLayer::weight(std::string_view key, float fallback) const {
   return amount(section(), key, fallback);
 }

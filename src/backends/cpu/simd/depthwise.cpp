@@ -64,7 +64,8 @@ HWY_INLINE void slide(D d, const SomePart& part, int channel, const DepthwiseRow
   const auto input_width = static_cast<unsigned>(row.input.width);
   for (int x = 1 - open, end = row.width, column = row.window.x.source(0); x < end; ++x) {
     GLOAM_UNROLL for (int phase = 0; phase < Stride; ++phase, ++column) {
-      if (HWY_UNLIKELY(static_cast<unsigned>(column) >= input_width)) continue;
+      const auto wrapped = static_cast<unsigned>(column);  // so one test finds both edges
+      if (HWY_UNLIKELY(wrapped >= input_width)) continue;
       GLOAM_UNROLL for (int i = 0; i < Stride; ++i, upcoming += lanes_of<D>) {
         __builtin_prefetch(upcoming, 0, 2);
       }
