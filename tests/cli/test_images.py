@@ -21,7 +21,8 @@ def names_in(folder):
 def test_detect_prints_the_objects_and_draws_them(gloam, model):
     done = gloam("detect", *model, "a.ppm")
     assert untimed(done.stdout) == (
-        " Detection layer: 2 - type = 28 \na.ppm: Predicted in T milli-seconds.\ndog: 75%\ncat: 50%\n"
+        " Detection layer: 2 - type = 28 \n"
+        "a.ppm: Predicted in T milli-seconds.\ndog: 75%\ncat: 50%\n"
     )
     assert done.stderr == "Wrote predictions.jpg\n"
     assert Path("predictions.jpg").read_bytes().startswith(b"\xff\xd8")

@@ -2,10 +2,15 @@
 
 import json
 import os
+import platform
 import re
+import resource
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import BINARY
 
 MODEL = "m.cfg", "m.weights"
 FILES = "m.data", *MODEL
@@ -135,3 +140,36 @@ def test_the_command_and_the_library_agree(typist, programmer):
 
     assert numbers(typist) == numbers(programmer)
     assert typist.works("train") == programmer.works("train")
+
+
+@pytest.mark.usefixtures("can_limit_memory")
+def test_map_on_millions_of_detections(typist):
+    """100 cells x 2,000 classes x 10 images. With a score for each class, that would be 16 GB."""
+    head = "[convolutional]\nfilters=2005\nactivation=linear\n[yolo]\nclasses=2000\nanchors=1,1\n"
+    typist.write("m.cfg", "[net]\nwidth=10\nheight=10\nchannels=3\n" + head)
+    typist.write("m.weights", typist.weights()[:20] + bytes(4 * 4 * 2005))
+    typist.write("list.txt", f"{IMAGE}\n" * 10)
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+    done = typist.command("detector", "map", *FILES, "--threads", "1", preexec_fn=cap)
+    assert "detections_count = 2000000," in done.stdout
+
+
+@pytest.mark.usefixtures("typist", "can_limit_memory")
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="qemu-user is not installed")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86 machine")
+@pytest.mark.parametrize("processor", ["qemu64", "Westmere"])
+def test_a_cpu_without_avx2(processor):
+    def on(emulator, *arguments):
+        return subprocess.check_output([*emulator, BINARY, *arguments], text=True)
+
+    def numbers(emulator):
+        (image,) = json.loads(on(emulator, "detect", *MODEL, IMAGE, "--json"))
+        return [value for one in image["objects"] for value in (one["score"], *one["box"].values())]
+
+    emulator = ["qemu-x86_64", "-cpu", processor]
+    assert "AVX" not in on(emulator, "--version")
+    assert numbers(emulator) == pytest.approx(numbers([]), abs=1e-3)
+    assert numbers([])
