@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <random>
+
 #include "base/image_view.h"
 #include "support/tensors.h"
 
@@ -65,6 +68,23 @@ TEST(Resize, ConvertsEveryPixelFormat) {
   EXPECT_THAT(pixel(PixelFormat::bgra, 4), are({30, 20, 10, 40}));
   EXPECT_THAT(pixel(PixelFormat::rgb, 4), are({10, 20, 30, 255}));
   EXPECT_THAT(pixel(PixelFormat::rgb, 1), are({18.15}));
+}
+
+TEST(Resize, ThreeChannelsAtOnceAreThoseOfOneAtATime) {
+  std::mt19937 random(1);
+  for (const PixelFormat format : {PixelFormat::gray, PixelFormat::rgb, PixelFormat::bgr,
+                                   PixelFormat::rgba, PixelFormat::bgra}) {
+    Image image{std::vector<std::uint8_t>(std::size_t{23} * 9 * channel_count(format)), 23, 9,
+                format};
+    std::ranges::generate(image.pixels, random);
+    for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::centre_crop}) {
+      for (const int side : {7, 40}) {
+        std::vector<double> with_alpha = input_for(image, {1, 4, side, side}, fit);
+        with_alpha.resize(with_alpha.size() / 4 * 3);
+        EXPECT_THAT(input_for(image, {1, 3, side, side}, fit), are(with_alpha));
+      }
+    }
+  }
 }
 
 TEST(Resize, SkipsTheGapsBetweenRows) {

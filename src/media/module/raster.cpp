@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <vector>
 
 #include "base/error.h"
@@ -27,6 +28,11 @@ void convert_row(const std::uint8_t* from, PixelFormat from_format, std::uint8_t
   }
   const std::array sources = color_positions(from_format);
   const std::array targets = color_positions(to_format);
+  if (sources == targets) {
+    // Only alpha comes or goes, as for each frame of a video that is drawn on.
+    for (std::size_t x = 0; x < width; ++x) std::memcpy(to + x * to_step, from + x * from_step, 3);
+    return;
+  }
   const bool keeps_alpha = from_step == 4 && to_step == 4;
   for (std::size_t x = 0; x < width; ++x, from += from_step, to += to_step) {
     for (int c = 0; c < 3; ++c) to[targets[c]] = from[sources[c]];
