@@ -22,7 +22,8 @@ void translate(const std::exception_ptr& thrown, void* error_type) {
 }  // namespace
 
 nb::str to_str(std::string_view text) {
-  PyObject* const decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  PyObject* const decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
   if (!decoded) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
 }

@@ -1,5 +1,7 @@
 #include "capi/planar.h"
 
+#include <span>
+
 #include "base/limits.h"
 #include "capi/boundary.h"
 #include "vision/resize.h"

@@ -109,6 +109,7 @@ double mean_iou(std::span<const Extent> boxes, std::span<const Extent> anchors) 
 std::vector<Extent> best_anchors(std::span<const Extent> boxes, int count) {
   std::vector<Extent> sample;
   const std::size_t size = std::min(boxes.size(), most_clustered_boxes);
+  sample.reserve(size);
   for (std::size_t i = 0; i < size; ++i) sample.push_back(boxes[i * boxes.size() / size]);
   std::vector<Extent> sizes = sample;
   std::ranges::sort(sizes);

@@ -86,6 +86,8 @@ std::string command_arms(const Grammar& grammar, bool with_help) {
   for (const auto& [start, next] : grammar) {
     std::vector<std::string> offers;
     std::vector<std::string> flags;
+    offers.reserve(next.words.size());
+    flags.reserve(next.flags.size());
     for (const Offer& offer : next.words) offers.push_back(entry(offer.word, offer.help));
     for (const Flag& flag : next.flags) flags.push_back(entry(flag.name, flag.help));
     arms += fmt::format("    '{}') offers=({}) flags=({}) ;;\n", start, fmt::join(offers, " "),

@@ -153,7 +153,7 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
 std::optional<std::filesystem::path> Section::folder(std::string_view key) const {
   const Option* const option = find(key);
   if (!option) return std::nullopt;
-  const std::filesystem::path plain = plain_path(option->value);
+  std::filesystem::path plain = plain_path(option->value);
   if (plain.empty()) reject(key, "names no folder; write its path");
   const std::filesystem::path beside = std::filesystem::path(where_.file).parent_path();
   if (auto found = find_written(option->value, beside)) return found;

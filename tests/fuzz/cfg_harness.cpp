@@ -27,6 +27,7 @@ void feed_cfg(std::string_view text) {
 }
 
 std::vector<std::string> cfg_seeds() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): a cfg takes several lines.
   constexpr std::string_view seeds[] = {
       "[net] width=8 height=8 channels=3 batch=2 policy=steps steps=1,2 scales=.1,.1 mosaic=1 "
       "[conv] filters=4 size=3 stride=2 pad=1 batch_normalize=1 activation=mish [conv] filters=6 "
@@ -56,6 +57,7 @@ std::vector<std::string> cfg_seeds() {
       "output=2 [lstm] output=2 [connected] output=4 [softmax] groups=2 temperature=2",
       "[net] width=3 height=3 channels=3 batch=2 time_steps=2 [crnn] output=2 hidden=2 pad=1 "
       "[conv_lstm] output=2 pad=1 peephole=1 [history] history_size=2 [cost]"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   std::vector<std::string> texts;
   std::ranges::transform(seeds, std::back_inserter(texts), test::cfg_text);
   return texts;

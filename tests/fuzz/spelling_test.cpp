@@ -144,7 +144,7 @@ TEST_P(Spelling, OfLabelsGivesTheSameBoxes) {
 
 TEST_P(Spelling, OfADataFileGivesTheSamePaths) {
   const std::filesystem::path list = scratch().write("My Drive/é.txt", "");
-  const std::string path = test::pick<std::string>(
+  const auto path = test::pick<std::string>(
       random_,
       {"My Drive/é.txt", "My\\ Drive/é.txt", "My Drive\\é.txt", "./My Drive//é.txt", list});
   const std::string_view quote = test::pick(random_, {"", "\"", "'"});

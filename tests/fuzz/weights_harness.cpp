@@ -11,6 +11,7 @@
 namespace gloam::fuzz {
 namespace {
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a cfg takes several lines.
 /// Each has a layout that depends on the file, or on what the cfg says is missing from it.
 constexpr std::string_view weighted_cfgs[] = {
     "[net] width=2 height=2 channels=3 [conv] filters=2 batch_normalize=1 [maxpool] [conv] "
@@ -21,6 +22,7 @@ constexpr std::string_view weighted_cfgs[] = {
     "batch_normalize=1 dontloadscales=1 [conv] filters=2 dontload=1 [conv] filters=2 flipped=1",
     "[net] inputs=1 [connected] output=6 [detection] coords=4 side=1",
     "[net] width=1 height=1 channels=6 [yolo] classes=1 anchors=1,1"};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 std::string saved_weights(const darknet::Model& model) {
   Warnings ignored;
@@ -66,8 +68,9 @@ void feed_weights(std::string_view bytes) {
 
 std::vector<std::string> weights_seeds() {
   std::vector<std::string> seeds;
-  for (char choice = 0; choice < std::ssize(weighted_cfgs); ++choice) {
-    const darknet::Model model = test::lower_words(weighted_cfgs[+choice], Dialect::alexeyab);
+  for (std::size_t index = 0; index < std::size(weighted_cfgs); ++index) {
+    const auto choice = static_cast<char>(index);
+    const darknet::Model model = test::lower_words(weighted_cfgs[index], Dialect::alexeyab);
     test::Random random(choice);
     const std::vector<float> values = test::random_parameters(model.network, random);
     seeds.push_back(choice + test::weights_file(values));
