@@ -38,9 +38,4 @@ if(NOT CMAKE_CROSSCOMPILING)
     add_custom_command(TARGET gloam POST_BUILD COMMAND gloam completion ${shell} --log ${made})
     install(FILES ${made} RENAME ${name} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
   endforeach()
-  # Debian's zsh looks in site-functions only under /usr/local.
-  if(EXISTS /etc/debian_version)
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/completion.zsh RENAME _gloam
-            DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
-  endif()
 endif()
