@@ -22,7 +22,7 @@ WARM_UP = 30
 ITERATION = re.compile(r"^Loaded: (\S+) seconds.*? rate, (\S+) seconds", re.MULTILINE | re.DOTALL)
 
 
-def images_per_second(gloam: Path, folder: Path, ranks: int) -> float:
+def iteration_seconds(gloam: Path, folder: Path, ranks: int) -> list[float]:
     """A rank is bound to its core, or a lone one's loader would have a second."""
     launcher = ["mpirun", "-n", str(ranks), "--bind-to", "core"]
     train = ["detector", "train", "raccoon.data", "timed.cfg", "--seed", "1", "--threads", "1"]
@@ -32,7 +32,7 @@ def images_per_second(gloam: Path, folder: Path, ranks: int) -> float:
     if log.returncode != 0:
         sys.exit(log.stderr[-2000:])
     seconds = [float(wait) + float(work) for wait, work in ITERATION.findall(log.stdout)]
-    return BATCH / statistics.mean(seconds[WARM_UP:])
+    return seconds[WARM_UP:]
 
 
 def main() -> int:
@@ -50,6 +50,7 @@ def main() -> int:
     cfg = re.sub(r"subdivisions=\d+", f"subdivisions={arguments.ranks}", cfg)
     cfg = re.sub(r"max_batches=\d+", f"max_batches={WARM_UP + arguments.iterations}", cfg)
     rates: dict[int, list[float]] = {1: [], arguments.ranks: []}
+    iterations: dict[int, list[float]] = {1: [], arguments.ranks: []}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         shutil.copytree(shared / "data/datasets/raccoon", folder, dirs_exist_ok=True)
@@ -57,12 +58,15 @@ def main() -> int:
         (folder / "timed.cfg").write_text(cfg)
         for _ in range(arguments.rounds):
             for ranks, found in rates.items():
-                found.append(images_per_second(arguments.gloam.resolve(), folder, ranks))
+                seconds = iteration_seconds(arguments.gloam.resolve(), folder, ranks)
+                found.append(BATCH / statistics.mean(seconds))
+                iterations[ranks] += seconds
 
     for ranks, found in rates.items():
         print(f"{ranks}: {', '.join(f'{rate:.1f}' for rate in found)} images/s")
     ratio = statistics.median(rates[arguments.ranks]) / statistics.median(rates[1])
-    print(f"{ratio:.2f}x, by the medians")
+    alone, together = (statistics.quantiles(times, n=10)[0] for times in iterations.values())
+    print(f"{ratio:.2f}x, by the medians; {alone / together:.2f}x, by the first deciles")
     return 0 if ratio >= 1 + 0.7 * (arguments.ranks - 1) else 1
 
 

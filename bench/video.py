@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import tempfile
@@ -35,7 +36,7 @@ def seeded_model(gloam: str, cfg: Path, video: Path, folder: Path) -> tuple[Path
     return weights, scores[: BOXES * len(frames)][-1]
 
 
-def table_row(gloam: str, cfg: Path, video: Path, threads: int, folder: Path) -> str:
+def table_row(gloam: str, cfg: Path, video: Path, threads: int, rounds: int, folder: Path) -> str:
     weights, threshold = seeded_model(gloam, cfg, video, folder)
     model = [cfg, weights, "--threads", threads]
 
@@ -45,11 +46,15 @@ def table_row(gloam: str, cfg: Path, video: Path, threads: int, folder: Path) ->
 
     result = folder / "result.json"
     outputs = ["-out", result, "--output", folder, "-dont_show"]
-    before = network_rate()
-    start = time.perf_counter()
-    run(gloam, "detect", *model, video, "-thresh", threshold, *outputs)
-    seconds = time.perf_counter() - start
-    network = max(before, network_rate())
+
+    def one_round() -> tuple[float, float]:
+        before = network_rate()
+        start = time.perf_counter()
+        run(gloam, "detect", *model, video, "-thresh", threshold, *outputs)
+        return time.perf_counter() - start, max(before, network_rate())
+
+    by_ratio = sorted((one_round() for _ in range(rounds)), key=math.prod)
+    seconds, network = by_ratio[rounds // 2]
 
     frames = json.loads(result.read_text())
     boxes = statistics.mean(len(frame["objects"]) for frame in frames)
@@ -66,13 +71,16 @@ def main() -> None:
     parser.add_argument("videos", type=Path, nargs="+")
     parser.add_argument("--gloam", default="build/gloam")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5, help="of which the median is shown")
     options = parser.parse_args()
 
     print("| Video | Frames | Boxes a frame | Network, fps | Whole process, fps | Ratio |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for video in options.videos:
-            row = table_row(options.gloam, options.cfg, video, options.threads, Path(folder))
+            row = table_row(
+                options.gloam, options.cfg, video, options.threads, options.rounds, Path(folder)
+            )
             print(row, flush=True)
 
 
