@@ -8,8 +8,9 @@ set(libraries ${prefix}/${CPACK_GLOAM_LIBDIR})
 
 # Only here, where dpkg sees to it that no real Darknet is overwritten.
 file(CREATE_LINK gloam ${prefix}/${CPACK_GLOAM_BINDIR}/darknet SYMBOLIC)
-file(INSTALL ${CPACK_RESOURCE_FILE_LICENSE} DESTINATION ${prefix}/share/doc/gloam RENAME copyright
-     MESSAGE_NEVER)
+# file(INSTALL) would put DESTDIR before the path a second time.
+configure_file(${CPACK_RESOURCE_FILE_LICENSE} ${prefix}/share/doc/gloam/copyright COPYONLY
+               NO_SOURCE_PERMISSIONS)
 # The build was configured for /usr/local, the only place where Debian's zsh reads site-functions.
 if(EXISTS ${prefix}/share/zsh/site-functions)
   file(RENAME ${prefix}/share/zsh/site-functions ${prefix}/share/zsh/vendor-completions)
@@ -26,11 +27,13 @@ find_program(SHLIBDEPS dpkg-shlibdeps)
 if(NOT SHLIBDEPS)
   message(FATAL_ERROR "dpkg-shlibdeps is missing:\n  sudo apt install dpkg-dev")
 endif()
-# It wants to run in the source of a Debian package.
+# It wants to run in the source of a Debian package, and knows the package's root by DEBIAN.
 set(scratch ${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps)
 file(WRITE ${scratch}/debian/control "")
+file(MAKE_DIRECTORY ${CPACK_TEMPORARY_DIRECTORY}/DEBIAN)
 execute_process(COMMAND ${SHLIBDEPS} -O --warnings=0 -dDepends ${required} -dRecommends ${optional}
                 WORKING_DIRECTORY ${scratch} OUTPUT_VARIABLE fields COMMAND_ERROR_IS_FATAL ANY)
+file(REMOVE_RECURSE ${CPACK_TEMPORARY_DIRECTORY}/DEBIAN)
 string(REGEX MATCH "shlibs:Depends=([^\n]*)" _ "${fields}")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ${CMAKE_MATCH_1})
 
