@@ -66,11 +66,25 @@ Floats convolve_quickly(const graph::Op& op, std::span<const ConstView> operands
   return result;
 }
 
+/// How large a convolution's outputs should be. Swish is much like a square for inputs of about 1,
+/// so there each layer would widen the gap between large and small pixels, until the heads
+/// saturate.
+double wanted_spread(const graph::Graph& graph) {
+  for (Value value = 0; value < graph.size(); ++value) {
+    const auto* const op = graph[value].as<graph::Activate>();
+    if (op && op->activation == graph::Activation::swish) return 3;
+  }
+  return 1;
+}
+
 /// Runs the graph node by node, on an input that is spread from 0 to 1.
 class Calibration {
  public:
   Calibration(const graph::Graph& graph, std::span<float> parameters)
-      : graph_(graph), parameters_(parameters), tensors_(graph.size()) {}
+      : graph_(graph),
+        parameters_(parameters),
+        spread_(wanted_spread(graph)),
+        tensors_(graph.size()) {}
 
   void run() {
     for (Value value = 0; value < graph_.size(); ++value) {
@@ -100,7 +114,8 @@ class Calibration {
     const double squares = std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
     // Layers that share weights leave them as the first made them.
     if (!weights || squares == 0 || !scaled_.insert(weights->offset).second) return;
-    const auto gain = static_cast<float>(std::sqrt(static_cast<double>(x.size()) / squares));
+    const auto gain =
+        static_cast<float>(spread_ * std::sqrt(static_cast<double>(x.size()) / squares));
     for (float& weight : parameters_.subspan(weights->offset, weights->shape.size())) {
       weight *= gain;
     }
@@ -126,6 +141,7 @@ class Calibration {
 
   const graph::Graph& graph_;
   std::span<float> parameters_;
+  double spread_;
   std::vector<Floats> tensors_;
   std::set<std::int64_t> scaled_;
 };
