@@ -16,6 +16,8 @@ constexpr int classes = 1 << 22;
 /// For a size, stride or count in a cfg. Sums and products of two of them fit in 64 bits.
 constexpr int cfg_integer = 1 << 24;
 constexpr int window_extent = 1 << 14;
+/// How far a convolution may reach past its input. The kernels write those zeros out.
+constexpr int convolution_margin = 256;
 /// Keeps every index into one tensor within an int.
 constexpr std::int64_t tensor_elements = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t image_file_bytes = std::int64_t{1} << 30;

@@ -28,6 +28,8 @@ struct Regime {
   int time_steps = 1;
   /// `stopbackward` can depend on it.
   std::int64_t iteration = 0;
+  /// The share of each mini-batch in the rolling statistics. AlexeyAB's CPU code alone uses more.
+  float rolling_rate = 0.01F;
 };
 
 /// The input that [net] describes. Its `batch` is for training and plays no part.

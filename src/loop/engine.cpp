@@ -38,8 +38,9 @@ std::int64_t targets_of(const train::Trainer& trainer) {
 Engine assemble_engine(const Start& start, const train::Batching& batching,
                        const std::shared_ptr<const backends::Backend>& backend, int threads) {
   const darknet::Model& model = start.model;
-  Engine engine{std::make_unique<train::Trainer>(model, batching, backend,
-                                                 train::TrainOptions{threads, start.seed})};
+  const train::TrainOptions options{
+      .threads = threads, .seed = start.seed, .last_iteration = start.last_iteration};
+  Engine engine{std::make_unique<train::Trainer>(model, batching, backend, options)};
   train::Trainer& trainer = *engine.trainer;
   Shape largest = trainer.network().input_shape();  // validation keeps the cfg's size
   if (start.task.scaling) {

@@ -7,6 +7,7 @@
 #include "train/divergence.h"
 #include "train/refusals.h"
 #include "train/replica.h"
+#include "train/rolling_rate.h"
 
 namespace gloam::train {
 namespace {
@@ -73,11 +74,17 @@ std::vector<darknet::Freezing> Trainer::next_freezing() const {
   return freezing_at(structure_.cfg, structure_.conventions.fork.dialect, iterations_ + 1);
 }
 
+float Trainer::rolling_rate(std::int64_t iteration) const {
+  return rolling_rate_at(iteration, options_.last_iteration, batching_);
+}
+
 std::unique_ptr<MiniBatchPass> Trainer::make_pass(int width, int height) const {
   const Shape input =
       Shape::checked(batching_.mini_batch(), structure_.network.input_shape().c, height, width);
-  const darknet::Regime regime{
-      .is_training = true, .time_steps = batching_.time_steps, .iteration = iterations_ + 1};
+  const darknet::Regime regime{.is_training = true,
+                               .time_steps = batching_.time_steps,
+                               .iteration = iterations_ + 1,
+                               .rolling_rate = rolling_rate(iterations_ + 1)};
   return std::make_unique<MiniBatchPass>(structure_, input, regime, rule_.layout(), executor_);
 }
 
@@ -135,6 +142,8 @@ IterationReport Trainer::update() {
     resize(network().input_shape().w, network().input_shape().h);
     optimizer_.freeze(freezing);
     freezing_ = std::move(freezing);
+  } else if (rolling_rate(iterations_ + 1) != rolling_rate(iterations_)) {
+    resize(network().input_shape().w, network().input_shape().h);
   }
   return report;
 }

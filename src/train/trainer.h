@@ -28,6 +28,8 @@ struct TrainOptions {
   std::uint64_t seed = 0;
   /// Multiplies the cfg's learning rate.
   double rate_factor = 1;
+  /// Where the run ends, for `rolling_rate_at`.
+  std::int64_t last_iteration = 0;
 };
 
 struct IterationReport {
@@ -93,7 +95,8 @@ class Trainer {
   void resize(int width, int height);
 
   /// Recurrent layers carry their state from one mini-batch to the next, but no gradient. These
-  /// make them forget all sequences, or one. So do `resize`, and an update after which layers thaw.
+  /// make them forget all sequences, or one. So do `resize`, and an update after which layers thaw
+  /// or the rolling rate changes.
   void reset_state() { pass_->runner().reset_state(); }
   void reset_state(int sequence);
 
@@ -122,6 +125,7 @@ class Trainer {
 
  private:
   std::vector<darknet::Freezing> next_freezing() const;
+  float rolling_rate(std::int64_t iteration) const;
   std::unique_ptr<MiniBatchPass> make_pass(int width, int height) const;
   Progress next_progress() const;
   Buffer read_bank(int bank) const;

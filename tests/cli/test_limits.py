@@ -86,6 +86,10 @@ PAST = {
         cfg(f"{NET}[conv]\nsize=3\n{key}=16385".replace("size=3\nsize", "size"), "limit of 16384")
         for key in ["size", "stride", "dilation", "padding"]
     ],
+    "How far a convolution reaches past its input": [
+        cfg(f"{NET}[conv]\n{keys}", "257 pixels past the input, over the limit of 256")
+        for keys in ["size=3\npad=1\ndilation=257", "size=515\npad=1", "padding=257\nstride=99"]
+    ],
     "Time steps of a recurrent layer": [
         cfg(RNN.format("time_steps=10001"), "limit of 10000"),
         ("trace r.cfg --steps 10001", {}, "1 to 10000 time steps"),

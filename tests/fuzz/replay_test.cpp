@@ -42,6 +42,7 @@ TEST(Findings, InCfgsStayMended) {
   for (const std::string_view words : {
            "[net] inputs=4 batch=2 [connected] output=4 [softmax] [history] train_only_bn=4",
            "[net] inputs=4 batch=2 [connected] output=4 [softmax] stopbackward=1",
+           "[net] width=3 height=3 channels=3 [conv_lstm] dilation=10000 output=2 pad=1 [cost]",
        }) {
     EXPECT_NO_THROW(refusal_of(cfg_harness, test::cfg_text(words))) << words;
   }

@@ -64,6 +64,26 @@ TEST(Trainer, RollingStatisticsMoveOnceForEachMiniBatch) {
   });
 }
 
+TEST(Trainer, RollingStatisticsCatchUpAtTheEndOfAShortRun) {
+  const darknet::Model model =
+      model_with("[net] inputs=1 batch=2 learning_rate=0 [batchnorm] [cost]", {0, 1, 0, 1});
+  on_both_backends([&](const BackendPointer& backend) {
+    // The batches' mean steps from 0 to 1 for the last tenth of the run.
+    const auto final_mean = [&](int iterations) {
+      train::Trainer trainer(model, {.sequences = 2}, backend, {.last_iteration = iterations});
+      while (trainer.iterations() < iterations) {
+        const float mean = trainer.iterations() < iterations - iterations / 10 ? 0 : 1;
+        take_step(trainer, {mean - 1, mean + 1}, {0, 0});
+      }
+      return floats_of(trainer.parameters())[2];
+    };
+    EXPECT_NEAR(final_mean(290), 1 - std::pow(0.99, 29), 1e-4);
+    EXPECT_NEAR(final_mean(300), 1 - std::pow(0.9, 30), 1e-4);
+    EXPECT_NEAR(final_mean(600), 1 - std::pow(0.95, 60), 1e-4);
+    EXPECT_NEAR(final_mean(4000), 1 - std::pow(0.99, 400), 1e-4);
+  });
+}
+
 TEST(Trainer, ANonFiniteDeltaNamesItsLayerAndAddsNothing) {
   const darknet::Model model = model_with("[net] inputs=1 [connected] activation=linear [cost]");
   on_both_backends([&](const BackendPointer& backend) {

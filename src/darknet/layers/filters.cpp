@@ -10,9 +10,6 @@ namespace {
 using graph::Value;
 using Role = ParameterArray::Role;
 
-/// The share of each mini-batch in the rolling statistics. AlexeyAB's CPU code alone uses more.
-constexpr float rolling_rate = 0.01F;
-
 Value read_weights(LayerBuilder& layer, const Shape& shape, bool filters_last,
                    std::optional<Start> start = {}) {
   const Value stored = layer.parameter(Role::weights, shape, start);
@@ -74,11 +71,20 @@ graph::WindowAxis read_window_axis(const Section& section, std::string_view stri
   const int stride = section.integer("stride", 1, window_extent);
   const int dilation = size == 1 ? 1 : section.integer("dilation", 1, window_extent);
   const int padding = read_padding(section, size);
-  return {.size = size,
-          .stride = section.integer(stride_key, stride, window_extent),
-          .dilation = dilation,
-          .pad_before = padding * dilation,
-          .pad_after = (2 - dilation) * padding + (size - 1) * (dilation - 1)};
+  const graph::WindowAxis axis{.size = size,
+                               .stride = section.integer(stride_key, stride, window_extent),
+                               .dilation = dilation,
+                               .pad_before = padding * dilation,
+                               .pad_after = (2 - dilation) * padding + (size - 1) * (dilation - 1)};
+  if (const int margin = std::max(axis.pad_before, axis.pad_after);
+      margin > limits::convolution_margin) {
+    const std::string_view key = dilation > 1          ? "dilation"
+                                 : section.flag("pad") ? "size"
+                                                       : "padding";
+    section.reject(key, "takes the window {} pixels past the input, over the limit of {}; lower it",
+                   margin, limits::convolution_margin);
+  }
+  return axis;
 }
 
 Value no_bias(LayerBuilder& layer, int channels) {
@@ -97,6 +103,7 @@ Value batch_normalize(LayerBuilder& layer, Value value, const Norm& norm, Value 
   // As in cuDNN, only the rolling variance is corrected for having been estimated.
   const auto count = static_cast<float>(shape.pixels());
   const float unbiased = count / std::max(count - 1, 1.0F);
+  const float rolling_rate = layer.regime().rolling_rate;
   layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate}, {norm.mean, mean});
   layer.add(graph::Accumulate{1 - rolling_rate, rolling_rate * unbiased},
             {norm.variance, variance});
