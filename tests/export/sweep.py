@@ -61,12 +61,7 @@ def check(cfg: str, folder: Path) -> str:
     saved = {layer: np.load(folder / f"{layer}.npy") for layer in [*model.cut_layers, last]}
     outputs = model.run(frames, **{f"given_{layer}": saved[layer] for layer in model.cut_layers})
     if detects:
-        expected = read_detections(folder / "detections.json")
-        actual = outputs | {name: outputs[name][-1, 0] for name in expected}
-        # gloam lists no box that scores 0. ONNX Runtime's logistic is 0 from about 1e-8 down, so
-        # it is no guide to which those are unless there are some.
-        if len(expected["boxes"]) < len(actual["boxes"]):
-            actual |= above(0, outputs)
+        actual, expected = outputs | above(0, outputs), read_detections(folder / "detections.json")
     else:
         actual, expected = outputs, {"output": saved[last]}
     expected |= {f"layer_{layer}": saved[layer] for layer in model.cut_layers}
