@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -49,23 +50,21 @@ def main() -> int:
     cfg = (shared / "recipes/raccoon.cfg").read_text()
     cfg = re.sub(r"subdivisions=\d+", f"subdivisions={arguments.ranks}", cfg)
     cfg = re.sub(r"max_batches=\d+", f"max_batches={WARM_UP + arguments.iterations}", cfg)
-    rates: dict[int, list[float]] = {1: [], arguments.ranks: []}
-    iterations: dict[int, list[float]] = {1: [], arguments.ranks: []}
+    rounds: dict[int, list[list[float]]] = {1: [], arguments.ranks: []}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         shutil.copytree(shared / "data/datasets/raccoon", folder, dirs_exist_ok=True)
         folder.chmod(0o700)
         (folder / "timed.cfg").write_text(cfg)
         for _ in range(arguments.rounds):
-            for ranks, found in rates.items():
-                seconds = iteration_seconds(arguments.gloam.resolve(), folder, ranks)
-                found.append(BATCH / statistics.mean(seconds))
-                iterations[ranks] += seconds
+            for ranks, times in rounds.items():
+                times.append(iteration_seconds(arguments.gloam.resolve(), folder, ranks))
 
+    rates = {ranks: [BATCH / statistics.mean(t) for t in times] for ranks, times in rounds.items()}
     for ranks, found in rates.items():
         print(f"{ranks}: {', '.join(f'{rate:.1f}' for rate in found)} images/s")
     ratio = statistics.median(rates[arguments.ranks]) / statistics.median(rates[1])
-    alone, together = (statistics.quantiles(times, n=10)[0] for times in iterations.values())
+    alone, together = (statistics.quantiles(chain(*times), n=10)[0] for times in rounds.values())
     print(f"{ratio:.2f}x, by the medians; {alone / together:.2f}x, by the first deciles")
     return 0 if ratio >= 1 + 0.7 * (arguments.ranks - 1) else 1
 
