@@ -78,7 +78,7 @@ TEST(Resize, ThreeChannelsAtOnceAreThoseOfOneAtATime) {
                 format};
     std::ranges::generate(image.pixels, random);
     for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::centre_crop}) {
-      for (const int side : {7, 40}) {
+      for (const int side : {7, 40, 520}) {
         std::vector<double> with_alpha = input_for(image, {1, 4, side, side}, fit);
         with_alpha.resize(with_alpha.size() / 4 * 3);
         EXPECT_THAT(input_for(image, {1, 3, side, side}, fit), are(with_alpha));
