@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <thread>
@@ -16,16 +15,16 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-/// MPI's own waits spin, on a core that a loader or another rank may need. This one sleeps once an
-/// answer is overdue, for so small a part of the wait so far that it is never much too late.
+/// Offers its core to a loader or another rank, but stays awake through the usual gap between
+/// ranks: a virtual machine's core that halts may wake up beside a busy one. In a longer wait it
+/// sleeps, where MPI's own would spin for ever.
 class Patience {
  public:
   void pause(bool has_had_news) {
     const Clock::time_point now = Clock::now();
     if (has_had_news) last_news_ = now;
-    const Clock::duration waited = now - last_news_;
-    if (waited < 200us) return std::this_thread::yield();
-    std::this_thread::sleep_for(std::min<Clock::duration>(waited / 16, 2ms));
+    if (now - last_news_ < 100ms) return std::this_thread::yield();
+    std::this_thread::sleep_for(2ms);
   }
 
  private:
