@@ -60,6 +60,9 @@ class Library:
 LIBRARIES = (
     Library("hwy/", "src/backends/cpu/simd/"),
     Library("opencv2/", ("src/media/module/opencv_module.cpp", "src/media/video_module/")),
+    Library("libav", "src/media/video_module/"),
+    Library("libswscale/", "src/media/video_module/"),
+    Library("libyuv/", "src/media/video_module/"),
     Library("httplib.h", "src/media/video_module/http_module.cpp"),
     Library("cairo", "src/media/"),
     Library("cuda_runtime", "src/backends/cuda/gpu/"),

@@ -18,7 +18,7 @@ target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TARGET gloam_video)
-  add_dependencies(gloam gloam_video gloam_window gloam_http)
+  add_dependencies(gloam gloam_video gloam_capture gloam_window gloam_http)
 endif()
 install(TARGETS gloam)
 

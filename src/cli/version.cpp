@@ -14,7 +14,8 @@ struct ModuleUse {
 
 constexpr ModuleUse module_uses[] = {{"images", "JPEG, PNG and drawing"},
                                      {"opencv", "the other image formats"},
-                                     {"video", "videos, cameras and streams"},
+                                     {"video", "video files and streams"},
+                                     {"capture", "cameras and GStreamer pipelines"},
                                      {"window", "showing a video"},
                                      {"http", "-json_port, -mjpeg_port and -http_post_host"},
                                      {"onnx", "gloam export"},

@@ -27,6 +27,14 @@ constexpr auto written_extensions =
 const VideoModule& video_module() {
   static const VideoModule* const loaded = reinterpret_cast<decltype(&gloam_video_module)>(
       load_module("video",
+                  "build gloam with -DGLOAM_VIDEO=ON, which needs the packages libavformat-dev, "
+                  "libswscale-dev and libyuv-dev"))();
+  return *loaded;
+}
+
+const CaptureModule& capture_module() {
+  static const CaptureModule* const loaded = reinterpret_cast<decltype(&gloam_capture_module)>(
+      load_module("capture",
                   "build gloam with -DGLOAM_VIDEO=ON, which needs the package "
                   "libopencv-videoio-dev"))();
   return *loaded;
@@ -35,7 +43,6 @@ const VideoModule& video_module() {
 /// Their messages would repeat ours, and show passwords. A user's own setting stands.
 void silence_libraries() {
   setenv("OPENCV_LOG_LEVEL", "SILENT", 0);
-  setenv("OPENCV_FFMPEG_LOGLEVEL", "-8", 0);  // AV_LOG_QUIET
   setenv("QT_LOGGING_RULES", "*=false", 0);
 }
 
@@ -71,21 +78,27 @@ void check_camera(const VideoAddress& address) {
   }
 }
 
-[[noreturn]] void fail_to_open(const VideoAddress& address) {
-  const std::string name = address.shown();
-  if (address.kind == Kind::file) {
-    fail_at({name},
-            "cannot decode this: its format or codec is unknown, or it is cut short or damaged; "
-            "copy it again, or convert it with ffmpeg");
+std::unique_ptr<VideoReader> open_file_or_url(const VideoAddress& address) {
+  const VideoModule& module = video_module();
+  try {
+    return module.open(address);
+  } catch (const Error& cause) {
+    if (address.kind == Kind::url) {
+      fail("cannot open the stream {}: {}; check its address and password, and that it is a video",
+           address.shown(), cause.what());
+    }
+    fail_at({address.shown()}, "cannot decode this: {}; copy it again, or convert it with ffmpeg",
+            cause.what());
   }
+}
+
+std::unique_ptr<VideoReader> open_camera_or_pipeline(const VideoAddress& address) {
+  if (auto reader = capture_module().open(address)) return reader;
   if (address.kind == Kind::camera) {
-    fail("cannot open the camera {}; another program may be using it", name);
-  }
-  if (address.kind == Kind::url) {
-    fail("cannot open the stream {}; check its address and password, and that it is a video", name);
+    fail("cannot open the camera {}; another program may be using it", address.shown());
   }
   fail("cannot start the pipeline '{}'; gst-launch-1.0, with fakesink for appsink, tells why",
-       name);
+       address.shown());
 }
 
 }  // namespace
@@ -95,9 +108,8 @@ VideoOpener video_opener(const VideoAddress& address) {
   if (address.kind == Kind::camera) check_camera(address);
   silence_libraries();
   return [address] {
-    std::unique_ptr<VideoReader> reader = video_module().open(address);
-    if (!reader) fail_to_open(address);
-    return reader;
+    const bool is_captured = address.kind == Kind::camera || address.kind == Kind::pipeline;
+    return is_captured ? open_camera_or_pipeline(address) : open_file_or_url(address);
   };
 }
 
@@ -124,18 +136,14 @@ void prepare_video_file(const fs::path& path) {
 
 std::unique_ptr<VideoWriter> create_video(const std::string& destination, const Image& first_frame,
                                           double frame_rate) {
-  if (is_output_pipeline(destination)) {
-    if (auto writer = video_module().create_pipeline(destination, first_frame, frame_rate)) {
-      return writer;
-    }
-    fail("cannot start the pipeline '{}'; check it with gst-launch-1.0",
-         without_secrets(destination));
+  if (!is_output_pipeline(destination)) {
+    return video_module().create(destination, first_frame, frame_rate);
   }
-  if (auto writer = video_module().create_file(destination, first_frame, frame_rate)) return writer;
-  fail(
-      "cannot write {} as MPEG-4 of {}x{}; a side may have up to 8190 pixels, and the name must be "
-      "one that the disk takes",
-      destination, first_frame.width, first_frame.height);
+  if (auto writer = capture_module().create_pipeline(destination, first_frame, frame_rate)) {
+    return writer;
+  }
+  fail("cannot start the pipeline '{}'; check it with gst-launch-1.0",
+       without_secrets(destination));
 }
 
 std::unique_ptr<Window> open_window(const std::string& title, bool is_fullscreen) {

@@ -1,5 +1,6 @@
 """`detector demo`, and `detect` on a video: files in and out."""
 
+import io
 import json
 import math
 import os
@@ -8,10 +9,12 @@ import resource
 import signal
 import struct
 import time
+import wave
 from pathlib import Path
 
 import pytest
 from conftest import CFG
+from PIL import Image
 from videos import (
     DEMO,
     DETECT,
@@ -46,6 +49,12 @@ def files(tmp_path, monkeypatch):
 def encoded(gloam, name, source="in.y4m"):
     gloam(*DEMO, source, "-dontdraw_bbox", "-out_filename", name)
     return Path(name)
+
+
+def jpeg(size, colour):
+    data = io.BytesIO()
+    Image.new("RGB", size, colour).save(data, "JPEG", quality=95)
+    return data.getvalue()
 
 
 def seconds_of(mp4):
@@ -201,11 +210,37 @@ def test_an_odd_side_gains_a_pixel_only_in_the_video(gloam):
         assert [(f["width"], f["height"]) for f in frames] == [(width + gain, height + gain)] * 12
 
 
+@pytest.mark.parametrize("size", [(64, 48), (50, 22), (33, 17)])
+def test_colours_survive_to_the_last_row_and_column(gloam, size):
+    colour = (200, 120, 40)
+    Path("in.mjpeg").write_bytes(jpeg(size, colour))
+    gloam(*DEMO, encoded(gloam, "out.mp4", "in.mjpeg"), "-dontdraw_bbox", "-prefix", "p")
+    with Image.open("p_00000001.jpg") as frame:
+        for extremes, expected in zip(frame.getextrema(), colour, strict=True):
+            assert extremes == pytest.approx((expected, expected), abs=8)
+
+
+def test_a_frame_of_another_size_is_scaled_only_in_the_video(gloam):
+    sizes = [(64, 48), (100, 30), (20, 90)]
+    Path("in.mjpeg").write_bytes(b"".join(jpeg(size, (90, 90, 90)) for size in sizes))
+    for name, expected in (("in.mjpeg", sizes), ("predictions.mp4", sizes[:1] * 3)):
+        frames = json.loads(gloam(*DETECT, name, "--json").stdout)
+        assert [(frame["width"], frame["height"]) for frame in frames] == expected
+
+
+def test_a_side_too_long_for_the_codec_is_an_error(gloam):
+    done = gloam(*DETECT, write_video(frames=1, width=8191, height=2), status=1)
+    assert "a side may have up to 8190 pixels" in done.stderr
+    assert not Path("predictions.mp4").exists()
+
+
 @pytest.mark.parametrize(
     ("matrix", "size", "corner"),
     [
         ((0, 1, -1, 0), (48, 64), (1, 0)),  # A phone held upright: a quarter turn clockwise.
         ((0, -1, 1, 0), (48, 64), (0, 1)),
+        ((-1, 0, 0, -1), (64, 48), (1, 1)),
+        ((-1, 0, 0, 1), (64, 48), (1, 0)),  # A front camera's mirror.
     ],
 )
 def test_a_rotated_video_is_turned_upright(gloam, matrix, size, corner):
@@ -241,6 +276,13 @@ def test_a_file_that_is_no_video_is_one_error(gloam, content, cause):
     assert "bad.mp4" in error
     assert cause in error
     assert not Path("predictions.mp4").exists()
+
+
+def test_sound_alone_is_one_error(gloam):
+    with wave.open("sound.avi", "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(16000))
+    assert "no track of pictures" in only_error(gloam(*DEMO, "sound.avi", status=1))
 
 
 def test_an_unknown_codec_is_one_error(gloam):

@@ -139,7 +139,14 @@ def test_a_file_behind_a_url_is_no_live_stream(gloam):
 def test_a_stream_that_never_opens_is_one_error(gloam):
     with serving(lambda request: request.send_error(404)) as host:
         done = gloam(*DEMO, f"http://me:sesame@{host}/", status=1)
-    assert re.fullmatch(rf"error: cannot open the stream http://\*\*\*@{host}/; .*\n", done.stderr)
+    start = rf"error: cannot open the stream http://\*\*\*@{host}/"
+    assert re.fullmatch(rf"{start}: Server returned 404 Not Found; .*\n", done.stderr)
+
+
+def test_a_server_that_never_answers_is_given_up(gloam):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        done = gloam(*DEMO, f"http://127.0.0.1:{mute.getsockname()[1]}/", status=1)
+    assert "it was silent for 10 s" in done.stderr
 
 
 def test_both_streams_have_darknets_formats():

@@ -12,8 +12,8 @@ add_library(gloam_opencv INTERFACE)
 target_include_directories(gloam_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(gloam_opencv INTERFACE ${OPENCV_IMGCODECS_LIBRARY} ${OPENCV_CORE_LIBRARY})
 
-add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp painter.cpp png.cpp raster.cpp
-                                text_line.cpp)
+add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp outline.cpp painter.cpp png.cpp
+                                raster.cpp text_line.cpp)
 target_link_libraries(gloam_images PRIVATE gloam_base JPEG::JPEG PNG::PNG PkgConfig::CAIRO)
 set_target_properties(gloam_images PROPERTIES OUTPUT_NAME gloam-images)
 if(GLOAM_SANITIZE)

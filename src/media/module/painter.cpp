@@ -8,17 +8,16 @@
 
 #include "base/error.h"
 #include "media/module/c_pointer.h"
+#include "media/module/outline.h"
 #include "media/module/raster.h"
 #include "media/module/text_line.h"
 
 namespace gloam::media {
 namespace {
 
-/// Cairo takes at most 32767 pixels a side, and coordinates below 2^23, so a picture is painted
-/// in tiles. That also bounds the memory of its copy in Cairo's format.
+/// Cairo takes at most 32767 pixels a side, and coordinates below 2^23, so a label is painted in
+/// tiles.
 constexpr int tile_side = 2048;
-/// Painting in place converts only the tiles that a mark touches, so those are small.
-constexpr int patch_side = 64;
 
 /// Cairo's pixel is the integer 0xAARRGGBB.
 constexpr PixelFormat cairo_format = PixelFormat::bgra;
@@ -39,27 +38,8 @@ class Canvas {
                                                      pixels.width, pixels.height,
                                                      4 * pixels.width)),
         cairo_(cairo_create(surface_.get())) {
-    cairo_set_fill_rule(cairo_.get(), CAIRO_FILL_RULE_EVEN_ODD);
     cairo_set_line_cap(cairo_.get(), CAIRO_LINE_CAP_ROUND);
     cairo_set_line_join(cairo_.get(), CAIRO_LINE_JOIN_BEVEL);
-  }
-
-  void draw_outline(const Annotation& annotation, double line_width) {
-    add_to_path(annotation.bounds);
-    add_to_path(annotation.bounds.inset(line_width));
-    set_color(annotation.color);
-    cairo_fill(cairo_.get());
-  }
-
-  void draw_label(const Annotation& annotation, double font_size) {
-    if (visible_part(annotation.tab).area() == 0) return;
-    add_to_path(annotation.tab);
-    cairo_clip(cairo_.get());
-    set_color(annotation.color);
-    cairo_paint(cairo_.get());
-    set_color(annotation.text_color);
-    TextLine(annotation.text, font_size).draw(cairo_.get(), in_tile(annotation.tab));
-    cairo_reset_clip(cairo_.get());
   }
 
   void draw(const Polyline& line) {
@@ -121,51 +101,38 @@ class Canvas {
   CPointer<cairo_t, cairo_destroy> cairo_;
 };
 
-void paint_tile(Image& pixels, Origin origin, const Overlay& overlay) {
-  Canvas canvas(pixels, origin);
-  const auto back_to_front = overlay.annotations | std::views::reverse;
-  for (const Annotation& annotation : back_to_front) {
-    canvas.draw_outline(annotation, overlay.line_width);
+/// A tab is whole pixels within the picture, and hides what is below it.
+void paint_label(Image& image, const Annotation& label, double font_size) {
+  const auto right = static_cast<int>(label.tab.right);
+  const auto bottom = static_cast<int>(label.tab.bottom);
+  for (auto top = static_cast<int>(label.tab.top); top < bottom; top += tile_side) {
+    for (auto left = static_cast<int>(label.tab.left); left < right; left += tile_side) {
+      Image pixels = converted(part_of(image, left, top, std::min(right - left, tile_side),
+                                       std::min(bottom - top, tile_side)),
+                               cairo_format);
+      Canvas canvas(pixels, {left, top});
+      canvas.draw(FilledRect{label.tab, label.color});
+      canvas.draw(Text{label.text, label.tab, label.text_color, font_size});
+      canvas.finish();
+      paste(pixels, image, left, top);
+    }
   }
-  for (const Annotation& annotation : back_to_front) {
-    canvas.draw_label(annotation, overlay.font_size);
-  }
-  canvas.finish();
-}
-
-bool is_marked(const Rect& patch, const Overlay& overlay) {
-  return std::ranges::any_of(overlay.annotations, [&](const Annotation& annotation) {
-    const double in_hollow =
-        intersection(patch, annotation.bounds.inset(overlay.line_width)).area();
-    return intersection(patch, annotation.bounds).area() > in_hollow ||
-           intersection(patch, annotation.tab).area() > 0;
-  });
 }
 
 }  // namespace
 
 Image paint_overlay(ImageView image, const Overlay& overlay) {
-  Image result = blank_image(image.width, image.height, PixelFormat::rgb);
-  for (int top = 0; top < image.height; top += tile_side) {
-    for (int left = 0; left < image.width; left += tile_side) {
-      Image pixels = converted(part_of(image, left, top, tile_side, tile_side), cairo_format);
-      paint_tile(pixels, {left, top}, overlay);
-      paste(pixels, result, left, top);
-    }
-  }
+  Image result = converted(image, PixelFormat::rgb);
+  paint_overlay_onto(result, overlay);
   return result;
 }
 
 void paint_overlay_onto(Image& image, const Overlay& overlay) {
-  for (int top = 0; top < image.height; top += patch_side) {
-    for (int left = 0; left < image.width; left += patch_side) {
-      const Rect patch{1.0 * left, 1.0 * top, 1.0 * left + patch_side, 1.0 * top + patch_side};
-      if (!is_marked(patch, overlay)) continue;
-      Image pixels = converted(part_of(image, left, top, patch_side, patch_side), cairo_format);
-      paint_tile(pixels, {left, top}, overlay);
-      paste(pixels, image, left, top);
-    }
+  const auto back_to_front = overlay.annotations | std::views::reverse;
+  for (const Annotation& box : back_to_front) {
+    paint_outline(image, box.bounds, overlay.line_width, box.color);
   }
+  for (const Annotation& label : back_to_front) paint_label(image, label, overlay.font_size);
 }
 
 Image paint_drawing(const Drawing& drawing) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -10,13 +11,6 @@
 
 namespace gloam::media {
 namespace {
-
-/// Where red, green and blue lie within a pixel.
-std::array<int, 3> color_positions(PixelFormat format) {
-  if (format == PixelFormat::gray) return {0, 0, 0};
-  if (format == PixelFormat::rgb || format == PixelFormat::rgba) return {0, 1, 2};
-  return {2, 1, 0};
-}
 
 void convert_row(const std::uint8_t* from, PixelFormat from_format, std::uint8_t* to,
                  PixelFormat to_format, std::size_t width) {
@@ -29,7 +23,7 @@ void convert_row(const std::uint8_t* from, PixelFormat from_format, std::uint8_t
   const std::array sources = color_positions(from_format);
   const std::array targets = color_positions(to_format);
   if (sources == targets) {
-    // Only alpha comes or goes, as for each frame of a video that is drawn on.
+    // Only alpha comes or goes.
     for (std::size_t x = 0; x < width; ++x) std::memcpy(to + x * to_step, from + x * from_step, 3);
     return;
   }
@@ -60,6 +54,12 @@ Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
           static_cast<int>(width), static_cast<int>(height), format};
 }
 
+std::array<int, 3> color_positions(PixelFormat format) {
+  if (format == PixelFormat::gray) return {0, 0, 0};
+  if (format == PixelFormat::rgb || format == PixelFormat::rgba) return {0, 1, 2};
+  return {2, 1, 0};
+}
+
 const std::uint8_t* row_of(ImageView image, int y) {
   return image.pixels + y * row_step(image);
 }
@@ -81,6 +81,37 @@ void paste(ImageView from, Image& to, int left, int top) {
 Image converted(ImageView image, PixelFormat format) {
   Image result = blank_image(image.width, image.height, format);
   paste(image, result, 0, 0);
+  return result;
+}
+
+Image turned(Image image, Turn turn) {
+  if (turn == Turn{}) return image;
+  Image result = turn.transpose ? blank_image(image.height, image.width, image.format)
+                                : blank_image(image.width, image.height, image.format);
+  const std::size_t channels = channel_count(image.format);
+  std::size_t x_step = channels;
+  std::size_t y_step = channels * image.width;
+  if (turn.transpose) std::swap(x_step, y_step);
+  // A strip reads from few enough rows that they stay in the cache.
+  const int strip = turn.transpose ? 64 : result.width;
+  for (int left = 0; left < result.width; left += strip) {
+    const int right = std::min(left + strip, result.width);
+    for (int y = 0; y < result.height; ++y) {
+      const std::uint8_t* const line =
+          &image.pixels[(turn.top_to_bottom ? result.height - 1 - y : y) * y_step];
+      std::uint8_t* to = &result.pixels[y * channels * result.width + left * channels];
+      for (int x = left; x < right; ++x, to += channels) {
+        const std::uint8_t* const from =
+            line + (turn.left_to_right ? result.width - 1 - x : x) * x_step;
+        // A size that the compiler knows is what lets a phone's video keep up.
+        if (channels == 3) {
+          std::memcpy(to, from, 3);
+        } else {
+          for (std::size_t c = 0; c < channels; ++c) to[c] = from[c];
+        }
+      }
+    }
+  }
   return result;
 }
 

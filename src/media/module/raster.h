@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "gloam/pixels.h"
@@ -11,6 +12,9 @@ void check_area(std::int64_t width, std::int64_t height);
 
 /// A black image. Throws Error, and allocates nothing, if it is past the limit on pixels.
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format);
+
+/// Where red, green and blue lie within a pixel.
+std::array<int, 3> color_positions(PixelFormat format);
 
 const std::uint8_t* row_of(ImageView image, int y);
 
@@ -24,5 +28,16 @@ void paste(ImageView from, Image& to, int left, int top);
 
 /// A copy in another format, by the rules of `paste`.
 Image converted(ImageView image, PixelFormat format);
+
+/// The mirrors apply after the transposition.
+struct Turn {
+  bool transpose = false;
+  bool left_to_right = false;
+  bool top_to_bottom = false;
+
+  friend bool operator==(const Turn&, const Turn&) = default;
+};
+
+Image turned(Image image, Turn turn);
 
 }  // namespace gloam::media

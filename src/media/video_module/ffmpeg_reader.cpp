@@ -1,137 +1,207 @@
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <chrono>
 #include <cstdio>
-#include <opencv2/imgproc.hpp>
-#include <opencv2/videoio.hpp>
+#include <cstdlib>
+#include <cstring>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "media/module/c_pointer.h"
-#include "media/video_module/codecs.h"
+#include "media/module/raster.h"
+#include "media/video_module/bgr_converter.h"
+#include "media/video_module/declared_length.h"
+#include "media/video_module/ffmpeg.h"
 
 namespace gloam::media {
 namespace {
 
-using Kind = VideoAddress::Kind;
+using Clock = std::chrono::steady_clock;
 
-/// A stream that sends nothing for this long has dropped.
-constexpr int silence_milliseconds = 10'000;
-/// OpenCV reports a damaged packet as it does the end, but can go on after one.
+/// A stream that gives no frame for this long has dropped.
+constexpr std::chrono::seconds longest_silence{10};
 constexpr int most_damaged_in_a_row = 250;
+/// Each of a decoder's threads holds a frame back, which is lag.
+constexpr int most_decoding_threads = 4;
 
-/// OpenCV 4.6 takes FFmpeg's counterclockwise angle for a clockwise one.
-constexpr bool has_reversed_angle = CV_VERSION_MAJOR == 4 && CV_VERSION_MINOR == 6;
+double seconds_of(std::int64_t input_time) {
+  return input_time == AV_NOPTS_VALUE ? 0 : static_cast<double>(input_time) / AV_TIME_BASE;
+}
+
+const std::uint8_t* display_matrix_of(const AVStream& stream) {
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 102)
+  const AVPacketSideData* const data =
+      av_packet_side_data_get(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data,
+                              AV_PKT_DATA_DISPLAYMATRIX);
+  return data ? data->data : nullptr;
+#else
+  return av_stream_get_side_data(&stream, AV_PKT_DATA_DISPLAYMATRIX, nullptr);
+#endif
+}
+
+/// A player shows the point (x, y) at (ax + cy, bx + dy).
+Turn turn_of(const AVStream& stream) {
+  const std::uint8_t* const stored = display_matrix_of(stream);
+  if (!stored) return {};
+  std::array<std::int32_t, 5> matrix{};
+  std::memcpy(matrix.data(), stored, sizeof(matrix));
+  const auto [a, b, perspective, c, d] = matrix;
+  if (std::llabs(b) > std::llabs(a)) return {true, c < 0, b < 0};
+  return {false, a < 0, d < 0};
+}
 
 class Reader final : public VideoReader {
  public:
-  bool open(const VideoAddress& address) {
-    is_file_ = address.kind == Kind::file;
-    if (!connect(address)) return false;
-    const double rate = capture_.get(cv::CAP_PROP_FPS);
-    if (rate >= 0.01 && rate <= 1000) frame_rate_ = rate;
-    const double count = capture_.get(cv::CAP_PROP_FRAME_COUNT);
-    if (count >= 1 && count < 1e9) frame_count_ = std::llround(count);
-    if (capture_.set(cv::CAP_PROP_ORIENTATION_AUTO, 0)) {
-      const auto turns = std::lround(capture_.get(cv::CAP_PROP_ORIENTATION_META) / 90);
-      clockwise_turns_ = static_cast<int>((has_reversed_angle ? -turns : turns) & 3);
+  explicit Reader(const VideoAddress& address)
+      : is_file_(address.kind == VideoAddress::Kind::file) {
+    renew_deadline();
+    if (is_file_) {
+      connect_to_file(address.text);
+    } else {
+      connect(address.text);
     }
-    return true;
+    open_decoder();
+    read_declarations();
   }
 
   std::optional<Image> read() override {
-    try {
-      if (!grab()) return std::nullopt;
-      ++frames_;
-      last_second_ = std::max(last_second_, capture_.get(cv::CAP_PROP_POS_MSEC) / 1000);
-      return retrieve();
-    } catch (const cv::Exception& error) {
-      fail("cannot decode frame {} of the video: {}", frames_, error.err);
+    renew_deadline();
+    for (int failures = 0; failures < most_damaged_in_a_row;) {
+      int status = avcodec_receive_frame(decoder_.get(), frame_.get());
+      if (status >= 0) return upright_frame();
+      if (status == AVERROR_EOF) break;
+      if (status == AVERROR(EAGAIN)) {
+        // Without a packet, the decoder gives up the frames that it holds back.
+        status = avcodec_send_packet(decoder_.get(), next_packet() ? packet_.get() : nullptr);
+      }
+      if (status < 0) {
+        has_met_damage_ = true;
+        ++failures;
+      }
     }
+    return std::nullopt;
   }
 
-  double frame_rate() const override { return frame_rate_; }
-  std::int64_t frame_count() const override { return frame_count_; }
+  double frame_rate() const override { return declared_.frame_rate; }
+  std::int64_t frame_count() const override { return declared_.frame_count; }
 
   bool has_ended_early() const override {
-    // Where the count is only the duration times a usual rate, the last frame's time is surer.
-    const double reached = std::max(static_cast<double>(frames_), last_second_ * frame_rate_ + 1);
-    const double slack = std::max(2.0, 0.25 * frame_rate_);
-    return has_met_damage_ || reached + slack < static_cast<double>(frame_count_);
+    return has_met_damage_ || declared_.is_well_past(packets_, last_second_);
   }
 
  private:
-  /// The back end is always named, or OpenCV would offer the text to each in turn.
-  bool connect(const VideoAddress& address) {
-    switch (address.kind) {
-      case Kind::file: return connect_to_file(address.text);
-      case Kind::camera: return connect_to_camera(address);
-      case Kind::pipeline: return capture_.open(address.text, cv::CAP_GSTREAMER);
-      case Kind::url: break;
-    }
-    return capture_.open(address.text, cv::CAP_FFMPEG,
-                         {cv::CAP_PROP_OPEN_TIMEOUT_MSEC, silence_milliseconds,
-                          cv::CAP_PROP_READ_TIMEOUT_MSEC, silence_milliseconds});
+  void renew_deadline() {
+    if (!is_file_) deadline_ = Clock::now() + longest_silence;
   }
 
-  bool connect_to_file(const std::string& path) {
-    if (path.find('%') == std::string::npos) {
-      return capture_.open(ffmpeg_path(path), cv::CAP_FFMPEG);
-    }
+  void connect_to_file(const std::string& path) {
+    if (path.find('%') == std::string::npos) return connect(ffmpeg_path(path));
     // FFmpeg might take the name for a pattern of numbered pictures, so it gets another.
     const CPointer<std::FILE, std::fclose> file(std::fopen(path.c_str(), "rb"));
-    return file && capture_.open(fmt::format("/dev/fd/{}", fileno(file.get())), cv::CAP_FFMPEG);
+    if (!file) fail_to_connect(AVERROR(errno));
+    connect(fmt::format("/dev/fd/{}", fileno(file.get())));
   }
 
-  bool connect_to_camera(const VideoAddress& camera) {
-    if (!capture_.open(camera.text, cv::CAP_V4L2)) return false;
-    if (camera.width > 0) capture_.set(cv::CAP_PROP_FRAME_WIDTH, camera.width);
-    if (camera.height > 0) capture_.set(cv::CAP_PROP_FRAME_HEIGHT, camera.height);
-    if (camera.frame_rate > 0) capture_.set(cv::CAP_PROP_FPS, camera.frame_rate);
-    return true;
+  void connect(const std::string& url) {
+    AVFormatContext* input = allocated(avformat_alloc_context());
+    input->interrupt_callback = {
+        [](void* deadline) {
+          return int{Clock::now() > *static_cast<Clock::time_point*>(deadline)};
+        },
+        &deadline_};
+    // As OpenCV does, so that the settings of a camera that Darknet reads still hold.
+    const char* const settings = std::getenv("OPENCV_FFMPEG_CAPTURE_OPTIONS");
+    AVDictionary* options = nullptr;
+    av_dict_parse_string(&options, settings ? settings : "rtsp_flags;prefer_tcp", ";", "|", 0);
+    int status = avformat_open_input(&input, url.c_str(), nullptr, &options);
+    av_dict_free(&options);
+    input_.reset(input);
+    if (status >= 0) status = avformat_find_stream_info(input, nullptr);
+    if (status < 0) fail_to_connect(status);
   }
 
-  bool grab() {
-    if (capture_.grab()) return true;
-    for (int damaged = 1; is_file_ && damaged < most_damaged_in_a_row; ++damaged) {
-      if (capture_.grab()) return has_met_damage_ = true;
+  [[noreturn]] void fail_to_connect(int status) const {
+    if (Clock::now() > deadline_) fail("it was silent for {} s", longest_silence.count());
+    if (status == AVERROR_INVALIDDATA || status == AVERROR_EOF) {
+      fail("its format is unknown, or it is cut short or damaged");
+    }
+    fail("{}", ffmpeg_error(status));
+  }
+
+  void open_decoder() {
+    const int index = av_find_best_stream(input_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
+    if (index < 0) fail("it has no track of pictures");
+    stream_ = input_->streams[index];
+    const AVCodec* const codec = avcodec_find_decoder(stream_->codecpar->codec_id);
+    if (!codec) fail("its codec is unknown to the installed FFmpeg");
+    decoder_.reset(allocated(avcodec_alloc_context3(codec)));
+    int status = avcodec_parameters_to_context(decoder_.get(), stream_->codecpar);
+    decoder_->thread_count = std::min(physical_cores(), most_decoding_threads);
+    if (status >= 0) status = avcodec_open2(decoder_.get(), codec, nullptr);
+    if (status < 0) fail("the {} decoder refuses it ({})", codec->name, ffmpeg_error(status));
+  }
+
+  void read_declarations() {
+    turn_ = turn_of(*stream_);
+    declared_.offer_rate(av_q2d(av_guess_frame_rate(input_.get(), stream_, nullptr)));
+    // The mean, where it is known, keeps the duration of a video whose rate varies.
+    declared_.offer_rate(av_q2d(stream_->avg_frame_rate));
+    declared_.offer_count(seconds_of(input_->duration) * declared_.frame_rate);
+    declared_.offer_count(static_cast<double>(stream_->nb_frames));
+  }
+
+  /// Of the video's track. False at the end, which some formats report as they do damage.
+  bool next_packet() {
+    for (int failures = 0; failures < most_damaged_in_a_row;) {
+      av_packet_unref(packet_.get());
+      const int status = av_read_frame(input_.get(), packet_.get());
+      if (status == AVERROR(EAGAIN) && Clock::now() < deadline_) continue;
+      if (status == AVERROR_EOF || (status < 0 && !is_file_)) break;
+      if (status < 0) {
+        ++failures;
+        continue;
+      }
+      has_met_damage_ |= failures > 0;
+      note_time();
+      // An empty packet would tell the decoder that the video has ended.
+      if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
+      ++packets_;
+      return true;
     }
     return false;
   }
 
-  /// OpenCV writes straight into the image, if the frame is like the one before.
-  std::optional<Image> retrieve() {
-    Image image = blank_frame();
-    cv::Mat pixels = as_mat(image);
-    if (!capture_.retrieve(pixels) || pixels.empty()) return std::nullopt;
-    if (pixels.depth() != CV_8U) fail("the video's samples are not 8-bit; convert it to BGR");
-    if (pixels.channels() != 3) {
-      cv::cvtColor(pixels, pixels,
-                   pixels.channels() == 1 ? cv::COLOR_GRAY2BGR : cv::COLOR_BGRA2BGR);
-    }
-    if (clockwise_turns_ != 0) {
-      cv::Mat upright;
-      cv::rotate(pixels, upright, cv::ROTATE_90_CLOCKWISE + clockwise_turns_ - 1);
-      pixels = upright;
-    }
-    if (pixels.data == image.pixels.data()) return image;
-    size_ = pixels.size();
-    Image copy = blank_frame();
-    pixels.copyTo(as_mat(copy));
-    return copy;
+  /// Every track counts, because the declared duration is that of the longest.
+  void note_time() {
+    const AVStream& track = *input_->streams[packet_->stream_index];
+    const std::int64_t time = std::max(packet_->pts, packet_->dts);
+    if (time == AV_NOPTS_VALUE) return;
+    const double second = static_cast<double>(time) * av_q2d(track.time_base);
+    last_second_ = std::max(last_second_, second - seconds_of(input_->start_time));
   }
 
-  Image blank_frame() const {
-    return {std::vector<std::uint8_t>(std::size_t{3} * size_.area()), size_.width, size_.height,
-            PixelFormat::bgr};
+  Image upright_frame() {
+    const AVFrame& frame = *frame_;
+    return turned(converter_.convert({frame.data, frame.linesize, frame.width, frame.height,
+                                      static_cast<AVPixelFormat>(frame.format)},
+                                     frame.width, frame.height),
+                  turn_);
   }
 
-  cv::VideoCapture capture_;
-  bool is_file_ = false;
-  double frame_rate_ = 25;
-  std::int64_t frame_count_ = 0;
-  int clockwise_turns_ = 0;
+  bool is_file_;
+  /// When FFmpeg's waits give up. Closing the input may wait too, so this outlives it.
+  Clock::time_point deadline_ = Clock::time_point::max();
+  std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> input_;
+  AVStream* stream_ = nullptr;
+  CodecPointer decoder_;
+  PacketPointer packet_{allocated(av_packet_alloc())};
+  FramePointer frame_{allocated(av_frame_alloc())};
+  BgrConverter converter_;
 
-  cv::Size size_{1, 1};
-  std::int64_t frames_ = 0;
+  DeclaredLength declared_;
+  Turn turn_;
+
+  std::int64_t packets_ = 0;
   double last_second_ = 0;
   bool has_met_damage_ = false;
 };
@@ -139,9 +209,7 @@ class Reader final : public VideoReader {
 }  // namespace
 
 std::unique_ptr<VideoReader> open_reader(const VideoAddress& address) {
-  auto reader = std::make_unique<Reader>();
-  if (!reader->open(address)) return nullptr;
-  return reader;
+  return std::make_unique<Reader>(address);
 }
 
 }  // namespace gloam::media

@@ -5,7 +5,7 @@
 
 #include "media/module/c_pointer.h"
 #include "media/video_module.h"
-#include "media/video_module/codecs.h"
+#include "media/video_module/opencv_frame.h"
 
 // Last, because its macros have names that OpenCV uses.
 #include <X11/Xlib.h>
