@@ -24,7 +24,7 @@ class VideoReader {
   virtual double frame_rate() const = 0;
   /// What the video declares, which some formats only estimate. 0 if it declares no end.
   virtual std::int64_t frame_count() const = 0;
-  /// At the end: whether that came well before the declared one.
+  /// At the end: whether that came well before the declared one, or damage was met on the way.
   virtual bool has_ended_early() const = 0;
 };
 

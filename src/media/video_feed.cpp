@@ -87,10 +87,12 @@ class VideoFeed::Decoder {
       reader.reset();
       keep_reconnecting();
     } else if (reader->has_ended_early()) {
-      warn(
-          fmt::format("{} gave {} of the {} frames that it declares; it is cut short or damaged, "
-                      "so copy it again",
-                      address_.shown(), decoded_, declared));
+      const std::string count =
+          declared > decoded_
+              ? fmt::format("{} of the {} frames that it declares", decoded_, declared)
+              : fmt::format("{} frames", decoded_);
+      warn(fmt::format("{} gave {}; it is cut short or damaged, so copy it again", address_.shown(),
+                       count));
     }
   }
 

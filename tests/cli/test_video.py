@@ -306,6 +306,17 @@ def test_a_truncated_file_gives_its_frames_and_a_warning(gloam):
     assert "cut short" in warning
 
 
+def test_damage_that_is_skipped_gives_the_other_frames_and_a_warning(gloam):
+    data = bytearray(encoded(gloam, "hole.mkv", write_video(frames=200)).read_bytes())
+    cluster = data.index(bytes.fromhex("1f43b675"), len(data) // 3)
+    data[cluster : cluster + 16] = bytes(16)
+    Path("hole.mkv").write_bytes(data)
+    done = gloam(*DEMO, "hole.mkv", "-json_file_output", "out.json")
+    assert 100 < len(read_json()) < 200
+    assert shade_of(read_json()[-1]) == 199 % 21
+    assert "cut short or damaged" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("flag", "path", "cause"),
     [

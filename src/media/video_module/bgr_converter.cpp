@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "base/shape.h"
@@ -11,9 +12,11 @@ namespace gloam::media {
 
 Image BgrConverter::convert(const Source& frame, int width, int height) {
   check_area(width, height);
-  scaler_.reset(sws_getCachedContext(scaler_.release(), frame.width, frame.height, frame.format,
-                                     width, height, AV_PIX_FMT_BGR24, SWS_BICUBIC, nullptr, nullptr,
-                                     nullptr));
+  const std::array<int, 5> task{frame.width, frame.height, frame.format, width, height};
+  if (std::exchange(task_, task) != task) {
+    scaler_.reset(sws_getContext(frame.width, frame.height, frame.format, width, height,
+                                 AV_PIX_FMT_BGR24, SWS_BICUBIC, nullptr, nullptr, nullptr));
+  }
   if (!scaler_) fail("cannot convert a frame of {}x{} to BGR", frame.width, frame.height);
 
   // swscale writes whole vectors, and leaves out the last of a row that has no room for it.

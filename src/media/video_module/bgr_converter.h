@@ -4,6 +4,7 @@ extern "C" {
 #include <libswscale/swscale.h>
 }
 
+#include <array>
 #include <cstdint>
 
 #include "gloam/pixels.h"
@@ -11,7 +12,7 @@ extern "C" {
 
 namespace gloam::media {
 
-/// Makes images of FFmpeg's frames, with the pixels that OpenCV, and so Darknet, would give.
+/// Makes images of FFmpeg's frames, with the settings that OpenCV, and so Darknet, uses.
 class BgrConverter {
  public:
   struct Source {
@@ -26,6 +27,9 @@ class BgrConverter {
   Image convert(const Source& frame, int width, int height);
 
  private:
+  /// The source's width, height and format, and the size asked for. FFmpeg's own cache never
+  /// matches a format of full range.
+  std::array<int, 5> task_{};
   CPointer<SwsContext, sws_freeContext> scaler_;
 };
 

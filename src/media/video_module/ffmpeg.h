@@ -17,6 +17,10 @@ std::unique_ptr<VideoReader> open_reader(const VideoAddress& address);
 std::unique_ptr<VideoWriter> open_writer(const std::string& path, const Image& first_frame,
                                          double frame_rate);
 
+/// How many errors FFmpeg's demuxers have logged on this thread. Some skip a damaged part of a file
+/// with no other sign.
+int demuxer_complaints();
+
 template <auto Free>
 struct FreeByAddress {
   void operator()(auto* object) const { Free(&object); }

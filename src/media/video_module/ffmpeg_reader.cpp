@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
+#include <string_view>
 
 #include "base/error.h"
 #include "base/system.h"
@@ -50,6 +52,11 @@ Turn turn_of(const AVStream& stream) {
   return {false, a < 0, d < 0};
 }
 
+bool is_moving_picture(const AVStream* track) {
+  return track->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+         (track->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
+}
+
 class Reader final : public VideoReader {
  public:
   explicit Reader(const VideoAddress& address)
@@ -68,7 +75,7 @@ class Reader final : public VideoReader {
     renew_deadline();
     for (int failures = 0; failures < most_damaged_in_a_row;) {
       int status = avcodec_receive_frame(decoder_.get(), frame_.get());
-      if (status >= 0) return upright_frame();
+      if (status >= 0) return take_frame();
       if (status == AVERROR_EOF) break;
       if (status == AVERROR(EAGAIN)) {
         // Without a packet, the decoder gives up the frames that it holds back.
@@ -90,9 +97,12 @@ class Reader final : public VideoReader {
   }
 
  private:
+  /// Once a stream has dropped, the frames that were held back earn it no more time.
   void renew_deadline() {
-    if (!is_file_) deadline_ = Clock::now() + longest_silence;
+    if (!is_file_ && !has_dropped_) deadline_ = Clock::now() + longest_silence;
   }
+
+  bool is_overdue() { return has_dropped_ = Clock::now() > deadline_; }
 
   void connect_to_file(const std::string& path) {
     if (path.find('%') == std::string::npos) return connect(ffmpeg_path(path));
@@ -105,10 +115,7 @@ class Reader final : public VideoReader {
   void connect(const std::string& url) {
     AVFormatContext* input = allocated(avformat_alloc_context());
     input->interrupt_callback = {
-        [](void* deadline) {
-          return int{Clock::now() > *static_cast<Clock::time_point*>(deadline)};
-        },
-        &deadline_};
+        [](void* reader) { return int{static_cast<Reader*>(reader)->is_overdue()}; }, this};
     // As OpenCV does, so that the settings of a camera that Darknet reads still hold.
     const char* const settings = std::getenv("OPENCV_FFMPEG_CAPTURE_OPTIONS");
     AVDictionary* options = nullptr;
@@ -121,7 +128,7 @@ class Reader final : public VideoReader {
   }
 
   [[noreturn]] void fail_to_connect(int status) const {
-    if (Clock::now() > deadline_) fail("it was silent for {} s", longest_silence.count());
+    if (has_dropped_) fail("it was silent for {} s", longest_silence.count());
     if (status == AVERROR_INVALIDDATA || status == AVERROR_EOF) {
       fail("its format is unknown, or it is cut short or damaged");
     }
@@ -129,9 +136,10 @@ class Reader final : public VideoReader {
   }
 
   void open_decoder() {
-    const int index = av_find_best_stream(input_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-    if (index < 0) fail("it has no track of pictures");
-    stream_ = input_->streams[index];
+    const std::span tracks(input_->streams, input_->nb_streams);
+    const auto first = std::ranges::find_if(tracks, is_moving_picture);
+    if (first == tracks.end()) fail("it has no track of pictures");
+    stream_ = *first;
     const AVCodec* const codec = avcodec_find_decoder(stream_->codecpar->codec_id);
     if (!codec) fail("its codec is unknown to the installed FFmpeg");
     decoder_.reset(allocated(avcodec_alloc_context3(codec)));
@@ -154,8 +162,10 @@ class Reader final : public VideoReader {
   bool next_packet() {
     for (int failures = 0; failures < most_damaged_in_a_row;) {
       av_packet_unref(packet_.get());
+      const int earlier_complaints = demuxer_complaints();
       const int status = av_read_frame(input_.get(), packet_.get());
-      if (status == AVERROR(EAGAIN) && Clock::now() < deadline_) continue;
+      if (demuxer_complaints() > earlier_complaints) has_met_damage_ = true;
+      if (status == AVERROR(EAGAIN) && !is_overdue()) continue;
       if (status == AVERROR_EOF || (status < 0 && !is_file_)) break;
       if (status < 0) {
         ++failures;
@@ -176,12 +186,17 @@ class Reader final : public VideoReader {
     const AVStream& track = *input_->streams[packet_->stream_index];
     const std::int64_t time = std::max(packet_->pts, packet_->dts);
     if (time == AV_NOPTS_VALUE) return;
-    const double second = static_cast<double>(time) * av_q2d(track.time_base);
-    last_second_ = std::max(last_second_, second - seconds_of(input_->start_time));
+    // A subtitle lasts long, and Matroska's duration counts from 0, wherever the video starts.
+    const double ticks = static_cast<double>(time) + static_cast<double>(packet_->duration);
+    const bool is_matroska = std::string_view(input_->iformat->name).starts_with("matroska");
+    const double start = is_matroska ? 0 : seconds_of(input_->start_time);
+    const double end = ticks * av_q2d(track.time_base) - start;
+    last_second_ = std::max(last_second_, end - 1 / declared_.frame_rate);
   }
 
-  Image upright_frame() {
+  Image take_frame() {
     const AVFrame& frame = *frame_;
+    has_met_damage_ |= frame.decode_error_flags != 0;
     return turned(converter_.convert({frame.data, frame.linesize, frame.width, frame.height,
                                       static_cast<AVPixelFormat>(frame.format)},
                                      frame.width, frame.height),
@@ -191,6 +206,7 @@ class Reader final : public VideoReader {
   bool is_file_;
   /// When FFmpeg's waits give up. Closing the input may wait too, so this outlives it.
   Clock::time_point deadline_ = Clock::time_point::max();
+  bool has_dropped_ = false;
   std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> input_;
   AVStream* stream_ = nullptr;
   CodecPointer decoder_;
