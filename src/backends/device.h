@@ -6,6 +6,8 @@
 
 #include "backends/memory.h"
 #include "base/picture.h"
+#include "base/tensor_view.h"
+#include "base/thread_pool.h"
 
 /// For back ends whose kernels run beside the host, in memory of their own.
 namespace gloam::backends {

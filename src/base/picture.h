@@ -3,9 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/tensor_view.h"
-#include "base/thread_pool.h"
-
 namespace gloam {
 
 /// The two source cells, as offsets in bytes, between which a cell of a network's input lies.
@@ -54,8 +51,5 @@ struct Picture {
     }
   }
 };
-
-/// Into one sample of a tensor on the host, which is channels last.
-void write_picture(const Picture& picture, const View& input, int sample, ThreadPool& pool);
 
 }  // namespace gloam

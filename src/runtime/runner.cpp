@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "backends/cpu/resize.h"
 #include "base/system.h"
 
 namespace gloam::runtime {
@@ -124,7 +125,7 @@ void Runner::copy_input(int index, const ConstView& from) {
 void Runner::set_input(int index, const Picture& picture) {
   const View to = view(plan_->inputs[index]);
   if (to.shape.n != 1) throw std::logic_error("the input has several samples");
-  if (!link_) return write_picture(picture, to, 0, pool());
+  if (!link_) return backends::cpu::write_picture(picture, to, 0, pool());
   link_->resizer->resize(picture, to, pool());
   link_->resized_input = index;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "backends/cpu/resize.h"
 #include "base/limits.h"
 
 namespace gloam::vision {
@@ -92,7 +93,8 @@ Picture Sampling::picture() const {
 
 void write_input(const ImageView& image, const Framing& framing, const View& input, int sample,
                  ThreadPool& pool) {
-  write_picture(Sampling(image, framing, input.shape).picture(), input, sample, pool);
+  backends::cpu::write_picture(Sampling(image, framing, input.shape).picture(), input, sample,
+                               pool);
 }
 
 }  // namespace gloam::vision

@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "base/picture.h"
+#include "base/tensor_view.h"
+#include "base/thread_pool.h"
 #include "gloam/options.h"
 #include "gloam/pixels.h"
 #include "vision/boxes.h"

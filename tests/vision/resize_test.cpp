@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <random>
 
+#include "backends/cpu/simd/target.h"
 #include "base/image_view.h"
 #include "support/tensors.h"
 
 namespace gloam::vision {
 namespace {
 
+namespace simd = backends::cpu::simd;
 using testing::FieldsAre;
 using testing::FloatEq;
 
@@ -78,10 +80,13 @@ TEST(Resize, ThreeChannelsAtOnceAreThoseOfOneAtATime) {
                 format};
     std::ranges::generate(image.pixels, random);
     for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::centre_crop}) {
-      for (const int side : {7, 40, 520}) {
-        std::vector<double> with_alpha = input_for(image, {1, 4, side, side}, fit);
+      for (const auto& [height, width] : {std::pair{7, 7}, {40, 40}, {3, 520}}) {
+        std::vector<double> with_alpha = input_for(image, {1, 4, height, width}, fit);
         with_alpha.resize(with_alpha.size() / 4 * 3);
-        EXPECT_THAT(input_for(image, {1, 3, side, side}, fit), are(with_alpha));
+        for (const simd::Target& target : simd::available_targets()) {
+          const simd::ForcedTarget forced(target);
+          EXPECT_THAT(input_for(image, {1, 3, height, width}, fit), are(with_alpha)) << target.name;
+        }
       }
     }
   }
