@@ -48,8 +48,16 @@ TEST(DrawDetections, GivesTheSamePixelsInPlace) {
   const std::vector<Detection> detections{{0, "person", 0.9F, {30.5F, 40.25F, 250, 150}},
                                           {1, "bicycle", 0.5F, {100, 63, 400, 65}}};
   const Image expected = media::draw_detections(image, detections);
+  Image frame = image;
+  for (std::size_t i = 0; i < frame.pixels.size(); i += 3) {
+    std::swap(frame.pixels[i], frame.pixels[i + 2]);
+  }
+  frame.format = PixelFormat::bgr;
+
   media::draw_onto(image, detections);
   EXPECT_EQ(image.pixels, expected.pixels);
+  media::draw_onto(frame, detections);
+  EXPECT_EQ(media::draw_detections(frame, {}).pixels, expected.pixels);
 }
 
 TEST(DrawDetections, DrawsASmoothOutlineAndALabelAboveIt) {

@@ -107,9 +107,8 @@ void paint_label(Image& image, const Annotation& label, double font_size) {
   const auto bottom = static_cast<int>(label.tab.bottom);
   for (auto top = static_cast<int>(label.tab.top); top < bottom; top += tile_side) {
     for (auto left = static_cast<int>(label.tab.left); left < right; left += tile_side) {
-      Image pixels = converted(part_of(image, left, top, std::min(right - left, tile_side),
-                                       std::min(bottom - top, tile_side)),
-                               cairo_format);
+      Image pixels = blank_image(std::min(right - left, tile_side),
+                                 std::min(bottom - top, tile_side), cairo_format);
       Canvas canvas(pixels, {left, top});
       canvas.draw(FilledRect{label.tab, label.color});
       canvas.draw(Text{label.text, label.tab, label.text_color, font_size});

@@ -22,11 +22,6 @@ void convert_row(const std::uint8_t* from, PixelFormat from_format, std::uint8_t
   }
   const std::array sources = color_positions(from_format);
   const std::array targets = color_positions(to_format);
-  if (sources == targets) {
-    // Only alpha comes or goes.
-    for (std::size_t x = 0; x < width; ++x) std::memcpy(to + x * to_step, from + x * from_step, 3);
-    return;
-  }
   const bool keeps_alpha = from_step == 4 && to_step == 4;
   for (std::size_t x = 0; x < width; ++x, from += from_step, to += to_step) {
     for (int c = 0; c < 3; ++c) to[targets[c]] = from[sources[c]];
@@ -103,7 +98,7 @@ Image turned(Image image, Turn turn) {
       for (int x = left; x < right; ++x, to += channels) {
         const std::uint8_t* const from =
             line + (turn.left_to_right ? result.width - 1 - x : x) * x_step;
-        // A size that the compiler knows is what lets a phone's video keep up.
+        // A size that the compiler knows saves a loop for each pixel of a phone's video.
         if (channels == 3) {
           std::memcpy(to, from, 3);
         } else {
