@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/read_at_most.h"
+#include "base/run_files.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 
@@ -85,6 +86,7 @@ InputFile::InputFile(const fs::path& path, const Location& named_at) : path_(pat
   if (fs::is_directory(path, error)) {
     fail_at(named_at, "{} is a folder; give the path of a file", as_resolved(path));
   }
+  note_input(path);
   stream_.open(path, std::ios::binary);
   if (stream_) return;
   const std::string cause = explain_file_failure(errno);
@@ -116,13 +118,6 @@ std::string read_file(const fs::path& path, std::int64_t max_bytes, const Locati
           "{} is larger than the limit of {} MiB for a file of its kind; check that it is the "
           "right one",
           path.string(), max_bytes >> 20);
-}
-
-void write_file(const fs::path& path, std::string_view bytes) {
-  std::ofstream stream(path, std::ios::binary);
-  stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-  stream.close();
-  if (!stream) fail("cannot write {}: {}", path.string(), explain_file_failure(errno));
 }
 
 void create_folder(const fs::path& path) {

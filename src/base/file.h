@@ -33,8 +33,6 @@ class InputFile {
 std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes,
                       const Location& named_at = {});
 
-void write_file(const std::filesystem::path& path, std::string_view bytes);
-
 /// Creates the folder and its parents if they are missing.
 void create_folder(const std::filesystem::path& path);
 

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/image_view.h"
 #include "base/limits.h"
+#include "base/output.h"
 #include "data/marks.h"
 #include "media/images.h"
 #include "media/label_text.h"

@@ -1,6 +1,6 @@
 #include "check/data_set.h"
 
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "darknet/data_file.h"
 #include "darknet/names.h"
 #include "data/classification_set.h"

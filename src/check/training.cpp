@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "data/classifier_augmentation.h"
 #include "data/detector_augmentation.h"
 #include "train/losses/loss.h"

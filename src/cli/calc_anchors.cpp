@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/file.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/file_order.h"
@@ -57,11 +58,6 @@ void start_log(const std::string& path) {
 }
 
 }  // namespace
-
-std::string shell_quoted(const std::string& argument) {
-  if (argument.find_first_of(" \t\"'\\$`&|;<>()*?[]#~!{}") == std::string::npos) return argument;
-  return fmt::format("'{}'", CLI::detail::find_and_replace(argument, "'", "'\\''"));
-}
 
 std::string bare_name(std::string_view name) {
   std::string bare = to_lower(name);

@@ -36,9 +36,6 @@ struct Usage {
   std::vector<std::string> words;
 };
 
-/// As one word of a command that the user can paste into a shell.
-std::string shell_quoted(const std::string& argument);
-
 /// Only the letters and digits of a flag or command, in lower case: what hank-ai's fork compares.
 std::string bare_name(std::string_view name);
 

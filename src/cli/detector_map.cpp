@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
@@ -17,7 +17,7 @@ namespace {
 void write_report(const std::filesystem::path& path, const eval::ReportHeading& heading,
                   const eval::TestSet& set, const eval::Scores& scores) {
   Warnings warnings(print_warning);
-  write_whole_file(path, report_page(heading, set, scores, warnings));
+  write_file(path, report_page(heading, set, scores, warnings));
   warnings.summarize();
   print_note(fmt::format("The report is in {}", path.string()));
 }

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/output.h"
 #include "base/text.h"
-#include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/model_arguments.h"
@@ -80,7 +80,7 @@ int export_onnx(CommandLine& line) {
 
   const std::filesystem::path destination = portable_path(output);
   if (destination.has_parent_path()) create_folder(destination.parent_path());
-  write_whole_file(destination, bytes);
+  write_file(destination, bytes);
   print_note(fmt::format("Wrote {} ({})", output, format_bytes(std::ssize(bytes))));
   return 0;
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/model_arguments.h"

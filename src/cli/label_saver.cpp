@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "cli/console.h"
 #include "data/labels.h"
 
@@ -55,7 +55,7 @@ void LabelSaver::save(const std::filesystem::path& image_path, const Image& imag
   if (std::filesystem::equivalent(path, image_path, absent)) {
     fail("{} is an image, and would be its own label file; rename it", path.string());
   }
-  write_whole_file(path, label_lines(image, detections));
+  write_file(path, label_lines(image, detections));
   ++written_;
 }
 

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <new>
 
+#include "base/run_files.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/dispatch.h"
@@ -22,6 +24,9 @@ void occupy_closed_streams() {
 int main(int argc, char** argv) {
   using namespace gloam::cli;
   occupy_closed_streams();
+  std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit is an error to report
+  gloam::record_run_files();
+  gloam::note_input("/dev/stdin");
   try {
     const int status = dispatch({argv + 1, argv + argc});
     flush_output();

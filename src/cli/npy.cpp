@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/output.h"
 #include "base/system.h"
 #include "base/text.h"
 

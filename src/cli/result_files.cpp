@@ -6,8 +6,8 @@
 #include <fstream>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/system_failure.h"
-#include "base/whole_file.h"
 #include "cli/json.h"
 #include "darknet/names.h"
 #include "eval/annotations.h"

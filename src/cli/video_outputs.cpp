@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "cli/console.h"
 #include "media/images.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "base/whole_file.h"
+#include "base/output.h"
 
 namespace gloam::darknet {
 namespace {
@@ -74,7 +74,7 @@ std::string weights_bytes(const std::filesystem::path& path, const Model& model,
 
 void write_weights(const std::filesystem::path& path, const Model& model,
                    std::span<const float> parameters, std::uint64_t seen, Warnings& warnings) {
-  write_whole_file(path, weights_bytes(path, model, parameters, seen, warnings));
+  write_file(path, weights_bytes(path, model, parameters, seen, warnings), Sync::yes);
 }
 
 }  // namespace gloam::darknet

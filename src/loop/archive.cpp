@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "darknet/weights_writer.h"
 #include "loop/checkpoint.h"
 #include "loop/diagnosis.h"
@@ -109,8 +109,8 @@ void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> pat
     if (is_rolling && !state_.trainer.average.empty()) {
       observer_.on_saving(names_.averaged());
       remove_drafts_of(names_.averaged());
-      write_whole_file(names_.averaged(),
-                       bytes_of(snapshot.averaged_parameters, names_.averaged()));
+      write_file(names_.averaged(), bytes_of(snapshot.averaged_parameters, names_.averaged()),
+                 Sync::yes);
     }
     observer_.on_saving(path);
     if (is_rolling) keep_if_proven(path);

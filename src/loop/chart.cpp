@@ -4,7 +4,7 @@
 
 #include <iterator>
 
-#include "base/whole_file.h"
+#include "base/output.h"
 #include "loop/chart_layout.h"
 #include "media/images.h"
 
@@ -12,7 +12,7 @@ namespace gloam::loop {
 
 void write_chart(const std::filesystem::path& path, std::span<const Record> history,
                  const ChartSubject& subject) {
-  write_whole_file(path, media::render_png(lay_out_chart(history, subject, media::text_width)));
+  write_file(path, media::render_png(lay_out_chart(history, subject, media::text_width)));
 }
 
 void write_csv(const std::filesystem::path& path, std::span<const Record> history) {
@@ -24,7 +24,7 @@ void write_csv(const std::filesystem::path& path, std::span<const Record> histor
     text += fmt::format("{},{},{},{},{},{}\n", row.iteration, row.loss, row.average_loss, row.rate,
                         cell(row.validation_loss), cell(row.score));
   }
-  write_whole_file(path, text);
+  write_file(path, text);
 }
 
 }  // namespace gloam::loop

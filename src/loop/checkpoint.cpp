@@ -4,9 +4,9 @@
 #include <system_error>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/system.h"
 #include "base/system_failure.h"
-#include "base/whole_file.h"
 
 namespace gloam::loop {
 namespace {
@@ -50,7 +50,7 @@ bool has_waiting_state(const fs::path& weights) {
 void link_or_copy(const fs::path& from, const fs::path& to) {
   std::error_code error;
   fs::create_hard_link(fs::canonical(from, error), to, error);
-  if (error) write_whole_file(to, read_file(from, InputFile(from).size()));
+  if (error) write_file(to, read_file(from, InputFile(from).size()), Sync::yes);
 }
 
 }  // namespace
@@ -74,9 +74,9 @@ void write_checkpoint(const fs::path& path, std::string_view weights, RunState& 
   remove_drafts_of(waiting_path(path));
 
   state.weights_checksum = checksum(weights);
-  write_whole_file(waiting_path(path), encode_state(state));
+  write_file(waiting_path(path), encode_state(state), Sync::yes);
   try {
-    write_whole_file(path, weights);
+    write_file(path, weights, Sync::yes);
   } catch (const Error&) {
     std::error_code ignored;
     fs::remove(waiting_path(path), ignored);
@@ -104,7 +104,7 @@ bool restore_previous(const fs::path& weights) {
     if (std::optional<RunState> state = find_state(previous)) {
       write_checkpoint(weights, bytes, *state);
     } else {
-      write_whole_file(weights, bytes);
+      write_file(weights, bytes, Sync::yes);
     }
   } catch (const Error&) {
     return false;

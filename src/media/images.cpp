@@ -10,6 +10,7 @@
 #include "base/image_view.h"
 #include "base/limits.h"
 #include "base/module.h"
+#include "base/output.h"
 #include "media/file_format.h"
 #include "media/images_module.h"
 #include "media/layout.h"

@@ -11,8 +11,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/module.h"
+#include "base/output.h"
 #include "base/text.h"
-#include "base/whole_file.h"
 #include "media/video_module.h"
 
 namespace gloam::media {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/whole_file.h"
+#include "base/output.h"
 
 namespace gloam::project {
 

@@ -7,6 +7,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/output.h"
 #include "base/printable.h"
 #include "base/text.h"
 #include "data/class_matcher.h"

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "fuzz/harness.h"
 
 namespace {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "fuzz/harness.h"
 #include "loop/rig.h"
 #include "loop/state_file.h"

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "loop/checkpoint.h"
 #include "loop/rig.h"
 

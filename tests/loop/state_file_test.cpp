@@ -1,4 +1,5 @@
 #include "loop/state_file.h"
+#include "base/output.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/output.h"
+
+namespace gloam {
+
+/// An output that grows while a run lasts, such as a video. It is written under its own name, so
+/// that others can follow it, while an earlier file of that name waits as NAME.previous.EXT.
+///
+/// If this is destroyed before `finish`, the earlier file gets its name back, and what this run
+/// wrote stays as NAME.partial.EXT, of which `on_warning` is told.
+class GrowingOutput {
+ public:
+  /// Calls `check_output`, and touches nothing.
+  GrowingOutput(std::filesystem::path path, const OutputKind& kind, WarningHandler on_warning);
+  GrowingOutput(const GrowingOutput&) = delete;
+  GrowingOutput& operator=(const GrowingOutput&) = delete;
+  ~GrowingOutput();
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Call it once there is a first result, and then open `path()`, which is an empty file.
+  void begin();
+  /// The run is complete, so the earlier file is let go.
+  void finish();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path earlier_;  ///< Where it waits, if there is one.
+  WarningHandler on_warning_;
+};
+
+/// A GrowingOutput of text that is whole after every piece, even if the next does not fit on the
+/// disk: `opening`, the pieces, and then `closing`.
+class GrowingText {
+ public:
+  GrowingText(std::filesystem::path path, const OutputKind& kind, WarningHandler on_warning,
+              std::string opening = {}, std::string closing = {});
+  GrowingText(const GrowingText&) = delete;
+  GrowingText& operator=(const GrowingText&) = delete;
+  ~GrowingText();
+
+  void append(std::string_view piece);
+  /// Makes the file even if it has no piece.
+  void finish();
+
+ private:
+  void open_file();
+
+  GrowingOutput output_;
+  std::string opening_;
+  std::string closing_;
+  bool is_stream_;
+  int file_ = -1;
+  std::int64_t size_ = 0;  ///< Without the closing.
+};
+
+}  // namespace gloam
