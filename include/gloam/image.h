@@ -4,6 +4,7 @@
 #include <span>
 
 #include "gloam/export.h"
+#include "gloam/model.h"
 #include "gloam/pixels.h"
 #include "gloam/results.h"
 
@@ -13,7 +14,12 @@ namespace gloam {
 /// is `gray`, `rgb` or `rgba`. Throws Error if the file is missing, truncated or not an image.
 GLOAM_API Image read_image(const std::filesystem::path& path);
 
-/// Writes the format that the extension names, such as .jpg or .png. Throws Error on failure.
+/// The same for a model, as its training read the images: samples of more than 8 bits are scaled
+/// over its cfg's `sample_range`, and a file with more bands than it has channels is an Error.
+GLOAM_API Image read_image(const std::filesystem::path& path, const Model& model);
+
+/// Writes the format that the extension names, such as .jpg or .png. Throws Error on failure, or if
+/// the path names a file that is not an image. The earlier file is then left whole.
 GLOAM_API void write_image(const std::filesystem::path& path, ImageView image);
 
 /// An `rgb` copy of the image with each detection's box, name and score drawn on it.

@@ -1,12 +1,19 @@
 #include "gloam/image.h"
 
+#include "api/model_data.h"
 #include "base/file.h"
+#include "darknet/image_options.h"
 #include "media/images.h"
 
 namespace gloam {
 
 Image read_image(const std::filesystem::path& path) {
   return media::read_image(portable_path(path.native()));
+}
+
+Image read_image(const std::filesystem::path& path, const Model& model) {
+  return media::read_image(portable_path(path.native()),
+                           darknet::image_options(detail::ModelData::of(model)->darknet.cfg.net));
 }
 
 void write_image(const std::filesystem::path& path, ImageView image) {

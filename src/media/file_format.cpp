@@ -41,6 +41,13 @@ constexpr std::array readable{
     Readable{"\xff\x4f\xff\x51", FileFormat::jpeg2000},
 };
 
+std::optional<FileFormat> format_of(std::string_view start) {
+  const auto match = std::ranges::find_if(
+      readable, [&](const Readable& one) { return starts_like(start, one.signature); });
+  if (match == readable.end()) return std::nullopt;
+  return match->format;
+}
+
 struct Unreadable {
   std::string_view signature;
   std::string_view description;
@@ -80,9 +87,7 @@ constexpr std::array writable{
 
 FileFormat identify(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty; copy or download it again");
-  for (const auto& [signature, format] : readable) {
-    if (starts_like(bytes, signature)) return format;
-  }
+  if (const std::optional<FileFormat> format = format_of(bytes)) return *format;
   for (const auto& [signature, description, fix] : unreadable) {
     if (starts_like(bytes, signature)) {
       fail("this is {}, which is not a supported image format; {}", description, fix);
@@ -93,6 +98,15 @@ FileFormat identify(std::string_view bytes) {
       "JPEG 2000 file");
 }
 
+bool starts_as_image(std::string_view start) {
+  // The signatures of BMP and PNM are two letters, with which a list of names may start too.
+  const std::optional<FileFormat> format = format_of(start);
+  if (format == FileFormat::bmp) return start.find('\0') != std::string_view::npos;
+  if (format != FileFormat::pnm) return format.has_value();
+  const std::size_t field = start.find_first_not_of(" \t\r\n", 2);
+  return field > 2 && start.find_first_of("#0123456789", 2) == field && field < start.size();
+}
+
 bool starts_as_video(std::string_view start) {
   const auto match = std::ranges::find_if(
       unreadable, [&](const Unreadable& one) { return starts_like(start, one.signature); });
@@ -100,13 +114,11 @@ bool starts_as_video(std::string_view start) {
 }
 
 std::optional<FileFormat> closed_format(std::string_view start, std::string_view end) {
-  const auto match = std::ranges::find_if(
-      readable, [&](const Readable& one) { return starts_like(start, one.signature); });
-  if (match == readable.end()) return std::nullopt;
-  if (match->format == FileFormat::jpeg && end.ends_with("\xff\xd9")) return FileFormat::jpeg;
+  const std::optional<FileFormat> format = format_of(start);
+  if (format == FileFormat::jpeg && end.ends_with("\xff\xd9")) return FileFormat::jpeg;
   // EXIF data after the pixels would be missed by a reader of the header.
   const bool has_late_exif = end.find("eXIf") != std::string_view::npos;
-  if (match->format == FileFormat::png && end.ends_with("IEND\xae\x42\x60\x82") && !has_late_exif) {
+  if (format == FileFormat::png && end.ends_with("IEND\xae\x42\x60\x82") && !has_late_exif) {
     return FileFormat::png;
   }
   return std::nullopt;

@@ -14,6 +14,9 @@ enum class FileFormat { jpeg, png, bmp, tiff, webp, pnm, jpeg2000 };
 /// none of these.
 FileFormat identify(std::string_view bytes);
 
+/// Whether the first bytes are those of an image that gloam reads.
+bool starts_as_image(std::string_view start);
+
 /// Whether the first bytes are those of a common kind of video file.
 bool starts_as_video(std::string_view start);
 

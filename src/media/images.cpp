@@ -77,24 +77,29 @@ std::optional<ImageHeader> header_from_ends(const std::filesystem::path& path) {
 
 }  // namespace
 
-Image read_image(const std::filesystem::path& path) {
+constexpr OutputKind image_output{
+    "an image",
+    [](const std::filesystem::path&, std::string_view start) { return starts_as_image(start); }};
+
+Image read_image(const std::filesystem::path& path, const ImageOptions& /*options*/) {
   return with_content(path, [](std::string_view bytes, FileFormat format) {
     return images_module().decode(bytes, format, std::nullopt);
   });
 }
 
-Image decode_image(std::string_view bytes) {
+Image decode_image(std::string_view bytes, const ImageOptions& /*options*/) {
   const FileFormat format = identify(bytes);
   return images_module().decode(bytes, format, std::nullopt);
 }
 
-Image read_reduced_image(const std::filesystem::path& path, Size enough) {
+Image read_reduced_image(const std::filesystem::path& path, Size enough,
+                         const ImageOptions& /*options*/) {
   return with_content(path, [&](std::string_view bytes, FileFormat format) {
     return shrunk(images_module().decode(bytes, format, enough), enough);
   });
 }
 
-ImageHeader inspect_image(const std::filesystem::path& path) {
+ImageHeader inspect_image(const std::filesystem::path& path, const ImageOptions& /*options*/) {
   if (const std::optional<ImageHeader> header = header_from_ends(path)) return *header;
   return with_content(path, [](std::string_view bytes, FileFormat format) {
     return images_module().examine(bytes, format);
@@ -108,8 +113,8 @@ std::string encode_image(ImageView image, std::string_view extension) {
 }
 
 void write_image(const std::filesystem::path& path, ImageView image) {
-  write_file(path,
-             on_behalf_of(path, [&] { return encode_image(image, path.extension().string()); }));
+  write_output(path, image_output,
+               on_behalf_of(path, [&] { return encode_image(image, path.extension().string()); }));
 }
 
 Image draw_detections(ImageView image, std::span<const Detection> detections, Caption caption) {

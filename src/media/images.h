@@ -4,7 +4,9 @@
 #include <span>
 #include <string>
 
+#include "base/image_options.h"
 #include "base/out_of_memory.h"
+#include "base/output.h"
 #include "gloam/pixels.h"
 #include "gloam/results.h"
 #include "media/drawing.h"
@@ -16,22 +18,27 @@ namespace gloam::media {
 /// What they throw for an image that does not fit.
 using gloam::OutOfMemory;
 
-Image read_image(const std::filesystem::path& path);
+/// An existing file may be replaced if it is an image of a format that gloam reads.
+extern const OutputKind image_output;
+
+Image read_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
 /// The same from the content of a file.
-Image decode_image(std::string_view bytes);
+Image decode_image(std::string_view bytes, const ImageOptions& options = {});
 
 /// Reduced by a whole factor, as far as leaves both sides at least `enough`. A large JPEG is never
 /// decoded in full.
-Image read_reduced_image(const std::filesystem::path& path, Size enough);
+Image read_reduced_image(const std::filesystem::path& path, Size enough,
+                         const ImageOptions& options = {});
 
 /// Throws the Error that `read_image` would, unless the fault is in the middle of a JPEG or PNG
 /// file: of those it reads only the two ends, if they are as they should be.
-ImageHeader inspect_image(const std::filesystem::path& path);
+ImageHeader inspect_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
 /// The bytes that `write_image` would put into a file with this extension, such as ".jpg".
 std::string encode_image(ImageView image, std::string_view extension);
 
+/// Obeys the rule for outputs.
 void write_image(const std::filesystem::path& path, ImageView image);
 
 Image draw_detections(ImageView image, std::span<const Detection> detections,

@@ -13,12 +13,15 @@ constexpr int most_images_ahead = 8;
 
 }  // namespace
 
-ReadAhead::ReadAhead(std::vector<std::filesystem::path> paths, int threads)
-    : paths_(std::move(paths)), lead_(std::min(threads + 1, most_images_ahead)) {}
+ReadAhead::ReadAhead(std::vector<std::filesystem::path> paths, int threads,
+                     const ImageOptions& options)
+    : paths_(std::move(paths)),
+      options_(options),
+      lead_(std::min(threads + 1, most_images_ahead)) {}
 
 Image ReadAhead::next() {
   while (coming_.size() < lead_ && started_ < paths_.size()) {
-    coming_.push_back(std::async(std::launch::async, read_image, paths_[started_++]));
+    coming_.push_back(std::async(std::launch::async, read_image, paths_[started_++], options_));
   }
   std::future<Image> image = std::move(coming_.front());
   coming_.pop_front();

@@ -6,6 +6,7 @@
 #include <future>
 #include <vector>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
 
 namespace gloam::media {
@@ -14,13 +15,15 @@ namespace gloam::media {
 class ReadAhead {
  public:
   /// `threads` are the caller's, which tell how fast it may take the images.
-  ReadAhead(std::vector<std::filesystem::path> paths, int threads);
+  ReadAhead(std::vector<std::filesystem::path> paths, int threads,
+            const ImageOptions& options = {});
 
   /// Throws Error as `read_image` does; the call after that goes on with the image after.
   Image next();
 
  private:
   std::vector<std::filesystem::path> paths_;
+  ImageOptions options_;
   std::size_t lead_;
   std::size_t started_ = 0;
   std::deque<std::future<Image>> coming_;
