@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "darknet/file_kind.h"
+#include "darknet/image_options.h"
 #include "data/class_matcher.h"
 #include "data/image_cache.h"
 
@@ -85,13 +86,13 @@ ClassLabels read_class_labels(const darknet::Section& data, const darknet::Model
                  "this blank line counts as class {}; remove it if that is not meant", index);
   }
   file.lines.resize(classes);
-  return {std::move(file.name), std::move(file.lines), tree};
+  return {std::move(file.name), std::move(file.lines), tree, darknet::image_options(model.cfg.net)};
 }
 
 ClassificationSet read_classification_set(const std::filesystem::path& list,
                                           const ClassLabels& labels, int threads,
                                           Warnings& warnings, Problems& problems) {
-  ClassificationSet set{read_image_list(list, threads, warnings)};
+  ClassificationSet set{read_image_list(list, threads, warnings, labels.images)};
   // The paths as they are written: the folder in which the list happens to lie names no class.
   const TextFile written = TextFile::read(list, describe(darknet::FileKind::image_list));
   const ClassMatcher matcher(labels.labels);

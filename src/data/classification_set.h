@@ -17,6 +17,8 @@ struct ClassLabels {
   std::vector<std::string> labels;
   /// The classes' hierarchy, if they have one.
   std::shared_ptr<const darknet::Tree> tree;
+  /// How the model reads its images.
+  ImageOptions images;
 };
 
 /// Reads the file that `labels` names in a .data file. Throws Error if the model is no classifier,

@@ -116,8 +116,11 @@ std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage&
   }
   auto decoded = std::make_shared<CachedImage>();
   try {
-    decoded->image = with_channels(media::read_reduced_image(path, enough_), channels_);
+    decoded->image =
+        with_channels(media::read_reduced_image(path, enough_, list_.options), channels_);
   } catch (const media::OutOfMemory&) {
+    throw;
+  } catch (const UnknownSampleRange&) {
     throw;
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);

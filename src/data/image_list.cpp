@@ -23,8 +23,8 @@ struct Finding {
   std::string path;  ///< Empty if there is no such file.
   media::ImageHeader header;
   std::string fault;
-  /// Memory ran out, which says nothing about the file.
-  std::exception_ptr shortage;
+  /// What ends the reading, since it says nothing against this file.
+  std::exception_ptr fatal;
 };
 
 std::string explain_missing(std::string_view line, const fs::path& list_folder) {
@@ -35,19 +35,22 @@ std::string explain_missing(std::string_view line, const fs::path& list_folder) 
                      explain_absence(line, list_folder, "or"));
 }
 
-Finding examine_line(std::string_view line, const fs::path& list_folder) {
+Finding examine_line(std::string_view line, const fs::path& list_folder,
+                     const ImageOptions& options) {
   Finding finding;
   try {
     if (const std::optional<fs::path> path = find_written(line, list_folder)) {
       finding.path = path->string();
-      finding.header = media::inspect_image(*path);
+      finding.header = media::inspect_image(*path, options);
     } else {
       finding.fault = explain_missing(line, list_folder);
     }
   } catch (const media::OutOfMemory&) {
-    finding.shortage = std::current_exception();
+    finding.fatal = std::current_exception();
+  } catch (const UnknownSampleRange&) {
+    finding.fatal = std::current_exception();
   } catch (const std::bad_alloc&) {
-    finding.shortage = std::current_exception();
+    finding.fatal = std::current_exception();
   } catch (const std::exception& error) {
     finding.fault = error.what();
   }
@@ -83,24 +86,26 @@ TextFile read_list_text(const fs::path& path) {
 
 }  // namespace
 
-ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings) {
+ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
+                          const ImageOptions& options) {
   const TextFile file = read_list_text(path);
   const fs::path folder = path.parent_path();
   std::vector<Finding> findings(file.lines.size());
   ThreadPool(threads).parallel_for(static_cast<int>(findings.size()), [&](int index, int) {
-    if (!file.lines[index].empty()) findings[index] = examine_line(file.lines[index], folder);
+    if (!file.lines[index].empty())
+      findings[index] = examine_line(file.lines[index], folder, options);
   });
   for (const Finding& finding : findings) {
-    if (finding.shortage) std::rethrow_exception(finding.shortage);
+    if (finding.fatal) std::rethrow_exception(finding.fatal);
   }
   if (std::ranges::none_of(findings, [](const Finding& one) { return one.header.width > 0; })) {
     fail_without_images(file, findings);
   }
 
-  ImageList list{.file = file.name};
+  ImageList list{.file = file.name, .options = options};
   int turned = 0;
   for (std::size_t index = 0; index < findings.size(); ++index) {
-    auto& [found, header, fault, shortage] = findings[index];
+    auto& [found, header, fault, fatal] = findings[index];
     const Location where = file.location(index);
     if (!fault.empty()) {
       ++list.skipped;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/image_options.h"
 #include "darknet/section.h"
 
 namespace gloam::data {
@@ -25,13 +26,16 @@ struct ImageList {
   std::vector<ListedImage> images;
   /// Those that are missing or unreadable.
   int skipped = 0;
+  /// How the images are to be read.
+  ImageOptions options;
 
   Location where(const ListedImage& image) const { return {file, image.line}; }
 };
 
 /// A relative path is looked for in the working folder, as in Darknet, and then beside the list.
 /// Warns of the images that it skips and of those that EXIF turns. Throws Error if none is left.
-ImageList read_image_list(const std::filesystem::path& path, int threads, Warnings& warnings);
+ImageList read_image_list(const std::filesystem::path& path, int threads, Warnings& warnings,
+                          const ImageOptions& options = {});
 
 /// The list that a key of a .data file names, such as `train`, or else Darknet's default for the
 /// command, such as data/train.txt. Throws Error if that does not exist.
