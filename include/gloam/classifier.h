@@ -20,6 +20,9 @@ struct ClassifyOptions {
   /// The most classes to return.
   int top = 5;
   Fit fit = Fit::automatic;
+  /// For the frames of a video: recurrent layers continue from the previous call. Otherwise each
+  /// image starts from a fresh state.
+  bool keeps_state = false;
 };
 
 /// Names what an image shows, with a model that has no detection layer. It owns its memory and

@@ -27,6 +27,9 @@ struct DetectOptions {
   /// Also runs the image's mirror and averages the two, which takes twice as long. For [yolo] and
   /// [region] layers only.
   bool mirror = false;
+  /// For the frames of a video: recurrent layers continue from the previous call. Otherwise each
+  /// image starts from a fresh state.
+  bool keeps_state = false;
 };
 
 /// Finds objects with a model that has a detection head, such as [yolo]. It owns its memory and

@@ -40,6 +40,7 @@ std::vector<Detection> Detector::detect(ImageView image, const DetectOptions& op
   const detail::ModelData& model = session_->model();
   const darknet::Network& network = model.darknet.network;
   const Fit fit = options.fit == Fit::automatic ? vision::detector_fit(model.darknet) : options.fit;
+  session_->keep_state(options.keeps_state);
   vision::Candidates found = propose(*session_, image, fit, options.mirror,
                                      {options.threshold, options.hierarchy_threshold});
   suppress_per_class(found, options.nms_threshold, network.heads.back().nms_distance_power);

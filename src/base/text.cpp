@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -13,17 +14,33 @@ namespace {
 
 constexpr std::size_t excerpt_bytes = 60;
 
+/// Swapping two neighbours counts as one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
+  std::vector<std::size_t> older(to.size() + 1);
+  std::vector<std::size_t> old(older);
+  std::vector<std::size_t> row(older);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+  for (std::size_t f = 1; f <= from.size(); ++f) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = f;
+    for (std::size_t t = 1; t <= to.size(); ++t) {
+      row[t] =
+          std::min({old[t - 1] + (from[f - 1] == to[t - 1] ? 0 : 1), old[t] + 1, row[t - 1] + 1});
+      if (f > 1 && t > 1 && from[f - 1] == to[t - 2] && from[f - 2] == to[t - 1]) {
+        row[t] = std::min(row[t], older[t - 2] + 1);
+      }
     }
   }
   return row.back();
+}
+
+bool is_slip_of(std::string_view word, std::string_view meant, std::size_t edits) {
+  // Short names that differ in one letter are other names, as selu and silu are.
+  const bool has_other_letter =
+      word.size() == meant.size() && !std::ranges::is_permutation(word, meant);
+  if (meant.size() <= 4 && has_other_letter) return false;
+  return edits <= std::min<std::size_t>(2, std::max(word.size(), meant.size()) / 4);
 }
 
 }  // namespace
@@ -87,6 +104,19 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   return std::ranges::min(candidates, {}, [&](std::string_view candidate) {
     return edit_distance(lower, to_lower(candidate));
   });
+}
+
+std::optional<std::string_view> likely_meant(std::string_view word,
+                                             std::span<const std::string_view> candidates) {
+  const std::string lower = to_lower(word.substr(0, excerpt_bytes));
+  std::multimap<std::size_t, std::string_view> slips;
+  for (const std::string_view candidate : candidates) {
+    const std::string meant = to_lower(candidate);
+    const std::size_t edits = edit_distance(lower, meant);
+    if (is_slip_of(lower, meant, edits)) slips.emplace(edits, candidate);
+  }
+  if (slips.empty() || slips.count(slips.begin()->first) > 1) return std::nullopt;
+  return slips.begin()->second;
 }
 
 std::string excerpt(std::string_view text) {

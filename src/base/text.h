@@ -26,6 +26,11 @@ std::optional<double> parse_number(std::string_view text);
 /// The candidate that takes the fewest edits to reach from `word`, ignoring case.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
+/// The candidate of which `word` is a slip of the fingers, if there is just one. A name that merely
+/// looks alike is no answer.
+std::optional<std::string_view> likely_meant(std::string_view word,
+                                             std::span<const std::string_view> candidates);
+
 /// The start of a user's text, short enough to quote in a message.
 std::string excerpt(std::string_view text);
 

@@ -20,9 +20,8 @@ TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::str
             "larger than the limit of {} MiB for a text file; check that it is the right one",
             limits::text_file_bytes >> 20);
   }
-  reject_wrong_download(bytes, name, kind);
-  const std::string text = to_utf8(bytes);
-  if (has_byte_order_mark(bytes)) reject_wrong_download(text, name, kind);
+  const std::string text = has_byte_order_mark(bytes) ? to_utf8(bytes) : std::string(bytes);
+  reject_wrong_download(text, name, kind);
   if (text.find('\0') != std::string::npos) {
     fail_at({name},
             "this holds binary data, as weights or an image do, and is not {}; check the order "
@@ -52,6 +51,10 @@ TextFile TextFile::from_bytes(std::string_view bytes, std::string name, std::str
   }
   while (!file.lines.empty() && file.lines.back().empty()) file.lines.pop_back();
   return file;
+}
+
+bool has_undecoded_bytes(std::string_view text) {
+  return to_utf8(text).find("\uFFFD") != std::string::npos;
 }
 
 }  // namespace gloam

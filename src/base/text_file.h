@@ -10,6 +10,7 @@
 namespace gloam {
 
 /// A text file as trimmed UTF-8 lines, however it was saved. Every reader of text starts here.
+/// Bytes that are not UTF-8 are kept, because a path may have them.
 struct TextFile {
   std::string name;
   /// Blank lines are kept, so that an index is a line number less one; those at the end are not.
@@ -23,9 +24,7 @@ struct TextFile {
   Location location(std::size_t index) const { return {name, static_cast<int>(index) + 1}; }
 };
 
-/// Whether text from a TextFile had bytes of another encoding, such as Latin-1 or GBK.
-inline bool has_undecoded_bytes(std::string_view text) {
-  return text.find("\uFFFD") != std::string_view::npos;
-}
+/// Whether text has bytes of another encoding, such as Latin-1 or GBK.
+bool has_undecoded_bytes(std::string_view text);
 
 }  // namespace gloam

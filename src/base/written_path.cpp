@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/text.h"
 
 namespace gloam {
 namespace {
@@ -34,6 +35,14 @@ std::string without_escapes(std::string_view path) {
   return plain;
 }
 
+std::optional<fs::path> find_from(const fs::path& start, std::string_view written) {
+  const fs::path spellings[] = {written, without_quotes(written), plain_path(written)};
+  for (const fs::path& spelling : spellings) {
+    if (fs::path path = start / spelling; is_present(path)) return path;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 fs::path plain_path(std::string_view written) {
@@ -45,14 +54,20 @@ fs::path plain_path(std::string_view written) {
   return path;
 }
 
-std::optional<fs::path> find_written(std::string_view written, const fs::path& folder) {
-  const fs::path spellings[] = {written, without_quotes(written), plain_path(written)};
-  for (const fs::path& start : {fs::path(), folder}) {
-    for (const fs::path& spelling : spellings) {
-      if (fs::path path = start / spelling; is_present(path)) return path;
-    }
+std::optional<fs::path> find_written(std::string_view written, const fs::path& folder,
+                                     const Location& written_at) {
+  const std::optional<fs::path> here = find_from({}, written);
+  if (folder.empty() || (here && here->is_absolute())) return here;
+  const std::optional<fs::path> beside = find_from(folder, written);
+  std::error_code unreachable;
+  if (here && beside && !fs::equivalent(*here, *beside, unreachable)) {
+    throw AmbiguousPath(locate(
+        written_at,
+        fmt::format("{} could be {} or {}; run gloam in the folder {}, or write the whole path",
+                    excerpt(written), fs::absolute(*here).lexically_normal().string(),
+                    fs::absolute(*beside).lexically_normal().string(), folder.string())));
   }
-  return std::nullopt;
+  return here ? here : beside;
 }
 
 bool is_on_windows_drive(const fs::path& path) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
+
 // Paths as people write them into .data files, cfgs and lists.
 namespace gloam {
 
@@ -12,10 +14,16 @@ namespace gloam {
 /// space, backslashes for slashes, and ~ for the home folder.
 std::filesystem::path plain_path(std::string_view written);
 
-/// What the path names in the working folder, as in Darknet, or else in `folder`. A file that
-/// really has the quotes or backslashes in its name comes first.
+struct AmbiguousPath : Error {
+  using Error::Error;
+};
+
+/// What the path names in the working folder, as in Darknet, or in `folder`. A file that really has
+/// the quotes or backslashes in its name comes first. Throws AmbiguousPath if the two places hold
+/// different files. `written_at` is the line that has the path.
 std::optional<std::filesystem::path> find_written(std::string_view written,
-                                                  const std::filesystem::path& folder);
+                                                  const std::filesystem::path& folder,
+                                                  const Location& written_at = {});
 
 /// Takes a plain path.
 bool is_on_windows_drive(const std::filesystem::path& path);

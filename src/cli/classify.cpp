@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <optional>
-
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
@@ -26,11 +24,9 @@ int run_classifier(CommandLine& line, bool as_darknet) {
   ModelArguments arguments(line, Task::classification, as_darknet);
   ImageRun images(line, !as_darknet);
   int top = 0;
-  bool as_json = false;
   line.count("top,t", top,
              as_darknet ? "How many classes to print (default: the .data file's top, or 1)"
                         : "How many classes to print (default: 5)");
-  line.flag("json", as_json, "Print a JSON array with an object for each image");
   Wording wording = Wording::alexeyab;
   declare_wording(line, wording);
   line.parse();
@@ -40,11 +36,10 @@ int run_classifier(CommandLine& line, bool as_darknet) {
   ClassifyOptions options;
   if (const auto& data = arguments.data()) options.top = data->integer("top", 1, darknet::positive);
   if (top > 0) options.top = top;
-  std::optional<JsonArrayPrinter> array;
-  if (as_json) array.emplace();
+  options.keeps_state = arguments.tracks();
 
   return images.run(
-      !as_json, [&](const std::string& path, const Image& image, const auto& picture) {
+      arguments.image_options(), [&](const std::string& path, const Image& image, Json& record) {
         const Stopwatch stopwatch;
         const std::vector<Prediction> predictions = classifier.classify(image, options);
         ImageResult result;
@@ -55,14 +50,12 @@ int run_classifier(CommandLine& line, bool as_darknet) {
         }
         if (!predictions.empty()) result.to_draw = {frame_for(predictions.front(), image)};
 
-        Json record = describe_image(path, image, picture);
         Json& classes = record["classes"] = Json::array();
         for (const auto& [class_id, name, score] : predictions) {
           result.text += as_pjreddie ? fmt::format("{:5.2f}%: {}\n", 100 * score, printable(name))
                                      : fmt::format("{}: {:f}\n", printable(name), score);
           classes.push_back({{"class_id", class_id}, {"name", name}, {"score", shortest(score)}});
         }
-        if (array) result.text = array->element(record);
         return result;
       });
 }

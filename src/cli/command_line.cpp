@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <map>
 
@@ -15,6 +16,7 @@
 #include "cli/file_order.h"
 #include "cli/image_paths.h"
 #include "cli/version.h"
+#include "media/video_address.h"
 
 namespace gloam::cli {
 namespace {
@@ -37,13 +39,29 @@ bool is_flag(const std::string& argument) {
 /// Flags, of Darknet and of gloam, whose value must not be taken for an image by a command that
 /// does not know them.
 constexpr auto flags_with_text_values = std::to_array<std::string_view>(
-    {"chart", "precision", "gpus", "httpposthost", "input", "jsonfileoutput", "layers", "names",
-     "out", "outfilename", "output", "prefix", "size", "skipclasses", "truth"});
+    {"backend", "chart", "dialect", "format", "precision", "gpus", "httpposthost", "input",
+     "jsonfileoutput", "layers", "names", "out", "outfilename", "output", "prefix", "size",
+     "skipclasses", "truth"});
 
-/// hank-ai's second names for flags.
+/// hank-ai's second names for flags, and Ultralytics' names.
 constexpr std::pair<std::string_view, std::string_view> flag_synonyms[] = {
     {"noshow", "dontshow"},  {"showdetails", "verbose"}, {"trace", "verbose"}, {"camera", "c"},
-    {"nocolor", "nocolour"}, {"color", "colour"},        {"h", "help"}};
+    {"nocolor", "nocolour"}, {"color", "colour"},        {"h", "help"},        {"conf", "thresh"},
+    {"iou", "nms"},          {"imgsz", "size"}};
+
+/// What other tools call the flags whose meaning is not quite the same here.
+constexpr std::pair<std::string_view, std::string_view> flag_counterparts[] = {
+    {"device", "i"},
+    {"gpu", "i"},
+    {"half", "precision"},
+    {"fp16", "precision"},
+    {"savetxt", "save_labels"},
+    {"nosave", "no_pictures"},
+    {"project", "output"},
+    {"savedir", "output"},
+    {"augment", "mirror"},
+    {"workers", "threads"},
+    {"vidstride", "skip"}};
 
 std::string refuse_empty(const std::string& argument) {
   return argument.empty() ? "the argument is empty, as from a shell variable that is not set" : "";
@@ -51,13 +69,18 @@ std::string refuse_empty(const std::string& argument) {
 
 /// As in hank-ai's fork, the file gets what stdout would. Errors stay in view.
 void start_log(const std::string& path) {
-  if (has_model_extension(path) || has_image_extension(path)) {
-    throw UsageError(fmt::format("--log would write over {}; give a name such as run.log", path));
+  if (has_model_extension(path) || has_image_extension(path) || media::has_video_extension(path)) {
+    throw UsageError(
+        fmt::format("--log would write text to {}; give a name such as run.log", path));
   }
-  send_output_to(portable_path(path));
+  add_output_to(portable_path(path));
 }
 
 }  // namespace
+
+bool is_called_darknet() {
+  return std::string_view(program_invocation_short_name) == "darknet";
+}
 
 std::string bare_name(std::string_view name) {
   std::string bare = to_lower(name);
@@ -85,9 +108,10 @@ struct CommandLine::Parser : CLI::App {
 };
 
 CommandLine::CommandLine(std::string_view name, std::string_view summary, std::string_view example,
-                         std::vector<std::string> arguments)
+                         Origin origin, std::vector<std::string> arguments)
     : parser_(std::make_unique<Parser>(std::string(summary), fmt::format("gloam {}", name))),
       name_(name),
+      origin_(origin),
       arguments_(std::move(arguments)) {
   parser_->footer(fmt::format("Every flag works as -flag and --flag.\n\nExample:\n  gloam {} {}",
                               name, example));
@@ -98,7 +122,7 @@ CommandLine::CommandLine(std::string_view name, std::string_view summary, std::s
 CommandLine::~CommandLine() = default;
 
 Usage CommandLine::usage_of(int (*command)(CommandLine&)) {
-  CommandLine line("", "", "", {});
+  CommandLine line("", "", "", Origin::gloam, {});
   Parser& parser = *line.parser_;
   parser.stops_at_parse = true;
   try {
@@ -255,20 +279,35 @@ void CommandLine::ignored(const std::string& names, const std::string& help) {
 }
 
 void CommandLine::unheeded(const std::string& name, const std::string& reason) {
-  const auto warn = [=](const std::string&) {
-    print_warning(fmt::format("ignoring -{}: {}", name, reason));
+  const auto refuse = [this, name, reason](const std::string&) {
+    cannot_honour('-' + name, reason);
   };
-  parser_->add_option_function<std::string>(dashed(name), warn)->type_name("")->group("");
+  parser_->add_option_function<std::string>(dashed(name), refuse)->type_name("")->group("");
+}
+
+void CommandLine::cannot_honour(std::string_view flag, std::string_view reason) const {
+  if (origin_ == Origin::gloam) throw UsageError(fmt::format("cannot use {}: {}", flag, reason));
+  print_warning(fmt::format("ignoring {}: {}", flag, reason));
+}
+
+bool CommandLine::has(std::string_view name) const {
+  const CLI::Option* const option = parser_->find_flag(name);
+  return option != nullptr && option->count() > 0;
 }
 
 void CommandLine::declare_global_flags() {
   flag("verbose", is_verbose_, "Say on stderr how this line and the model were understood");
-  path("log", log_, "Write to this file instead of stdout");
+  path("log", log_, "Add to this file what would go to stdout");
   // Darknet takes these with any command. Here they are for those that have no use for them.
   for (const char* const name : {"nogpu", "dont_show", "colour", "no_colour"}) {
     if (!parser_->find_flag(name)) parser_->add_flag(dashed(name))->group("");
   }
-  if (!parser_->find_flag("i")) parser_->add_option("--i")->group("");
+  if (origin_ == Origin::darknet && !parser_->find_flag("i")) parser_->add_option("--i")->group("");
+  // The other commands use one thread, which no limit is below.
+  if (!parser_->find_flag("threads")) {
+    count("threads", [](int) {}, "");
+    parser_->get_options().back()->group("");
+  }
 }
 
 std::string CommandLine::as_typed(const std::vector<std::string>& arguments) const {
@@ -296,6 +335,20 @@ void CommandLine::order_files(std::vector<std::string>& arguments,
   if (!put_files_in_order(places, words)) return;
   for (std::size_t i = 0; i < words.size(); ++i) arguments[positions[i]] = words[i];
   print_note("Taking the files by their extensions, as: " + as_typed(arguments));
+}
+
+std::string CommandLine::explain_unknown(std::string_view name) const {
+  std::vector<std::string_view> known;
+  for (const CLI::Option* const option : parser_->get_options()) {
+    const bool is_hidden = option->get_group().empty();
+    if (!is_hidden) std::ranges::copy(option->get_lnames(), std::back_inserter(known));
+  }
+  std::optional<std::string_view> meant = likely_meant(name, known);
+  for (const auto& [theirs, ours] : flag_counterparts) {
+    if (theirs == bare_name(name) && std::ranges::count(known, ours) > 0) meant = ours;
+  }
+  return fmt::format("{}`gloam {} --help` lists this command's flags",
+                     meant ? fmt::format("did you mean --{}? ", *meant) : "", name_);
 }
 
 /// CLI11 knows only --flag, so every flag is spelt that way, and unknown ones are taken out.
@@ -333,20 +386,13 @@ std::vector<std::string> CommandLine::respelled() const {
       }
       continue;
     }
-    std::vector<std::string_view> known;
-    for (const CLI::Option* const other : parser_->get_options()) {
-      const bool is_hidden = other->get_group().empty();
-      if (!is_hidden) std::ranges::copy(other->get_lnames(), std::back_inserter(known));
-    }
     std::string ignored = *argument;
     if (has_next && !is_flag(argument[1]) &&
         (parse_number(argument[1]) ||
          std::ranges::count(flags_with_text_values, bare_name(name)) > 0)) {
       ignored += " " + *++argument;
     }
-    print_warning(fmt::format(
-        "ignoring the unknown flag {}; the nearest is --{}, and --help lists this command's flags",
-        excerpt(ignored), nearest(name, known)));
+    cannot_honour("the unknown flag " + excerpt(ignored), explain_unknown(name));
   }
   order_files(result, std::move(positions));
   return result;
@@ -369,8 +415,8 @@ void CommandLine::parse() {
     const std::vector<std::string>& values = option->results();
     if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeFirst &&
         std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
-      print_warning(fmt::format("{} is given again; as in Darknet, the first value, {}, is used",
-                                option->get_name(), excerpt(values.front())));
+      cannot_honour("the second " + option->get_name(),
+                    fmt::format("it is already given, as {}", excerpt(values.front())));
     }
   }
   if (is_verbose_) print_note(fmt::format("{} runs: {}", version_line(), as_typed(arguments)));

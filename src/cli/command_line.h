@@ -39,16 +39,22 @@ struct Usage {
 /// Only the letters and digits of a flag or command, in lower case: what hank-ai's fork compares.
 std::string bare_name(std::string_view name);
 
+/// Whose command it is. A flag that gloam's own cannot honour is an error. Darknet's only warn,
+/// because scripts pass them the flags of other forks.
+enum class Origin { gloam, darknet };
+
+/// Whether the program was started by Darknet's name, through a link.
+bool is_called_darknet();
+
 /// One command's arguments. A flag may have one dash or two, any letter case and any punctuation,
-/// and may come anywhere. An unknown flag is a warning, because Darknet ignores them and scripts
-/// have them. The arguments called DATA, CFG and WEIGHTS may come in any order.
+/// and may come anywhere. The arguments called DATA, CFG and WEIGHTS may come in any order.
 ///
 /// Each declaration binds a variable, which `parse` fills and whose value until then is the
 /// default.
 class CommandLine {
  public:
   CommandLine(std::string_view name, std::string_view summary, std::string_view example,
-              std::vector<std::string> arguments);
+              Origin origin, std::vector<std::string> arguments);
   ~CommandLine();
 
   /// Runs the command only as far as its `parse`.
@@ -86,17 +92,24 @@ class CommandLine {
   /// Adds the flags that every command has. Throws UsageError or HelpShown.
   void parse();
 
+  /// Throws UsageError, or for one of Darknet's commands warns.
+  void cannot_honour(std::string_view flag, std::string_view reason) const;
+
+  /// Whether the line has this flag.
+  bool has(std::string_view name) const;
   bool is_verbose() const { return is_verbose_; }
 
  private:
   void declare_global_flags();
   std::vector<std::string> respelled() const;
+  std::string explain_unknown(std::string_view name) const;
   void order_files(std::vector<std::string>& arguments, std::vector<std::size_t> positions) const;
   std::string as_typed(const std::vector<std::string>& arguments) const;
 
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::string name_;
+  Origin origin_;
   std::vector<std::string> arguments_;
   bool is_verbose_ = false;
   std::string log_;

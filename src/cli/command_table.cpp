@@ -1,5 +1,8 @@
 #include "cli/command_table.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -144,6 +147,24 @@ constexpr CommandGroup groups[] = {
     {"This installation", installation_commands},
 };
 
+/// Darknet's are listed, and not gloam's own, so that a new command is strict.
+constexpr std::string_view darknets_first_words =
+    "detector classifier rnn yolo coco partial average denormalize reset normalize rgbgr rescale "
+    "ops speed";
+
+constexpr std::pair<std::string_view, std::string_view> counterparts[] = {
+    {"train fit finetune", "detector train"},
+    {"val valid validate eval evaluate map", "detector map"},
+    {"predict infer inference run track demo", "detect"},
+    {"benchmark", "bench"},
+    {"convert onnx", "export"},
+    {"summary", "info"},
+    {"anchors calcanchors", "detector calc_anchors"}};
+
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(words_in(words), word) > 0;
+}
+
 constexpr std::string_view experiment_names =
     "3d, art, attention, captcha, cfglayers, cifar, dice, go, imtest, isegmenter, lsd, mkimg, "
     "nightmare, oneoff, oneoff2, print, regressor, segmenter, statistics, super, tag, test, vid, "
@@ -162,6 +183,20 @@ std::vector<Command> all_commands() {
     result.insert(result.end(), group.commands.begin(), group.commands.end());
   }
   return result;
+}
+
+Origin origin_of(const Command& command) {
+  const std::string_view word = words_in(command.name).front();
+  const bool is_darknets = is_among(word, darknets_first_words) ||
+                           (is_called_darknet() && is_among(word, "detect classify"));
+  return is_darknets ? Origin::darknet : Origin::gloam;
+}
+
+std::optional<std::string_view> counterpart_of(std::string_view word) {
+  for (const auto& [words, command] : counterparts) {
+    if (is_among(word, words)) return command;
+  }
+  return std::nullopt;
 }
 
 std::vector<std::string_view> experiments() {

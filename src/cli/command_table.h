@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,12 @@ struct CommandGroup {
 
 std::span<const CommandGroup> command_groups();
 std::vector<Command> all_commands();
+
+/// `detect` and `classify` are Darknet's when the program has its name.
+Origin origin_of(const Command& command);
+
+/// gloam's command for a word that other tools use, such as "predict".
+std::optional<std::string_view> counterpart_of(std::string_view word);
 
 /// The commands of Darknet's forks that gloam does not have.
 std::vector<std::string_view> experiments();

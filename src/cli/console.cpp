@@ -4,20 +4,44 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "base/system_failure.h"
 #include "base/text.h"
+#include "darknet/file_kind.h"
 
 namespace gloam::cli {
 namespace {
 
+/// The `errno` of the first write to stdout that failed, which the stream itself forgets.
+std::atomic<int> stdout_failure = 0;
+
+void flush_stdout() {
+  if (int none = 0; std::fflush(stdout) != 0) stdout_failure.compare_exchange_strong(none, errno);
+}
+
 void print_to_stderr(const std::string& text) {
-  std::fflush(stdout);  // keeps the order where both go to one place
+  flush_stdout();  // keeps the order where both go to one place
   std::fputs(text.c_str(), stderr);
 }
+
+/// A log holds any text, so its name must tell, or else that it is no list, label file or the like.
+bool is_log(const std::filesystem::path& path, std::string_view start) {
+  if (start.find('\0') != std::string_view::npos) return false;
+  const std::string extension = to_lower(path.extension().string());
+  if (extension == ".log" || extension == ".out") return true;
+  if (extension != ".txt" && !extension.empty()) return false;
+  const TextFile whole_lines =
+      TextFile::from_bytes(start.substr(0, start.rfind('\n')), path.string(), "a log");
+  const darknet::FileKind kind = darknet::kind_of(whole_lines);
+  return kind == darknet::FileKind::names || kind == darknet::FileKind::empty;
+}
+
+constexpr OutputKind log_output{"a log", is_log};
 
 }  // namespace
 
@@ -35,16 +59,25 @@ void print_note(std::string_view message) {
   print_to_stderr(printable(message) + '\n');
 }
 
-void flush_output() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    fail("cannot write the output: {}", explain_file_failure(errno));
+void print_result(std::string_view text) {
+  if (int none = 0; std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) {
+    stdout_failure.compare_exchange_strong(none, errno);
   }
+  flush_stdout();
 }
 
-void send_output_to(const std::string& path) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666);
+void flush_output() {
+  flush_stdout();
+  if (std::ferror(stdout) == 0) return;
+  const int cause = stdout_failure;
+  fail("cannot write the output: {}", explain_file_failure(cause != 0 ? cause : EIO));
+}
+
+void add_output_to(const std::filesystem::path& log) {
+  check_output(log, log_output);
+  const int file = open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666);
   if (file < 0 || dup2(file, STDOUT_FILENO) < 0) {
-    fail("cannot write {}: {}", path, explain_file_failure(errno));
+    fail("cannot write {}: {}", log.string(), explain_file_failure(errno));
   }
   close(file);
 }

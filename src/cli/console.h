@@ -1,26 +1,35 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
 #include "base/printable.h"
 
-/// Results go to stdout. Everything that this file prints goes to stderr.
+/// Results go to stdout. Errors, warnings, notes and progress go to stderr.
 namespace gloam::cli {
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
+/// As a shell reports a program that this signal ended.
+constexpr int status_after(int signal) {
+  return 128 + signal;
+}
+
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
 void print_note(std::string_view message);
 
-/// Throws Error if stdout cannot be written, as on a full disk.
+/// Writes to stdout at once. A failure does not stop the caller; `flush_output` reports it.
+void print_result(std::string_view text);
+
+/// Throws Error if stdout could not be written, as on a full disk.
 void flush_output();
 
-/// From now on stdout is this file. Throws Error if it cannot be made.
-void send_output_to(const std::string& path);
+/// From now on stdout is added to this file. Throws Error if it is not a log, or cannot be made.
+void add_output_to(const std::filesystem::path& log);
 
 class Stopwatch {
  public:

@@ -1,14 +1,12 @@
 #include "cli/darknet_report.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <map>
 #include <tuple>
 #include <vector>
 
 #include "api/model_data.h"
-#include "base/system_failure.h"
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
@@ -17,6 +15,17 @@
 #include "media/video_address.h"
 
 namespace gloam::cli {
+namespace {
+
+bool holds_results(const std::filesystem::path& /*path*/, std::string_view start) {
+  if (!trim(start).starts_with('[')) return false;
+  const std::string_view elements = trim(trim(start).substr(1));
+  return elements.empty() || elements == "]" || elements.find("\"frame_id\"") != elements.npos;
+}
+
+constexpr OutputKind results_output{"a file of Darknet's JSON results", holds_results};
+
+}  // namespace
 
 std::string head_lines(const Model& model) {
   std::string lines;
@@ -72,24 +81,11 @@ std::vector<std::vector<Detection>> classes_by_box(std::span<const Detection> de
   return boxes;
 }
 
-ResultFile::ResultFile(const std::string& path)
-    : path_(path), stream_(path, std::ios::binary), is_pipe_(stream_ && stream_.tellp() < 0) {
-  append("[\n");
-}
-
-ResultFile::~ResultFile() {
-  if (is_pipe_) stream_ << closing;
-}
-
-/// Closes the array after each piece and then steps back, so that a file is always valid.
-void ResultFile::append(const std::string& text) {
-  stream_ << text << (is_pipe_ ? "" : closing) << std::flush;
-  if (!is_pipe_) stream_.seekp(-std::ssize(closing), std::ios::cur);
-  if (!stream_) fail("cannot write {}: {}", path_, explain_file_failure(errno));
-}
+ResultFile::ResultFile(const std::filesystem::path& path)
+    : text_(path, results_output, print_warning, "[\n", "\n]") {}
 
 void ResultFile::add(const std::string& frame) {
-  append(frames_++ == 0 ? frame : ", \n" + frame);
+  text_.append(frames_++ == 0 ? frame : ", \n" + frame);
 }
 
 void ResultFile::add_frame(const std::string& image_path, const Image& image,
@@ -98,7 +94,7 @@ void ResultFile::add_frame(const std::string& image_path, const Image& image,
 }
 
 std::string frame_json(std::int64_t number, const std::string& image_path, const Image& image,
-                       std::span<const Detection> detections) {
+                       std::span<const Detection> detections, std::optional<double> seconds) {
   constexpr float least_score = 0.005F;
   std::string objects;
   for (const Detection& d : detections) {
@@ -112,9 +108,10 @@ std::string frame_json(std::int64_t number, const std::string& image_path, const
         (d.box.left + d.box.width / 2.0) / width, (d.box.top + d.box.height / 2.0) / height,
         d.box.width / width, d.box.height / height, d.score);
   }
-  const std::string name_line =
-      image_path.empty() ? "" : fmt::format(" \"filename\":{}, \n", json_string(image_path));
-  return fmt::format("{{\n \"frame_id\":{}, \n{} \"objects\": [ \n{}\n ] \n}}", number, name_line,
+  std::string source;
+  if (!image_path.empty()) source += fmt::format(" \"filename\":{}, \n", json_string(image_path));
+  if (seconds) source += fmt::format(" \"time\":{:f}, \n", *seconds);
+  return fmt::format("{{\n \"frame_id\":{}, \n{} \"objects\": [ \n{}\n ] \n}}", number, source,
                      objects);
 }
 

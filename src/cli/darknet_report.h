@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/growing_output.h"
 #include "gloam/model.h"
 #include "gloam/pixels.h"
 #include "gloam/results.h"
@@ -25,35 +26,28 @@ std::string detection_lines(std::span<const Detection> detections, bool with_box
 /// The detections of each box in order of class, as the demo lists them. The best box comes first.
 std::vector<std::vector<Detection>> classes_by_box(std::span<const Detection> detections);
 
-/// An element of Darknet's JSON array. A video's frame has no path.
+/// An element of Darknet's JSON array. A video's frame has a time, and no path.
 std::string frame_json(std::int64_t number, const std::string& image_path, const Image& image,
-                       std::span<const Detection> detections);
+                       std::span<const Detection> detections, std::optional<double> seconds = {});
 
 /// Throws UsageError if the flag names a file that is worth keeping, as it may after losing its
 /// own value, or by pjreddie's habit.
 void check_result_path(std::string_view flag, const std::filesystem::path& path);
 
-/// The file of `-out result.json`. It is valid JSON however the run ends.
+/// The file of `-out result.json`. It is valid JSON however the run ends, and an earlier run's file
+/// is let go only by `finish`.
 class ResultFile {
  public:
-  explicit ResultFile(const std::string& path);
-  ResultFile(const ResultFile&) = delete;
-  ResultFile& operator=(const ResultFile&) = delete;
-  ~ResultFile();
+  explicit ResultFile(const std::filesystem::path& path);
 
   void add_frame(const std::string& image_path, const Image& image,
                  std::span<const Detection> detections);
   /// Takes a `frame_json`.
   void add(const std::string& frame);
+  void finish() { text_.finish(); }
 
  private:
-  static constexpr std::string_view closing = "\n]";
-
-  void append(const std::string& text);
-
-  std::string path_;
-  std::ofstream stream_;
-  bool is_pipe_;
+  GrowingText text_;
   std::int64_t frames_ = 0;
 };
 

@@ -66,7 +66,7 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   ModelArguments arguments(line, Task::detection, as_darknet && !built_in);
   ImageRun images(line, true);
   DetectOptions options;
-  if (!as_darknet) options.threshold = 0.24F;  // as in Darknet's `detect`
+  if (!as_darknet && is_called_darknet()) options.threshold = 0.24F;  // as in its `detect`
   Wording wording = Wording::alexeyab;
   if (built_in) {
     // Both forks have left these commands as pjreddie wrote them.
@@ -78,7 +78,6 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   bool times_layers = false;
   bool letterbox = false;
   bool with_boxes = false;
-  bool as_json = false;
   std::string result_path;
   line.fraction("thresh,threshold", options.threshold, "Report scores above this");
   line.fraction("nms", options.nms_threshold, "Drop a box that overlaps a better one by more");
@@ -86,7 +85,6 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   line.flag("letter_box,letterbox", letterbox, "Keep each image's aspect ratio");
   line.flag("mirror", options.mirror, "Average with each image's mirror; takes twice as long");
   line.flag("ext_output", with_boxes, "Print each box, in pixels");
-  line.flag("json", as_json, "Print a JSON array with an object for each image");
   line.path("out", result_path,
             "Also write Darknet's JSON to this file; or with --format pjreddie, name the picture");
   declare_wording(line, wording);
@@ -95,6 +93,7 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   VideoSettings video;
   if (!as_darknet) video.declare(line);
   line.parse();
+  const bool as_json = images.prints_json();
   if (times_layers && as_json) {
     throw UsageError("-benchmark_layers prints text, so not with --json; leave out one");
   }
@@ -127,11 +126,10 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   Detector detector(std::move(model), arguments.run_options());
   std::optional<ResultFile> result_file;
   if (!result_path.empty()) result_file.emplace(portable_path(result_path));
-  std::optional<JsonArrayPrinter> array;
-  if (as_json) array.emplace();
+  options.keeps_state = arguments.tracks();
 
-  const int status =
-      images.run(!as_json, [&](const std::string& path, const Image& image, const auto& picture) {
+  const int status = images.run(
+      arguments.image_options(), [&](const std::string& path, const Image& image, Json& record) {
         const Stopwatch stopwatch;
         const std::vector<Detection> detections = detector.detect(image, options);
         const double milliseconds = stopwatch.milliseconds();
@@ -139,16 +137,15 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
         labels.save(portable_path(path), image, detections);
 
         ImageResult result{.to_draw = detections};
-        if (!array) {
+        if (as_json) {
+          record["objects"] = to_json(detections);
+        } else {
           result.text = heading + (timer ? timer->lines(image) : "") +
                         image_lines(wording, path, milliseconds, detections, with_boxes);
-          return result;
         }
-        Json record = describe_image(path, image, picture);
-        record["objects"] = to_json(detections);
-        result.text = array->element(record);
         return result;
       });
+  if (result_file && !images.has_only_failed()) result_file->finish();
   labels.summarize();
   return status;
 }

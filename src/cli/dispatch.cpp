@@ -1,6 +1,6 @@
 #include "cli/dispatch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -79,6 +79,23 @@ bool has_flag(const Arguments& arguments, const std::string& name) {
   });
 }
 
+/// For a command that does not exist.
+std::string advice_for(const std::string& name) {
+  std::vector<std::string_view> all;
+  std::vector<std::string_view> second_words;
+  for (const Command& known : all_commands()) {
+    all.push_back(known.name);
+    if (known.name.starts_with(name.substr(0, name.find(' ')) + ' ')) {
+      second_words.push_back(words_in(known.name).back());
+    }
+  }
+  std::optional<std::string_view> meant = counterpart_of(bare_name(name));
+  if (!meant) meant = likely_meant(name, all);
+  if (meant) return fmt::format("did you mean `gloam {}`?", *meant);
+  if (second_words.empty()) return "`gloam --help` lists the commands";
+  return fmt::format("its second word is one of: {}", fmt::join(second_words, ", "));
+}
+
 }  // namespace
 
 int dispatch(Arguments arguments) {
@@ -91,7 +108,8 @@ int dispatch(Arguments arguments) {
   const auto command = std::ranges::find(
       commands, bare_name(name), [](const Command& known) { return bare_name(known.name); });
   if (command != commands.end()) {
-    CommandLine line(command->name, command->summary, command->example, std::move(arguments));
+    CommandLine line(command->name, command->summary, command->example, origin_of(*command),
+                     std::move(arguments));
     return command->run(line);
   }
 
@@ -111,14 +129,7 @@ int dispatch(Arguments arguments) {
     print_usage(stderr);
     return usage_status;
   }
-  std::vector<std::string_view> names;
-  for (const Command& known : commands) {
-    if (known.name.starts_with(name.substr(0, name.find(' ')) + ' ')) names.push_back(known.name);
-  }
-  if (names.empty()) std::ranges::transform(commands, std::back_inserter(names), &Command::name);
-  throw UsageError(
-      fmt::format("there is no command '{}'; the nearest is '{}', and `gloam --help` lists all",
-                  excerpt(name), nearest(name, names)));
+  throw UsageError(fmt::format("there is no command '{}'; {}", excerpt(name), advice_for(name)));
 }
 
 }  // namespace gloam::cli

@@ -17,6 +17,11 @@
 namespace gloam::cli {
 namespace {
 
+constexpr OutputKind boxes_output{"a file of `gloam forward`'s boxes",
+                                  [](const std::filesystem::path&, std::string_view start) {
+                                    return start.starts_with(R"({"before_nms")");
+                                  }};
+
 Json to_json(const vision::Candidates& candidates, int classes) {
   std::map<int, std::vector<float>> probabilities;  // of the proposals that have any left
   for (const auto& [proposal, class_id, score] : candidates.scores) {
@@ -95,6 +100,7 @@ int forward(CommandLine& line) {
   declare_size(line, size);
   declare_run_options(line, options);
   line.parse();
+  if (line.has("nms") && threshold < 0) line.cannot_honour("--nms", "it needs --thresh");
   if (input_path.empty()) throw UsageError("--input is required; see `gloam forward --help`");
 
   const darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
@@ -127,8 +133,8 @@ int forward(CommandLine& line) {
     write_npy(destination / fmt::format("{}.npy", layers[index]), results[index]);
   }
   if (detects) {
-    write_file(destination / "detections.json",
-               to_text(detections(network, runner, saved, threshold, nms_threshold)) + '\n');
+    write_output(destination / "detections.json", boxes_output,
+                 to_text(detections(network, runner, saved, threshold, nms_threshold)) + '\n');
   }
   return 0;
 }

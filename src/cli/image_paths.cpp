@@ -1,45 +1,24 @@
 #include "cli/image_paths.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <array>
+#include <cerrno>
+#include <utility>
 
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "cli/stop_signals.h"
 
 namespace gloam::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// With its end, so that only the end of input gives nothing. The bytes are not decoded, because
-/// a file's name need not be UTF-8.
-std::string read_line() {
-  std::string line;
-  while (!line.ends_with('\n') && !line.ends_with('\r')) {
-    const int byte = std::getchar();
-    if (byte == EOF) break;
-    if (std::ssize(line) > limits::line_bytes) {
-      fail("a line on stdin is longer than the limit of {} MiB; give one path on each line",
-           limits::line_bytes >> 20);
-    }
-    line += static_cast<char>(byte);
-  }
-  return line;
-}
-
-/// A list that PowerShell saved. It is a file, so nobody waits for a line's result.
-std::vector<std::string> rest_of_utf16_list(std::string bytes) {
-  for (std::string line = read_line(); !line.empty(); line = read_line()) {
-    bytes += line;
-    if (std::ssize(bytes) > limits::text_file_bytes) break;
-  }
-  return TextFile::from_bytes(bytes, "stdin", "a list of images").lines;
-}
 
 /// A line of a list as Notepad saves it, or as a file manager pastes a path.
 std::string path_in(std::string_view line) {
@@ -76,6 +55,45 @@ std::vector<std::string> images_in(const fs::path& folder) {
   }
   std::ranges::sort(images);
   return images;
+}
+
+/// Not through stdio, whose wait no signal ends.
+bool PathsOnStdin::read_more() {
+  constexpr int milliseconds_between_looks = 100;
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  while (poll(&input, 1, milliseconds_between_looks) <= 0) {
+    if (StopSignals::received() != 0) return false;
+  }
+  std::array<char, 4096> bytes{};
+  const ssize_t count = read(STDIN_FILENO, bytes.data(), bytes.size());
+  if (count < 0) fail("cannot read stdin: {}", explain_file_failure(errno));
+  unread_.append(bytes.data(), static_cast<std::size_t>(count));
+  return count > 0;
+}
+
+/// With its end, so that only the end of input gives nothing. The bytes are not decoded, because
+/// a file's name need not be UTF-8.
+std::string PathsOnStdin::read_line() {
+  std::size_t end = 0;
+  while ((end = unread_.find_first_of("\r\n")) == std::string::npos) {
+    if (std::ssize(unread_) > limits::line_bytes) {
+      fail("a line on stdin is longer than the limit of {} MiB; give one path on each line",
+           limits::line_bytes >> 20);
+    }
+    if (!read_more()) return std::exchange(unread_, {});
+  }
+  std::string line = unread_.substr(0, end + 1);
+  unread_.erase(0, end + 1);
+  return line;
+}
+
+/// A list that PowerShell saved. It is a file, so nobody waits for a line's result.
+std::vector<std::string> PathsOnStdin::rest_of_utf16_list(std::string bytes) {
+  for (std::string line = read_line(); !line.empty(); line = read_line()) {
+    bytes += line;
+    if (std::ssize(bytes) > limits::text_file_bytes) break;
+  }
+  return TextFile::from_bytes(bytes, "stdin", "a list of images").lines;
 }
 
 std::optional<std::string> PathsOnStdin::next() {

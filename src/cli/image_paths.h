@@ -21,9 +21,15 @@ std::vector<std::string> images_in(const std::filesystem::path& folder);
 class PathsOnStdin {
  public:
   /// Empty for a blank line that was typed at a terminal; the blank lines of a list are skipped.
+  /// A stop signal ends the input.
   std::optional<std::string> next();
 
  private:
+  std::string read_line();
+  bool read_more();
+  std::vector<std::string> rest_of_utf16_list(std::string bytes);
+
+  std::string unread_;
   std::deque<std::string> pending_;
   bool is_first_line_ = true;
 };

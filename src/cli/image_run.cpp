@@ -1,15 +1,23 @@
 #include "cli/image_run.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <new>
 
 #include "base/file.h"
+#include "base/output.h"
+#include "base/run_files.h"
+#include "base/shell.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/image_paths.h"
+#include "cli/stop_signals.h"
 #include "gloam/image.h"
+#include "media/images.h"
 #include "media/read_ahead.h"
+#include "media/video_address.h"
 
 namespace gloam::cli {
 namespace {
@@ -25,12 +33,12 @@ fs::path identity_of(const fs::path& path) {
 
 }  // namespace
 
-ImageRun::ImageRun(CommandLine& line, bool draws) : draws_(draws) {
+ImageRun::ImageRun(CommandLine& line, bool draws) : line_(line), draws_(draws) {
   line.remaining("IMAGE", arguments_, "Images and folders of images (default: paths on stdin)");
+  line.flag("json", prints_json_, "Print a JSON array with an object for each image");
   if (!draws) return;
-  line.path(
-      "output", picture_folder_,
-      "The folder for pictures (default: predictions.jpg for one image, predictions/ for more)");
+  line.path("output", output_,
+            "The picture, or a folder for pictures (default: predictions.jpg or predictions/)");
   line.flag("no_pictures", no_pictures_, "Write no pictures");
 }
 
@@ -43,104 +51,145 @@ std::vector<std::string> ImageRun::list_images() {
       std::ranges::move(images_in(path), std::back_inserter(images));
       has_folder = true;
     } else if (arguments_.size() == 1 && to_lower(argument).ends_with(".txt")) {
-      throw UsageError(
-          fmt::format("{0} is not an image; give a list of images on stdin: < {0}", argument));
+      throw UsageError(fmt::format("{0} is not an image; give a list of images on stdin: < {1}",
+                                   argument, shell_quoted(argument)));
     } else {
       images.push_back(argument);
     }
   }
   is_alone_ = images.size() == 1 && !has_folder;
-  if (!is_alone_ && !images.empty() && picture_folder_.empty()) picture_folder_ = picture_stem_;
   return images;
+}
+
+void ImageRun::prepare_pictures(const std::vector<std::string>& images) {
+  const fs::path output = portable_path(output_);
+  std::error_code absent;
+  const bool is_folder = fs::is_directory(output, absent);
+  if (!is_folder && media::has_video_extension(output)) {
+    throw UsageError(fmt::format(
+        "--output {} is a video, but these are images; give a folder, or a name such as found.jpg",
+        output_));
+  }
+  if (!is_folder && has_image_extension(output)) {
+    if (images.size() > 1) {
+      throw UsageError(
+          fmt::format("--output {} is one picture, but there are {} images; give a folder", output_,
+                      images.size()));
+    }
+    picture_file_ = output;
+    for (const std::string& image : images) note_input(portable_path(image));
+    create_folder("." / output.parent_path());
+    return check_output(output, media::image_output);
+  }
+  if (output.empty() && (is_alone_ || images.empty())) return;
+  picture_folder_ = output.empty() ? portable_path(picture_stem_) : output;
+  create_folder(picture_folder_);
+  for (const std::string& image : images) taken_.insert(identity_of(portable_path(image)));
 }
 
 /// As in Darknet, paths from stdin take turns in predictions.jpg, where scripts collect them.
 fs::path ImageRun::picture_for(const fs::path& image) {
+  if (!picture_file_.empty()) return picture_file_;
   taken_.insert(identity_of(image));
   const bool in_folder = !picture_folder_.empty();
-  const fs::path stem =
-      in_folder ? portable_path(picture_folder_) / image.stem() : portable_path(picture_stem_);
-  fs::path picture = stem.string() + ".jpg";
+  const fs::path stem = in_folder ? picture_folder_ / image.stem() : portable_path(picture_stem_);
   // A file among the user's images may be one of them, and stdin may yet name any file.
   const bool keeps_files =
       in_folder && (arguments_.empty() || identity_of(stem.parent_path() / ".") ==
                                               identity_of(image.parent_path() / "."));
-  for (int copy = 2; taken_.contains(identity_of(picture)) || (keeps_files && is_present(picture));
-       ++copy) {
-    picture = fmt::format("{}-{}.jpg", stem.string(), copy);
-  }
-  if (in_folder) taken_.insert(identity_of(picture));
-  return picture;
+  int& copy = copies_.try_emplace(stem, 1).first->second;
+  const auto name = [&] {
+    return fs::path(copy == 1 ? stem.string() + ".jpg"
+                              : fmt::format("{}-{}.jpg", stem.string(), copy));
+  };
+  while (taken_.contains(identity_of(name())) || (keeps_files && is_present(name()))) ++copy;
+  if (in_folder) taken_.insert(identity_of(name()));
+  return name();
 }
 
 void ImageRun::process(const std::string& path, const std::function<Image()>& read,
                        const Handler& handle, const std::function<void()>& before_printing) {
   ++attempted_;
-  const auto give_up = [&](const std::string& why) {
-    if (is_alone_) throw Error(why);
-    before_printing();
-    print_warning(fmt::format("skipped: {}", why));
-    ++failed_;
-  };
-  Image image;
+  Json record = {{"image", path}};
+  ImageResult result;
+  std::string fault;
+  std::optional<Image> image;
   try {
     image = read();
   } catch (const Error& error) {
-    give_up(error.what());
-    return;
+    fault = error.what();
   }
-
-  const fs::path picture = draws() ? picture_for(portable_path(path)) : "";
-  const ImageResult result = handle(path, image, picture);
-  before_printing();
-  fmt::print("{}", result.text);
+  if (image) {
+    record.update({{"width", image->width}, {"height", image->height}, {"picture", nullptr}});
+    result = handle(path, *image, record);
+    ++results_;
+  }
   try {
-    if (draws()) {
-      write_image(picture, draw_detections(image, result.to_draw));
+    // Before the result is printed, since a script may fetch the picture as soon as it sees that.
+    if (image && draws()) {
+      const fs::path picture = picture_for(portable_path(path));
+      write_image(picture, draw_detections(*image, result.to_draw));
       last_picture_ = picture;
+      record["picture"] = picture.string();
     }
   } catch (const Error& error) {
-    give_up(fmt::format("the picture of {}: {}", path, error.what()));
+    fault = fmt::format("the picture of {}: {}", path, error.what());
   } catch (const std::bad_alloc&) {
-    give_up(fmt::format("the picture of {} does not fit in memory; use --no_pictures", path));
+    fault = fmt::format("the picture of {} does not fit in memory; use --no_pictures", path);
   }
+
+  if (!fault.empty()) record["error"] = fault;
+  before_printing();
+  print_result(array_ ? array_->element(record) : result.text);
   flush_output();
+  if (fault.empty()) return;
+  if (is_alone_) throw Error(fault);
+  print_warning(fmt::format("skipped: {}", fault));
+  ++failed_;
 }
 
-int ImageRun::run(bool prompts, const Handler& handle) {
+int ImageRun::run(const ImageOptions& options, const Handler& handle) {
   const std::vector<std::string> images = list_images();
-  if (draws() && !picture_folder_.empty()) {
-    create_folder(portable_path(picture_folder_));
-    for (const std::string& image : images) taken_.insert(identity_of(portable_path(image)));
-  }
+  if (no_pictures_ && !output_.empty())
+    line_.cannot_honour("--output", "--no_pictures writes none");
+  if (draws()) prepare_pictures(images);
+  const StopSignals signals("\n");
+  if (prints_json_) array_.emplace();
 
   std::vector<fs::path> files;
   std::ranges::transform(images, std::back_inserter(files), portable_path);
-  media::ReadAhead reader(std::move(files), physical_cores());
+  media::ReadAhead reader(std::move(files), physical_cores(), options);
   const ProgressBar progress(images.size());
-  for (std::size_t done = 0; done < images.size(); ++done) {
+  for (std::size_t done = 0; done < images.size() && StopSignals::received() == 0; ++done) {
     progress.show(done);
     process(images[done], [&] { return reader.next(); }, handle, [&] { progress.hide(); });
   }
   for (PathsOnStdin paths; images.empty();) {
-    if (prompts) fmt::print("Enter Image Path: ");
+    if (!prints_json_) print_result("Enter Image Path: ");
     flush_output();
     const std::optional<std::string> path = paths.next();
-    if (!path) break;
+    if (!path || StopSignals::received() != 0) break;
     if (!path->empty()) {
-      process(*path, [&] { return read_image(portable_path(*path)); }, handle, [] {});
+      process(
+          *path, [&] { return media::read_image(portable_path(*path), options); }, handle, [] {});
     }
   }
+  array_.reset();
+  return summarize();
+}
 
+int ImageRun::summarize() const {
   if (const int pictures = attempted_ - failed_; draws() && pictures > 0) {
     print_note(pictures == 1 || picture_folder_.empty()
                    ? fmt::format("Wrote {}", last_picture_.string())
-                   : fmt::format("Wrote {} pictures to {}", pictures, picture_folder_));
+                   : fmt::format("Wrote {} pictures to {}", pictures, picture_folder_.string()));
   }
-  if (failed_ == 0) return 0;
-  print_error(fmt::format("{} of {} images failed; the warnings above say what to do about each",
-                          failed_, attempted_));
-  return failure_status;
+  if (failed_ > 0) {
+    print_error(fmt::format("{} of {} images failed; the warnings above say what to do about each",
+                            failed_, attempted_));
+  }
+  if (StopSignals::received() != 0) return status_after(StopSignals::received());
+  return failed_ > 0 ? failure_status : 0;
 }
 
 }  // namespace gloam::cli

@@ -24,13 +24,6 @@ double shortest(float value) {
   return parse_number(fmt::format("{}", value)).value_or(value);
 }
 
-Json describe_image(const std::string& path, const Image& image, const std::string& picture) {
-  return {{"image", path},
-          {"width", image.width},
-          {"height", image.height},
-          {"picture", picture.empty() ? Json() : Json(picture)}};
-}
-
 JsonArrayPrinter::~JsonArrayPrinter() {
   std::fputs(is_open_ ? "]\n" : "[]\n", stdout);
 }

@@ -4,8 +4,6 @@
 
 #include <string>
 
-#include "gloam/pixels.h"
-
 namespace gloam::cli {
 
 using Json = nlohmann::ordered_json;
@@ -18,9 +16,6 @@ std::string json_string(const std::string& text);
 
 /// The double with as few digits as the float needs, so that 0.1F is not printed as 0.10000000149.
 double shortest(float value);
-
-/// The start of an image's record. `picture` is empty if none is written.
-Json describe_image(const std::string& path, const Image& image, const std::string& picture);
 
 /// Prints an array whose elements arrive one by one, each on a line of its own.
 class JsonArrayPrinter {

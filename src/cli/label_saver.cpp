@@ -1,33 +1,51 @@
 #include "cli/label_saver.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <tuple>
 
 #include "base/file.h"
 #include "base/output.h"
+#include "base/text.h"
+#include "base/text_file.h"
 #include "cli/console.h"
 #include "data/labels.h"
 
 namespace gloam::cli {
 namespace {
 
-/// Each box once, with its best class, and unclipped.
+/// Each box once, with its best class, and cut to the image.
 std::string label_lines(const Image& image, std::span<const Detection> detections) {
-  const double width = image.width;
-  const double height = image.height;
+  // In steps of the last digit, and evenly many, so that no rounding takes an edge outside.
+  constexpr double steps = 10'000;
+  const auto edge = [](double pixels, double side) {
+    return 2 * std::round(std::clamp(pixels / side, 0.0, 1.0) * steps / 2) / steps;
+  };
   std::set<std::tuple<float, float, float, float>> seen;
   std::string lines;
   for (const Detection& detection : detections) {
     const Box& box = detection.box;
     if (!seen.emplace(box.left, box.top, box.width, box.height).second) continue;
-    lines +=
-        fmt::format("{} {:.4f} {:.4f} {:.4f} {:.4f}\n", detection.class_id,
-                    (box.left + box.width / 2.0) / width, (box.top + box.height / 2.0) / height,
-                    box.width / width, box.height / height);
+    const double left = edge(box.left, image.width);
+    const double right = edge(box.left + box.width, image.width);
+    const double top = edge(box.top, image.height);
+    const double bottom = edge(box.top + box.height, image.height);
+    if (right <= left || bottom <= top) continue;
+    lines += fmt::format("{} {:.4f} {:.4f} {:.4f} {:.4f}\n", detection.class_id, (left + right) / 2,
+                         (top + bottom) / 2, right - left, bottom - top);
   }
   return lines;
 }
+
+/// The first line tells a label file from a list or a note that has the image's name.
+bool holds_labels(const std::filesystem::path& path, std::string_view start) {
+  const TextFile file = TextFile::from_bytes(start, path.string(), "a label file");
+  const auto first = std::ranges::find_if_not(file.lines, &std::string::empty);
+  return first == file.lines.end() || parse_number(words_in(*first).front());
+}
+
+constexpr OutputKind labels_output{"a label file", holds_labels};
 
 }  // namespace
 
@@ -51,11 +69,7 @@ void LabelSaver::save(const std::filesystem::path& image_path, const Image& imag
   const std::filesystem::path& path = existing != places.end() ? *existing
                                       : has_folder             ? places.back()
                                                                : places.front();
-  std::error_code absent;
-  if (std::filesystem::equivalent(path, image_path, absent)) {
-    fail("{} is an image, and would be its own label file; rename it", path.string());
-  }
-  write_file(path, label_lines(image, detections));
+  write_output(path, labels_output, label_lines(image, detections));
   ++written_;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/file_order.h"
 #include "darknet/data_file.h"
+#include "darknet/image_options.h"
 #include "darknet/names.h"
 #include "runtime/settings.h"
 
@@ -19,14 +20,15 @@ Location classes_location(const darknet::Model& model) {
   return model.cfg.layers[network.heads.back().layer].where("classes");
 }
 
-/// In Darknet's own folder, a lone .names file among the cfgs may be any model's.
-bool is_darknets_better(const std::filesystem::path& cfg, const char* darknets, Dialect dialect) {
-  Warnings repeated;
-  const std::optional<std::filesystem::path> beside = darknet::names_beside(cfg, repeated);
-  if (!beside || beside->stem() == cfg.stem()) return false;
-  const darknet::Model model = load_structure(darknet::read_cfg(cfg, repeated), dialect, repeated);
-  return darknet::read_data_file(darknets, repeated).integer("classes", 0) ==
-         model.network.classes();
+/// The names of the .data file that Darknet's `detect` or `classify` reads, if their count fits.
+std::filesystem::path darknets_names(const char* data_path, int classes, bool classifies,
+                                     Warnings& warnings) {
+  if (!is_present(data_path)) return {};
+  const darknet::Section data = darknet::read_data_file(data_path, warnings);
+  if (data.integer("classes", 0) != classes) return {};
+  std::filesystem::path names = darknet::names_file(data, classifies);
+  print_note(fmt::format("Taking the class names from {}, as {} says", names.string(), data_path));
+  return names;
 }
 
 void describe_run(const darknet::Model& model, const std::filesystem::path& names,
@@ -83,7 +85,15 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
       "precision", {"fp32", "fp16", "bf16"},
       [&options](std::size_t index) { options.precision = static_cast<Precision>(index); },
       "Of activations on a GPU (default: fp32)");
-  line.flag("tune", options.tune, "On a GPU, time several ways to do each convolution first");
+  line.flag(
+      "tune",
+      [&line, &options] {
+        const bool is_on_gpu = options.backend == Backend::cuda ||
+                               options.backend == Backend::cuda_host || line.has("gpus");
+        if (!is_on_gpu) line.cannot_honour("--tune", "it is for a GPU, such as -i 0");
+        options.tune = true;
+      },
+      "On a GPU, time several ways to do each convolution first");
 }
 
 void require_layer(const darknet::Network& network, const std::string& cfg, std::string_view flag,
@@ -145,7 +155,7 @@ ModelArguments::ModelArguments(CommandLine& line, Task task, bool takes_data_fil
   line.required("WEIGHTS", weights_, "Its weights");
   line.path("names", names_,
             takes_data_file ? "Class names, in place of the .data file's"
-                            : "Class names (default: the .names file beside the cfg)");
+                            : "Class names (default: the .names file with the model's name)");
   declare_dialect(line, dialect_);
   declare_size(line, size_);
   declare_run_options(line, run_);
@@ -174,12 +184,13 @@ std::filesystem::path ModelArguments::find_names(Warnings& warnings) const {
   if (!names_.empty()) return portable_path(names_);
   if (!built_in_names_.empty() || !needs_names_) return {};
   if (data_) return darknet::names_file(*data_, classifies);
-  const char* const darknets = classifies ? "cfg/imagenet1k.data" : "cfg/coco.data";
-  if (!is_present(darknets) || !is_darknets_better(portable_path(cfg_), darknets, dialect_)) {
-    if (auto beside = darknet::names_beside(portable_path(cfg_), warnings)) return *beside;
-  }
-  if (!is_present(darknets)) return {};
-  return darknet::names_file(darknet::read_data_file(darknets, warnings), classifies);
+  if (auto own = darknet::own_names_file(portable_path(cfg_), portable_path(weights_))) return *own;
+  if (!is_called_darknet()) return {};
+  Warnings repeated;
+  const darknet::Model model =
+      load_structure(darknet::read_cfg(portable_path(cfg_), repeated), dialect_, repeated);
+  return darknets_names(classifies ? "cfg/imagenet1k.data" : "cfg/coco.data",
+                        model.network.classes(), classifies, warnings);
 }
 
 Model ModelArguments::load() {
@@ -196,6 +207,8 @@ Model ModelArguments::load() {
   if (size_) model = model.with_input_size(size_->width, size_->height);
 
   const darknet::Model& loaded = detail::ModelData::of(model)->darknet;
+  image_options_ = darknet::image_options(loaded.cfg.net);
+  tracks_ = loaded.cfg.net.flag("track");
   if (data_) check_classes(*data_, loaded.network.classes(), classes_location(loaded), warnings);
   if (names.empty() && built_in_names_.empty() && needs_names_) {
     warnings.add(

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/image_options.h"
 #include "cli/built_in_sets.h"
 #include "cli/command_line.h"
 #include "darknet/model.h"
@@ -50,6 +51,11 @@ class ModelArguments {
   /// Call once the line is parsed.
   Model load();
 
+  /// Whether the cfg has `track=1`, and so takes a list of images as one sequence. Call after
+  /// `load`.
+  bool tracks() const { return tracks_; }
+  /// How the cfg wants image files read. Call after `load`.
+  const ImageOptions& image_options() const { return image_options_; }
   const std::string& weights() const { return weights_; }
   const RunOptions& run_options() const { return run_; }
   RunOptions& run_options() { return run_; }
@@ -73,6 +79,8 @@ class ModelArguments {
   std::optional<Size> size_;
   RunOptions run_;
   bool dont_show_ = false;
+  bool tracks_ = false;
+  ImageOptions image_options_;
   std::optional<darknet::Section> data_;
 };
 

@@ -20,6 +20,11 @@ using namespace std::string_view_literals;
 constexpr std::string_view magic = "\x93NUMPY\x01\x00"sv;
 constexpr std::size_t preamble_bytes = magic.size() + sizeof(std::uint16_t);
 
+constexpr OutputKind array_output{"a NumPy array",
+                                  [](const std::filesystem::path&, std::string_view start) {
+                                    return start.starts_with("\x93NUMPY");
+                                  }};
+
 /// The text between `before` and the next `after`, or "".
 std::string_view between(std::string_view text, std::string_view before, char after) {
   const std::size_t start = text.find(before);
@@ -108,7 +113,7 @@ void write_npy(const std::filesystem::path& path, const NpyArray& array) {
   bytes += header;
   bytes.append(reinterpret_cast<const char*>(array.values.data()),
                array.values.size() * sizeof(float));
-  write_file(path, bytes);
+  write_output(path, array_output, bytes);
 }
 
 void write_npy(const std::filesystem::path& path, const ConstView& tensor) {

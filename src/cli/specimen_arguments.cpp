@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/image_paths.h"
+#include "darknet/image_options.h"
 #include "darknet/initialize.h"
 #include "data/labels.h"
 #include "media/images.h"
@@ -76,7 +77,7 @@ void SpecimenArguments::load_input() {
     fail_at({input_path_}, "the network takes {}, which is not an image; give a .npy file",
             to_string(sample_));
   }
-  image_ = media::read_image(portable_path(input_path_));
+  image_ = media::read_image(portable_path(input_path_), darknet::image_options(model().cfg.net));
   sequences_ = std::max(sequences_, 1);
 }
 

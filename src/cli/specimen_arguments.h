@@ -34,8 +34,6 @@ class SpecimenArguments {
   /// Throws UsageError unless the network has this layer.
   void check_layer(std::string_view flag, int layer) const;
 
-  /// Empty unless the input is an image.
-  std::string image_path() const { return image_ ? input_path_ : ""; }
   /// The objects of a label file, as they lie in the network's input.
   std::vector<train::Object> read_labels(const std::string& path) const;
 

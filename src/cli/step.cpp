@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/run_files.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/model_arguments.h"
 #include "cli/npy.h"
+#include "cli/weights_output.h"
 #include "darknet/weights_writer.h"
 #include "data/labels.h"
 #include "runtime/settings.h"
@@ -156,7 +158,10 @@ int step(CommandLine& line) {
   if (input_path.empty() || truth_path.empty() || output.empty()) {
     throw UsageError("--input, --truth and --output are required; see `gloam step --help`");
   }
-  for (const std::string& input : {cfg, input_path, truth_path}) refuse_to_overwrite(input, output);
+  for (const std::string& input : {cfg, weights, input_path, truth_path}) {
+    note_input(portable_path(input));
+  }
+  check_weights_output(output);
 
   const darknet::Model model = load_model_to_train(cfg, weights, dialect, size, seed);
   Warnings warnings(print_warning);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/file.h"
 #include "cli/commands.h"
@@ -32,15 +33,15 @@ TruthFile read_truth(const std::string& path, const SpecimenArguments& arguments
       {static_cast<std::size_t>(specimen.network.input_shape().n), arguments.read_labels(path)}};
 }
 
-/// The norm of the δ of all that a layer learns, or "" if that is nothing.
-std::string parameters_norm(const darknet::Network& network, const debug::Trace& trace, int layer) {
-  std::optional<double> total;
+/// For each layer that learns, the norm of the δ of all that it learns.
+std::map<int, double> parameter_norms(const darknet::Network& network, const debug::Trace& trace) {
+  std::map<int, double> norms;
   for (const darknet::ParameterArray& array : network.parameters) {
-    if (array.layer != layer || !debug::is_learned(array)) continue;
+    if (trace.arrays.empty() || !debug::is_learned(array)) continue;
     const auto values = std::span(trace.arrays).subspan(array.offset, array.shape.size());
-    total = std::hypot(total.value_or(0), debug::norm(values));
+    norms[array.layer] = std::hypot(norms[array.layer], debug::norm(values));
   }
-  return total ? fmt::format("{:.3g}", *total) : "";
+  return norms;
 }
 
 void print_trace(const darknet::Network& network, const debug::Trace& trace, bool backward) {
@@ -54,7 +55,9 @@ void print_trace(const darknet::Network& network, const debug::Trace& trace, boo
   };
   print_row("layer", "type", network.step_values.empty() ? "" : "step", "minimum", "mean",
             "maximum", "zeros", backward ? "delta" : "", backward ? "parameters" : "", "");
+  const std::map<int, double> norms = parameter_norms(network, trace);
   for (const TracedValue& traced : trace.values) {
+    const bool learns = !traced.step && norms.contains(traced.layer);
     const auto statistics = debug::Statistics::of(traced.value.values);
     std::string name = traced.layer < 0 ? "input" : network.layers[traced.layer].type;
     if (traced.step) name = fmt::format("  {}", traced.branch);
@@ -63,7 +66,7 @@ void print_trace(const darknet::Network& network, const debug::Trace& trace, boo
               number(statistics.mean), number(statistics.maximum),
               fmt::format("{:.0f}%", 100 * statistics.zero_share),
               traced.delta ? fmt::format("{:.3g}", debug::norm(traced.delta->values)) : "",
-              backward && !traced.step ? parameters_norm(network, trace, traced.layer) : "",
+              learns ? fmt::format("{:.3g}", norms.at(traced.layer)) : "",
               statistics.non_finite > 0 ? fmt::format("{} not finite", statistics.non_finite) : "");
   }
 }

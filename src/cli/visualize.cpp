@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "cli/commands.h"
 #include "cli/specimen_arguments.h"
 #include "debug/pictures.h"
@@ -119,7 +120,7 @@ int visualize(CommandLine& line) {
   if (labels.empty()) {
     arguments.check_layer(filters >= 0 ? "filters" : "maps", std::max(filters, maps));
   }
-  refuse_to_overwrite(arguments.image_path(), output);
+  check_output(portable_path(output), media::image_output);
 
   const debug::Specimen specimen = arguments.make(false);
   const auto backend = runtime::make_backend(options);

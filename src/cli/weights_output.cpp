@@ -1,29 +1,59 @@
 #include "cli/weights_output.h"
 
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
 #include "base/file.h"
+#include "base/output.h"
+#include "base/run_files.h"
 #include "cli/console.h"
 #include "cli/file_order.h"
 #include "cli/model_arguments.h"
+#include "darknet/names.h"
 #include "darknet/weights_writer.h"
 
 namespace gloam::cli {
+namespace {
+
+/// A weights file has no signature, but starts with three small version numbers.
+bool holds_weights(const std::filesystem::path& /*path*/, std::string_view start) {
+  std::array<std::uint32_t, 3> version{};
+  if (start.size() < sizeof(version)) return false;
+  std::memcpy(version.data(), start.data(), sizeof(version));
+  return std::ranges::max(version) < 1000;
+}
+
+constexpr OutputKind weights_kind{"a weights file", holds_weights};
+
+}  // namespace
+
+void check_weights_output(const std::string& path) {
+  if (has_model_extension(path) && !has_extension(path, ".weights")) {
+    throw UsageError(
+        fmt::format("the output is {}, but gets weights; give a name such as new.weights", path));
+  }
+  const std::filesystem::path file = portable_path(path);
+  check_output(file, weights_kind);
+  // Darknet's own checkpoints, and some of gloam's, have no state file to tell them by.
+  const std::filesystem::path target = link_target(file);
+  if (is_present(target) &&
+      (darknet::run_name_in(target.stem()) || target.extension() == ".backup")) {
+    fail(
+        "{} has the name of a checkpoint, so it is not replaced; choose another name, or remove it",
+        path);
+  }
+}
 
 WeightsOutput::WeightsOutput(CommandLine& line) {
   line.required("OUTPUT", path_, "The file to write");
   declare_dialect(line, dialect_);
-  declare_run_options(line, unused_);
 }
 
 void WeightsOutput::refuse_to_replace(const std::vector<std::string>& inputs) const {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(portable_path(input), portable_path(path_), absent)) continue;
-    throw UsageError(fmt::format("{} is an input; give another name as OUTPUT", path_));
-  }
-  if (has_model_extension(path_) && !has_extension(path_, ".weights")) {
-    throw UsageError(
-        fmt::format("OUTPUT is {}, but gets weights; give a name such as new.weights", path_));
-  }
+  for (const std::string& input : inputs) note_input(portable_path(input));
+  check_weights_output(path_);
 }
 
 void WeightsOutput::save(const darknet::Model& model) const {

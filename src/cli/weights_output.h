@@ -8,6 +8,9 @@
 
 namespace gloam::cli {
 
+/// Throws Error unless weights may be written to this path, by the rule for outputs.
+void check_weights_output(const std::string& path);
+
 /// The OUTPUT of a command that makes one weights file from others.
 class WeightsOutput {
  public:
@@ -18,7 +21,7 @@ class WeightsOutput {
 
   Dialect dialect() const { return dialect_; }
 
-  /// Throws UsageError if OUTPUT is one of these, or by its name no weights file.
+  /// Throws Error if OUTPUT is one of these, or may not be written for another reason.
   void refuse_to_replace(const std::vector<std::string>& inputs) const;
 
   /// Whole or not at all.
@@ -27,7 +30,6 @@ class WeightsOutput {
  private:
   std::string path_;
   Dialect dialect_ = Dialect::automatic;
-  RunOptions unused_;
 };
 
 }  // namespace gloam::cli

@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto known_keys = std::to_array<std::string_view>(
     {"classes", "train", "valid", "test", "names", "labels", "backup", "eval", "results", "map",
-     "difficult", "top", "leaves", "tree", "tag", "saveweights", "savelast"});
+     "difficult", "crowds", "top", "leaves", "tree", "tag", "saveweights", "savelast"});
 
 /// Paths may hold a # or a semicolon, so these start a comment only after a blank, outside quotes,
 /// or after the number of classes.
@@ -52,9 +52,10 @@ Section read_data_file(const std::filesystem::path& path, Warnings& warnings) {
       warnings.add(data.where(option.key), "epochs is ignored; set max_batches in the cfg instead");
       continue;
     }
-    warnings.add(data.where(option.key),
-                 "a .data file has no key '{}', so it is ignored; did you mean {}?",
-                 excerpt(option.key), nearest(option.key, known_keys));
+    const std::optional<std::string_view> meant = likely_meant(option.key, known_keys);
+    warnings.add(data.where(option.key), "a .data file has no key '{}', so it is ignored; {}",
+                 excerpt(option.key),
+                 meant ? fmt::format("did you mean {}?", *meant) : "remove it");
   }
   return data;
 }

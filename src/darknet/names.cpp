@@ -1,11 +1,29 @@
 #include "darknet/names.h"
 
+#include <algorithm>
+
+#include "base/encoding.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "darknet/file_kind.h"
 
 namespace gloam::darknet {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// Classes may be called valid=yes and valid=no. A .data file would give its classes or its names.
+bool has_keys_as_names(const TextFile& file, int classes) {
+  const auto is_sure_key = [](const std::string& line) {
+    const std::string_view key = split(line, '=').front();
+    return key != line && (key == "classes" || key == "names" || key == "labels");
+  };
+  return kind_of(file) == FileKind::data && std::ssize(file.lines) == classes &&
+         std::ranges::none_of(file.lines, is_sure_key);
+}
+
+}  // namespace
 
 std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings& warnings) {
   const int count = static_cast<int>(file.lines.size());
@@ -27,7 +45,7 @@ std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings
       warnings.add(file.location(index),
                    "this blank line counts as class {}; remove it if that is not meant", index);
     } else {
-      names[index] = file.lines[index];
+      names[index] = to_utf8(file.lines[index]);
     }
     if (has_undecoded_bytes(names[index])) {
       warnings.add(file.location(index), "this name is garbled; save the file as UTF-8");
@@ -39,7 +57,8 @@ std::vector<std::string> parse_names(const TextFile& file, int classes, Warnings
 std::vector<std::string> read_names(const fs::path& path, int classes, Warnings& warnings) {
   constexpr std::string_view wanted = "a names file";
   const TextFile file = TextFile::read(path, wanted);
-  if (const FileKind kind = kind_of(file); kind != FileKind::names && kind != FileKind::empty) {
+  const FileKind kind = kind_of(file);
+  if (kind != FileKind::names && kind != FileKind::empty && !has_keys_as_names(file, classes)) {
     fail_wrong_kind(file, wanted);
   }
   return parse_names(file, classes, warnings);
@@ -51,22 +70,32 @@ std::vector<std::string> numbered_names(int classes) {
   return names;
 }
 
-std::optional<fs::path> names_beside(const fs::path& cfg, Warnings& warnings) {
-  fs::path own = fs::path(cfg).replace_extension(".names");
-  if (is_present(own)) return own;
-  std::optional<fs::path> found;
-  std::error_code unlistable;
-  for (const auto& entry : fs::directory_iterator(cfg.parent_path() / ".", unlistable)) {
-    if (entry.path().extension() != ".names") continue;
-    if (found) return std::nullopt;
-    found = entry.path().lexically_normal();
+std::optional<fs::path> own_names_file(const fs::path& cfg, const fs::path& weights) {
+  std::vector<std::string> stems{cfg.stem()};
+  if (!weights.empty()) {
+    stems.push_back(weights.stem());
+    stems.push_back(run_name_in(weights.stem()).value_or(weights.stem()));
   }
-  if (found) {
-    warnings.add({found->string()},
-                 "taking the class names from here, since there is no {}; --names chooses",
-                 own.string());
+  for (const std::string& stem : stems) {
+    for (const fs::path& neighbour : {cfg, weights}) {
+      fs::path file = neighbour.parent_path() / (stem + ".names");
+      if (!neighbour.empty() && is_present(file)) return file;
+    }
   }
-  return found;
+  return std::nullopt;
+}
+
+std::optional<std::string> run_name_in(const std::string& stem) {
+  const std::size_t mark = stem.rfind('_');
+  if (mark == std::string::npos) return std::nullopt;
+  const std::string ending = stem.substr(mark + 1);
+  const bool is_iteration =
+      !ending.empty() && ending.find_first_not_of("0123456789") == std::string::npos;
+  if (!is_iteration && ending != "last" && ending != "best" && ending != "final" &&
+      ending != "ema") {
+    return std::nullopt;
+  }
+  return stem.substr(0, mark);
 }
 
 }  // namespace gloam::darknet

@@ -23,8 +23,17 @@ inline bool is_hidden(std::string_view name) {
 /// "0", "1", ….
 std::vector<std::string> numbered_names(int classes);
 
-/// The .names file with the cfg's own name, or else, with a warning, the only one in its folder.
-std::optional<std::filesystem::path> names_beside(const std::filesystem::path& cfg,
-                                                  Warnings& warnings);
+/// The .names file beside the cfg or the weights that has the name of either, so that obj.names
+/// serves obj_best.weights. Any other may be another model's. `weights` may be empty.
+std::optional<std::filesystem::path> own_names_file(const std::filesystem::path& cfg,
+                                                    const std::filesystem::path& weights);
+
+inline std::optional<std::filesystem::path> names_beside(const std::filesystem::path& cfg,
+                                                         Warnings& /*warnings*/) {
+  return own_names_file(cfg, {});
+}
+
+/// "obj" for the stem of a checkpoint, such as obj_best or obj_1000.
+std::optional<std::string> run_name_in(const std::string& stem);
 
 }  // namespace gloam::darknet

@@ -23,10 +23,22 @@ Framing ImageRunner::run(ImageView image, Fit fit, Facing facing) {
   const Shape& input = network().input_shape();
   const Framing framing(fit, image, input);
   Sampling sampling(image, framing, input);
-  if (facing == Facing::mirrored) sampling.mirror();
-  runner_.set_input(0, sampling.picture());
-  runner_.run();
+  if (facing == Facing::as_given) {
+    run(sampling.picture());
+    return framing;
+  }
+  // The mirror is not a frame of the stream, so it must leave no trace in the state.
+  const std::vector<float> state = runner_.state();
+  sampling.mirror();
+  run(sampling.picture());
+  runner_.set_state(state);
   return framing;
+}
+
+void ImageRunner::run(const Picture& picture) {
+  if (!keeps_state_) runner_.reset_state();
+  runner_.set_input(0, picture);
+  runner_.run();
 }
 
 void ImageRunner::fail_overflowed() const {

@@ -26,10 +26,11 @@ class ImageRunner {
   /// Runs the network on the image, and says how the image was placed.
   Framing run(ImageView image, Fit fit, Facing facing = Facing::as_given);
   /// For a caller that places the image itself.
-  void run(const Picture& picture) {
-    runner_.set_input(0, picture);
-    runner_.run();
-  }
+  void run(const Picture& picture);
+
+  /// Whether recurrent layers continue from one run to the next, as for the frames of a video.
+  /// By default each run starts from a fresh state.
+  void keep_state(bool keeps) { keeps_state_ = keeps; }
 
   void sift_output(int index, const std::optional<backends::Sieve>& sieve) {
     runner_.sift_output(index, sieve);
@@ -42,6 +43,7 @@ class ImageRunner {
  private:
   const darknet::Model& model_;
   runtime::Runner runner_;
+  bool keeps_state_ = false;
 };
 
 }  // namespace gloam::vision

@@ -36,12 +36,16 @@ void CudaTest::SetUp() {
 
 void CudaTest::open(bool tunes) {
   const auto& [stand_in, type] = GetParam();
-  try {
-    backend = make_backend(stand_in ? host::make_platform(*stand_in) : cuda_module().open(0), type,
-                           tunes);
-  } catch (const Error& error) {
-    GTEST_SKIP() << error.what();
+  if (stand_in) {
+    backend = make_backend(host::make_platform(*stand_in), type, tunes);
+    return;
   }
+  try {
+    cuda_module().open(0);
+  } catch (const Error& no_gpu) {
+    GTEST_SKIP() << no_gpu.what();
+  }
+  backend = make_backend(cuda_module().open(0), type, tunes);
 }
 
 double CudaTest::tolerance() const {
