@@ -59,11 +59,11 @@ std::set<std::size_t> choose_images(const data::DetectionSet& set) {
 }
 
 /// As large as fits a tile, in RGB.
-Image thumbnail(const data::ListedImage& listed) {
+Image thumbnail(const data::ListedImage& listed, const ImageOptions& options) {
   const double scale = std::min(1.0 * tile_width / listed.width, 1.0 * tile_height / listed.height);
   const auto scaled = [&](int side) { return std::max<int>(std::lround(side * scale), 1); };
   const Shape shape{1, 3, scaled(listed.height), scaled(listed.width)};
-  const Image whole = media::read_reduced_image(listed.path, {shape.w, shape.h});
+  const Image whole = media::read_reduced_image(listed.path, {shape.w, shape.h}, options);
   const ImageView view = checked(whole);
   const vision::Sampling sampling(view, {Fit::stretch, view, shape}, shape);
   const Picture picture = sampling.picture();
@@ -116,7 +116,13 @@ bool write_new_file(const std::filesystem::path& path, std::string_view bytes) {
   if (!file && errno == EEXIST) return false;
   if (!file) fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
   std::fclose(file);
-  write_file(path, bytes);
+  try {
+    write_output(path, media::image_output, bytes);
+  } catch (const Error&) {
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    throw;
+  }
   return true;
 }
 
@@ -151,7 +157,7 @@ Image draw_contact_sheet(const data::DetectionSet& set, std::span<const std::str
     std::vector<data::Object> boxes = set.objects[index];
     std::erase_if(boxes, [](const data::Object& object) { return object.is_class_only; });
     try {
-      tiles.emplace_back(draw_objects(thumbnail(image), boxes, names), place);
+      tiles.emplace_back(draw_objects(thumbnail(image, set.list.options), boxes, names), place);
     } catch (const Error& error) {
       warnings.add(set.list.where(image), "training will skip {}", error.what());
     }

@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "darknet/data_file.h"
+#include "darknet/image_options.h"
 #include "darknet/names.h"
 #include "data/classification_set.h"
 #include "eval/accuracy.h"
@@ -22,7 +23,7 @@ class DataChecker {
 
   DataSet for_detector() && {
     const bool has_head = draft_ && !draft_->model().network.heads.empty();
-    data::LabelRules rules{.classes = stated_classes()};
+    data::LabelRules rules{.classes = stated_classes(), .images = image_options()};
     int classes = rules.classes;
     if (has_head) {
       const darknet::Model& model = draft_->model();
@@ -41,7 +42,8 @@ class DataChecker {
     read_lists([&](const fs::path& list, data::Problems& problems) {
       return read_detection_set(list, rules, threads_, warnings_, problems);
     });
-    if (has_head && is_validation_sound() && (data_.find("difficult") || data_.find("map"))) {
+    if (has_head && is_validation_sound() &&
+        (data_.find("difficult") || data_.find("crowds") || data_.find("map"))) {
       Warnings repeated;
       faults_.attempt([&] { eval::read_test_set(data_, draft_->model(), {}, threads_, repeated); });
     }
@@ -64,7 +66,8 @@ class DataChecker {
     read_lists([&](const fs::path& list, data::Problems& problems) {
       data::ClassificationSet read =
           labels ? read_classification_set(list, *labels, threads_, warnings_, problems)
-                 : data::ClassificationSet{data::read_image_list(list, threads_, warnings_)};
+                 : data::ClassificationSet{
+                       data::read_image_list(list, threads_, warnings_, image_options())};
       data::DetectionSet set{std::move(read.list)};
       for (const int id : read.class_ids) {
         set.objects.push_back({{.class_id = id, .is_class_only = true}});
@@ -87,6 +90,14 @@ class DataChecker {
     int classes = 0;
     faults_.attempt([&] { classes = data_.integer("classes", 0, {1, limits::classes}); });
     return classes;
+  }
+
+  ImageOptions image_options() {
+    ImageOptions options;
+    if (draft_ && draft_->has_input_size()) {
+      faults_.attempt([&] { options = darknet::image_options(draft_->net()); });
+    }
+    return options;
   }
 
   void compare_classes(int classes, const Location& defined_at) {
@@ -117,7 +128,9 @@ class DataChecker {
       faults_.attempt([&] {
         TextFile file = TextFile::read(data::list_file(data_, "labels", "data/labels.list"),
                                        "a file of class labels");
-        labels = {std::move(file.name), std::move(file.lines)};
+        labels = {.file = std::move(file.name),
+                  .labels = std::move(file.lines),
+                  .images = image_options()};
       });
     }
     return labels;

@@ -47,9 +47,21 @@ ClassMatcher::ClassMatcher(const std::vector<std::string>& labels) {
   }
 }
 
+std::vector<int> ClassMatcher::named_by_folder(std::string_view path) const {
+  std::vector<int> nearest;
+  for (std::size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;
+       path.remove_prefix(slash + 1)) {
+    const auto [first, last] = classes_.equal_range(path.substr(0, slash));
+    if (first != last) nearest.clear();
+    for (auto match = first; match != last; ++match) nearest.push_back(match->second);
+  }
+  return nearest;
+}
+
 std::vector<int> ClassMatcher::candidates(std::string_view path) const {
   const std::string whole = with_slashes(path);
   const std::string_view text = whole;
+  if (std::vector<int> exact = named_by_folder(text); !exact.empty()) return exact;
   const std::size_t dot = text.find_last_of("./");
   const std::size_t stem_end =
       dot != std::string_view::npos && text[dot] == '.' ? dot : text.size();

@@ -67,7 +67,7 @@ std::string places_tried(const ListedImage& image) {
 
 DetectionSet read_detection_set(const std::filesystem::path& list, const LabelRules& rules,
                                 int threads, Warnings& warnings, Problems& problems) {
-  DetectionSet set{read_image_list(list, threads, warnings)};
+  DetectionSet set{read_image_list(list, threads, warnings, rules.images)};
   const std::vector<ListedImage>& images = set.list.images;
   std::vector<ImageLabels> labels = labels_of_all(set.list, rules, threads, warnings, problems);
 

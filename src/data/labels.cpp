@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "darknet/file_kind.h"
+#include "darknet/image_options.h"
 #include "darknet/tree.h"
 
 namespace gloam::data {
@@ -138,7 +140,8 @@ const darknet::Head& last_head(const darknet::Model& model) {
 
 LabelRules label_rules(const darknet::Model& model) {
   const darknet::Head& head = last_head(model);
-  LabelRules rules{head.classes, head.kind == darknet::Head::Kind::region && head.tree};
+  LabelRules rules{head.classes, head.kind == darknet::Head::Kind::region && head.tree,
+                   darknet::image_options(model.cfg.net)};
   const std::vector<int> map = darknet::read_class_map(model.cfg.layers[head.layer], head.classes);
   if (!map.empty()) rules.classes = static_cast<int>(map.size());
   return rules;
@@ -168,6 +171,7 @@ std::vector<Object> parse_labels(const TextFile& file, const LabelRules& rules, 
     return objects;
   }
   objects.reserve(boxes);
+  std::map<LabelNumbers, int> first_lines;
   for (std::size_t index = 0; index < file.lines.size(); ++index) {
     if (file.lines[index].empty()) continue;
     const Location where = file.location(index);
@@ -175,6 +179,11 @@ std::vector<Object> parse_labels(const TextFile& file, const LabelRules& rules, 
     if (!numbers) continue;
     const bool has_class = check_class(numbers->front(), rules.classes, where, problems);
     if (!check_fractions(*numbers, where, problems) || !has_class) continue;
+    if (const auto [first, is_new] = first_lines.emplace(*numbers, where.line); !is_new) {
+      warnings.add(where, "this repeats line {}, so the two count as one object; remove it",
+                   first->second);
+      continue;
+    }
     if (auto object = to_object(*numbers, rules, where, warnings)) objects.push_back(*object);
   }
   return objects;

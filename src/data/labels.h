@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/image_options.h"
 #include "base/text_file.h"
 #include "darknet/model.h"
 #include "data/object.h"
@@ -15,6 +16,8 @@ struct LabelRules {
   int classes = 0;
   /// Whether x = y = 0 marks a class without a box, as in pjreddie's fork.
   bool allows_class_only = false;
+  /// How the network reads the images that the labels are for.
+  ImageOptions images;
 };
 
 /// The head whose options rule a detector's data. Throws Error if the model has none.
@@ -30,6 +33,7 @@ bool lies_outside(const vision::RelativeBox& box);
 
 /// A label file has a line for each object: its class, and the centre and size of its box in
 /// fractions of the image. Boxes are clipped to the image; one with nothing left is a warning.
+/// So is a line that repeats an earlier one, and the two are one object.
 std::vector<Object> parse_labels(const TextFile& file, const LabelRules& rules, Warnings& warnings,
                                  Problems& problems);
 

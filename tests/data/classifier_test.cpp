@@ -18,7 +18,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-TEST(ClassMatcher, LetsTheNameDecideAndThenTheNearestFolder) {
+TEST(ClassMatcher, LetsAClassFolderDecideThenTheNameThenTheNearestFolder) {
   const ClassMatcher matcher({"cat", "dog", "", "bobcat", "png"});
   EXPECT_THAT(matcher.candidates("classification/1_dog.png"), ElementsAre(1));
   EXPECT_THAT(matcher.candidates("classification/dogs/train/1.png"), ElementsAre(1));
@@ -26,7 +26,9 @@ TEST(ClassMatcher, LetsTheNameDecideAndThenTheNearestFolder) {
   EXPECT_THAT(matcher.candidates("cat/cat.1.cat.png"), ElementsAre(0));
   EXPECT_THAT(matcher.candidates("bobcat.png"), ElementsAre(3));
   EXPECT_THAT(matcher.candidates("bobcat_cat.png"), ElementsAre(0, 3));
-  EXPECT_THAT(matcher.candidates("cat/dog_and_cat"), ElementsAre(0, 1));
+  EXPECT_THAT(matcher.candidates("cats/dog_and_cat"), ElementsAre(0, 1));
+  EXPECT_THAT(matcher.candidates("dog/chasing_a_cat.jpg"), ElementsAre(1));
+  EXPECT_THAT(matcher.candidates("cat/dog/bobcats/cat.jpg"), ElementsAre(1));
   EXPECT_THAT(matcher.candidates("birds/1.png"), IsEmpty());
 }
 

@@ -47,6 +47,14 @@ TEST(Labels, AreTheSameHoweverTheyAreWritten) {
   EXPECT_THAT(log.messages, IsEmpty());
 }
 
+TEST(Labels, ThatAreRepeatedAreOneObject) {
+  test::WarningLog log;
+  EXPECT_THAT(
+      numbers_in("2 .5 .5 .25 .25\n1 .5 .5 .25 .25\n2.0 0.50 0.5 0.25 0.25\n", log.warnings),
+      ElementsAre(2, 0.5F, 0.5F, 0.25F, 0.25F, 1, 0.5F, 0.5F, 0.25F, 0.25F));
+  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("a.txt:3: this repeats line 1")));
+}
+
 TEST(Labels, AreClippedToTheImage) {
   test::WarningLog log;
   EXPECT_THAT(numbers_in("0 0 1 0.4 0.2\n1 1.1 0.5 0.4 1.2\n2 0 0 1 1", log.warnings),
