@@ -83,6 +83,17 @@ def test_compare_passes_and_fails_by_its_tolerance(gloam, detector):
     gloam("compare", detector, "--against", "abacus", status=2)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
+@pytest.mark.parametrize("options", ["batch_normalize=1", "", "groups=4 batch_normalize=1"])
+def test_compare_passes_where_xnor_sums_tie_in_a_max_pool(gloam, options, backend):
+    xnor = f"[conv] filters=16 size=3 pad=1 xnor=1 {options} activation=leaky [maxpool] size=2 stride=2"
+    cfg = f"[net] width=16 height=16 channels=3 [conv] filters=16 activation=tanh {xnor} {xnor}"
+    Path("x.cfg").write_text(cfg.replace(" ", "\n"))
+    for seed in range(4):
+        done = gloam("compare", "x.cfg", f"--seed={seed}", f"--backend={backend}")
+        assert "magnifies rounding" not in done.stdout
+
+
 def test_trace_gives_each_layers_statistics_and_tensors(gloam):
     relu = write_model("[net] inputs=4 [activation] activation=relu")[0]
     done = gloam("trace", relu, save("x.npy", [[-2, -1, 3, 5]]), "--dump", "out")

@@ -92,6 +92,7 @@ bool takes_whole_samples(const graph::Window& window, const Layout& in, const Sh
 
 std::unique_ptr<Kernel> make_convolution(const ConvolutionProblem& problem,
                                          std::optional<Algorithm> forced) {
+  if (problem.op.is_binary && !problem.filters.are_constant()) return make_rounded(problem, forced);
   switch (forced && applies(*forced, problem) ? *forced : choose(problem)) {
     case Algorithm::depthwise: return make_depthwise(problem);
     case Algorithm::winograd2: return make_winograd(problem, 2);

@@ -56,6 +56,10 @@ std::unique_ptr<Kernel> make_winograd(const ConvolutionProblem& problem, int m);
 /// For one group of constant filters, where the op `is_binary`.
 std::unique_ptr<Kernel> make_xnor(const ConvolutionProblem& problem);
 
+/// For filters that are not constant, where the op `is_binary`.
+std::unique_ptr<Kernel> make_rounded(const ConvolutionProblem& problem,
+                                     std::optional<Algorithm> forced);
+
 /// For a plain product of matrices whose weights are not constant.
 bool can_run_unpacked(const ConvolutionProblem& problem);
 std::unique_ptr<Kernel> make_unpacked(const ConvolutionProblem& problem);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/convolution.h"
@@ -140,7 +141,53 @@ class XnorConvolution final : public Kernel {
   std::vector<float> tap_sums_;  ///< [tap][filter], over the channels.
 };
 
+/// While training changes the filters, another algorithm makes the sums, which are then rounded to
+/// the whole multiples of a that they must be. Many are equal, and without this, rounding errors
+/// would choose which of them a max pool sends its gradient to.
+class RoundedConvolution final : public Kernel {
+ public:
+  RoundedConvolution(const Convolution& op, std::unique_ptr<Kernel> sums)
+      : epilogue_(op), sums_(std::move(sums)) {}
+
+  void run(const Launch& launch) const override {
+    Launch plain = launch;
+    plain.inputs = launch.inputs.first(Convolution::residual);
+    sums_->run(plain);
+
+    const ConstView& weights = launch.inputs[Convolution::weights];
+    const float* const bias = launch.inputs[Convolution::bias].data;
+    const Shape& out = launch.output.shape;
+    for_each_item(launch.pool, out.n * out.h, out.size(), [&](int row, int) {
+      const Cell first{row / out.h, row % out.h, 0, 0};
+      for (int f = 0; f < out.c; ++f) {
+        const double magnitude = std::abs(weights(f, 0, 0, 0));
+        const double reciprocal = magnitude > 0 ? 1 / magnitude : 0;
+        for (int x = 0; x < out.w; ++x) {
+          float& sum = launch.output(first.n, f, first.y, x);
+          sum = static_cast<float>(bias[f] + magnitude * std::rint((sum - bias[f]) * reciprocal));
+        }
+      }
+      epilogue_.apply(launch, first, {out.w, out.c});
+    });
+  }
+
+  std::string name() const override { return sums_->name(); }
+  std::size_t scratch_floats() const override { return sums_->scratch_floats(); }
+  std::size_t workspace_floats() const override { return sums_->workspace_floats(); }
+
+ private:
+  Epilogue epilogue_;
+  std::unique_ptr<Kernel> sums_;
+};
+
 }  // namespace
+
+std::unique_ptr<Kernel> make_rounded(const ConvolutionProblem& problem,
+                                     std::optional<Algorithm> forced) {
+  ConvolutionProblem sums = problem;
+  sums.op = {problem.op.window, problem.op.groups};
+  return std::make_unique<RoundedConvolution>(problem.op, make_convolution(sums, forced));
+}
 
 std::unique_ptr<Kernel> make_xnor(const ConvolutionProblem& problem) {
   return std::make_unique<XnorConvolution>(problem);

@@ -56,6 +56,7 @@ class ConvolutionKernel final : public Kernel {
     for (int part = 0; part < 3; ++part) {
       layouts_[part] = part == result_ ? signature.output : operands_.layout(roles_.product[part]);
     }
+    rounds_sums_ = op.is_binary && !signature.inputs[graph::Convolution::weights].data;
     choose_form(signature.alignment, tunes);
   }
 
@@ -83,6 +84,7 @@ class ConvolutionKernel final : public Kernel {
     } else {
       start(launch, plain_loops(y, x, weights), grid_of(used[result_]));
     }
+    if (rounds_sums_) start(launch, functors::RoundSums{y, weights}, grid_of(y));
     if ((has_epilogue() && !form_.is_fused) || form_.copies[result_]) {
       start(launch,
             functors::Finish{own[result_], used[result_], bias, residual, op_.activation,
@@ -132,7 +134,8 @@ class ConvolutionKernel final : public Kernel {
     const auto& [y, x, weights] = layouts_;
     Problem problem{static_cast<Result>(result_), op_.window, op_.groups, x, weights, y, alignment};
     problem.is_tuned = tunes;
-    if (roles_.bias != Roles::absent && operands_.layout(roles_.bias).type == y.type) {
+    if (!rounds_sums_ && roles_.bias != Roles::absent &&
+        operands_.layout(roles_.bias).type == y.type) {
       Problem whole = problem;
       whole.epilogue = {op_.activation, {}, op_.final_activation};
       if (roles_.residual != Roles::absent) {
@@ -179,6 +182,7 @@ class ConvolutionKernel final : public Kernel {
   Roles roles_;
   int result_;
   std::array<Layout, 3> layouts_;
+  bool rounds_sums_ = false;  ///< For an xnor layer that is being trained.
   Form form_;
 };
 

@@ -66,7 +66,9 @@ struct Forward : Operands<T> {
           for (int x = 0; x < width; ++x) sums[x] += weight * row[x];
           row += width;
         });
+        const T unit = op.is_binary ? std::abs(weights(f, 0, 0, 0)) : 0;
         for (int x = 0; x < width; ++x) {
+          if (unit > 0) sums[x] = unit * std::rint(sums[x] / unit);
           T value = activate(op.activation, sums[x] + of_channel(Convolution::bias, f));
           if (in.size() > Convolution::residual) value += in[Convolution::residual](n, f, y, x);
           out(n, f, y, x) = activate(op.final_activation, value);

@@ -22,6 +22,17 @@ struct Convolution {
   }
 };
 
+/// Rounds the sums of an xnor layer to whole multiples of each filter's magnitude. Many are equal,
+/// and rounding errors must not choose which of them a max pool sends its gradient to.
+struct RoundSums {
+  Tensor y, weights;
+
+  GLOAM_DEVICE void run(int filter, int pixel) const {
+    const float unit = std::fabs(weights.at(filter * weights.shape.h * weights.shape.w, 0));
+    if (unit > 0) y.set(pixel, filter, unit * std::rint(y.at(pixel, filter) / unit));
+  }
+};
+
 struct InputGradient {
   Tensor dx, dy, weights;
   graph::Window window;

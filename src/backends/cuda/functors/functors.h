@@ -26,14 +26,16 @@ concept ElementFunctor = requires(F f) { f.run(0, 0); };
 template <class F>
 concept ReductionFunctor = requires(F f) { f.finish(0, 0.0F, 0.0F); };
 
-using Functor = std::variant<
-    functors::Finish, functors::ActivateGradient, functors::Blend, functors::Power,
-    functors::Arithmetic, functors::Dropout, functors::Moments, functors::BatchNorm,
-    functors::BatchNormSums, functors::BatchNormGradient, functors::Pool, functors::PoolGradient,
-    functors::Resample, functors::Pad, functors::Permute, functors::RandomCrop, functors::SumPixels,
-    functors::Sum, functors::Binarize, functors::Softmax, functors::SoftmaxGradient,
-    functors::NormalizeChannels, functors::NormalizeChannelsGradient, functors::Convolution,
-    functors::InputGradient, functors::FilterGradient, functors::Resize, functors::Sift>;
+using Functor =
+    std::variant<functors::Finish, functors::ActivateGradient, functors::Blend, functors::Power,
+                 functors::Arithmetic, functors::Dropout, functors::Moments, functors::BatchNorm,
+                 functors::BatchNormSums, functors::BatchNormGradient, functors::Pool,
+                 functors::PoolGradient, functors::Resample, functors::Pad, functors::Permute,
+                 functors::RandomCrop, functors::SumPixels, functors::Sum, functors::Binarize,
+                 functors::Softmax, functors::SoftmaxGradient, functors::NormalizeChannels,
+                 functors::NormalizeChannelsGradient, functors::Convolution, functors::RoundSums,
+                 functors::InputGradient, functors::FilterGradient, functors::Resize,
+                 functors::Sift>;
 
 /// What a functor is launched over.
 struct Grid {
