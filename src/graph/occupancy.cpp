@@ -23,10 +23,9 @@ void Occupancy::Ranges::add(std::int64_t start, std::int64_t end) {
   ranges_.erase(std::next(first), beyond);
 }
 
-std::int64_t Occupancy::Ranges::first_gap(std::int64_t from, std::int64_t size) const {
-  auto next = std::ranges::upper_bound(ranges_, from, {}, &Range::end);
-  for (; next != ranges_.end() && next->start < from + size; ++next) from = next->end;
-  return from;
+std::int64_t Occupancy::Ranges::step_over(std::int64_t from, std::int64_t size) const {
+  const auto next = std::ranges::upper_bound(ranges_, from, {}, &Range::end);
+  return next != ranges_.end() && next->start < from + size ? next->end : from;
 }
 
 Occupancy::Occupancy(const Period& all) : all_(all), nodes_(tree_size(all)) {}
@@ -49,10 +48,15 @@ std::int64_t Occupancy::take(const Period& period, std::int64_t size) {
     obstacles.push_back(is_covered ? &node.sometime : &node.throughout);
   });
 
+  constexpr int most_rounds = 100;
   std::int64_t offset = 0;
-  for (std::int64_t tried = -1; tried != offset;) {
+  std::int64_t tried = -1;
+  for (int round = 0; tried != offset; ++round) {
     tried = offset;
-    for (const Ranges* const ranges : obstacles) offset = ranges->first_gap(offset, size);
+    for (const Ranges* const ranges : obstacles) {
+      offset =
+          round < most_rounds ? ranges->step_over(offset, size) : std::max(offset, ranges->end());
+    }
   }
 
   descend(0, all_, period, [&](Node& node, bool is_covered) {

@@ -18,7 +18,8 @@ class Occupancy {
 
   explicit Occupancy(const Period& all);
 
-  /// Takes the lowest offset at which `size` is free throughout the period, and returns it.
+  /// Takes the lowest offset at which `size` is free throughout the period, and returns it. If
+  /// very many blocks are in the way, it goes above them all, so that no search takes long.
   std::int64_t take(const Period& period, std::int64_t size);
 
  private:
@@ -26,7 +27,9 @@ class Occupancy {
   class Ranges {
    public:
     void add(std::int64_t start, std::int64_t end);
-    std::int64_t first_gap(std::int64_t from, std::int64_t size) const;
+    /// The end of the first range that [from, from + size) meets, or else `from`.
+    std::int64_t step_over(std::int64_t from, std::int64_t size) const;
+    std::int64_t end() const { return ranges_.empty() ? 0 : ranges_.back().end; }
 
    private:
     struct Range {

@@ -36,5 +36,17 @@ TEST(Occupancy, TakesTheLowestOffsetThatIsFreeThroughout) {
   }
 }
 
+TEST(Occupancy, GoesAboveAThousandGapsThatAreTooSmall) {
+  constexpr int count = 1000;
+  Occupancy arena({0, 1});
+  for (int i = 0; i < count; ++i) {
+    arena.take({0, 0}, 1);
+    arena.take({0, 1}, 1);
+  }
+  // In the second period, every other unit is free. The lowest gap of 2 is above them all.
+  EXPECT_EQ(arena.take({1, 1}, 2), 2 * count);
+  EXPECT_EQ(arena.take({1, 1}, 1), 0);
+}
+
 }  // namespace
 }  // namespace gloam::graph
