@@ -8,8 +8,6 @@
 #include <optional>
 #include <tuple>
 
-#include "base/error.h"
-
 namespace gloam {
 namespace {
 
@@ -42,8 +40,9 @@ void note_role(const std::filesystem::path& path, Role role) {
   if (!identity) return;
   const std::scoped_lock lock(run_files().mutex);
   if (run_files().roles.try_emplace(*identity, role).first->second != role) {
-    fail("{} is an input of this run, so it cannot be an output too; choose another name",
-         path.string());
+    throw InputIsOutput(fmt::format(
+        "{} is an input of this run, so it cannot be an output too; choose another name",
+        path.string()));
   }
 }
 

@@ -70,8 +70,7 @@ std::string refuse_empty(const std::string& argument) {
 /// As in hank-ai's fork, the file gets what stdout would. Errors stay in view.
 void start_log(const std::string& path) {
   if (has_model_extension(path) || has_image_extension(path) || media::has_video_extension(path)) {
-    throw UsageError(
-        fmt::format("--log would write text to {}; give a name such as run.log", path));
+    throw UsageError(fmt::format("--log would write over {}; give a name such as run.log", path));
   }
   add_output_to(portable_path(path));
 }
@@ -302,7 +301,7 @@ void CommandLine::declare_global_flags() {
   for (const char* const name : {"nogpu", "dont_show", "colour", "no_colour"}) {
     if (!parser_->find_flag(name)) parser_->add_flag(dashed(name))->group("");
   }
-  if (origin_ == Origin::darknet && !parser_->find_flag("i")) parser_->add_option("--i")->group("");
+  if (!parser_->find_flag("i")) parser_->add_option("--i")->group("");
   // The other commands use one thread, which no limit is below.
   if (!parser_->find_flag("threads")) {
     count("threads", [](int) {}, "");

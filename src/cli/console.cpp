@@ -31,14 +31,10 @@ void print_to_stderr(const std::string& text) {
 
 /// A log holds any text, so its name must tell, or else that it is no list, label file or the like.
 bool is_log(const std::filesystem::path& path, std::string_view start) {
-  if (start.find('\0') != std::string_view::npos) return false;
   const std::string extension = to_lower(path.extension().string());
-  if (extension == ".log" || extension == ".out") return true;
-  if (extension != ".txt" && !extension.empty()) return false;
-  const TextFile whole_lines =
-      TextFile::from_bytes(start.substr(0, start.rfind('\n')), path.string(), "a log");
-  const darknet::FileKind kind = darknet::kind_of(whole_lines);
-  return kind == darknet::FileKind::names || kind == darknet::FileKind::empty;
+  if (extension == ".log" || extension == ".out") return start.find('\0') == std::string_view::npos;
+  return (extension == ".txt" || extension.empty()) &&
+         darknet::starts_as(start, path, {darknet::FileKind::names});
 }
 
 constexpr OutputKind log_output{"a log", is_log};

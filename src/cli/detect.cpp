@@ -145,7 +145,8 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
         }
         return result;
       });
-  if (result_file && !images.has_only_failed()) result_file->finish();
+  const bool keeps_earlier = images.has_only_failed() && is_present(portable_path(result_path));
+  if (result_file && !keeps_earlier) result_file->finish();
   labels.summarize();
   return status;
 }

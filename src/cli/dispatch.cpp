@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/run_files.h"
 #include "base/text.h"
 #include "cli/command_table.h"
 #include "cli/console.h"
@@ -110,7 +111,11 @@ int dispatch(Arguments arguments) {
   if (command != commands.end()) {
     CommandLine line(command->name, command->summary, command->example, origin_of(*command),
                      std::move(arguments));
-    return command->run(line);
+    try {
+      return command->run(line);
+    } catch (const InputIsOutput& error) {
+      throw UsageError(error.what());
+    }
   }
 
   if (std::ranges::count(experiments(), bare_name(name)) > 0) {

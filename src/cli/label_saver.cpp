@@ -7,9 +7,8 @@
 
 #include "base/file.h"
 #include "base/output.h"
-#include "base/text.h"
-#include "base/text_file.h"
 #include "cli/console.h"
+#include "darknet/file_kind.h"
 #include "data/labels.h"
 
 namespace gloam::cli {
@@ -38,11 +37,9 @@ std::string label_lines(const Image& image, std::span<const Detection> detection
   return lines;
 }
 
-/// The first line tells a label file from a list or a note that has the image's name.
+/// Even one with mistakes, but not a list or the like that has the image's name.
 bool holds_labels(const std::filesystem::path& path, std::string_view start) {
-  const TextFile file = TextFile::from_bytes(start, path.string(), "a label file");
-  const auto first = std::ranges::find_if_not(file.lines, &std::string::empty);
-  return first == file.lines.end() || parse_number(words_in(*first).front());
+  return darknet::starts_as(start, path, {darknet::FileKind::labels, darknet::FileKind::names});
 }
 
 constexpr OutputKind labels_output{"a label file", holds_labels};

@@ -18,9 +18,9 @@ namespace gloam::cli {
 namespace {
 
 /// A weights file has no signature, but starts with three small version numbers.
-bool holds_weights(const std::filesystem::path& /*path*/, std::string_view start) {
+bool holds_weights(const std::filesystem::path& path, std::string_view start) {
   std::array<std::uint32_t, 3> version{};
-  if (start.size() < sizeof(version)) return false;
+  if (start.size() < sizeof(version)) return path.extension() == ".weights";
   std::memcpy(version.data(), start.data(), sizeof(version));
   return std::ranges::max(version) < 1000;
 }
@@ -30,11 +30,12 @@ constexpr OutputKind weights_kind{"a weights file", holds_weights};
 }  // namespace
 
 void check_weights_output(const std::string& path) {
+  const std::filesystem::path file = portable_path(path);
+  note_output(file);
   if (has_model_extension(path) && !has_extension(path, ".weights")) {
     throw UsageError(
         fmt::format("the output is {}, but gets weights; give a name such as new.weights", path));
   }
-  const std::filesystem::path file = portable_path(path);
   check_output(file, weights_kind);
   // Darknet's own checkpoints, and some of gloam's, have no state file to tell them by.
   const std::filesystem::path target = link_target(file);

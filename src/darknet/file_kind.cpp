@@ -66,6 +66,15 @@ FileKind kind_of(const TextFile& file) {
   return FileKind::names;
 }
 
+bool starts_as(std::string_view start, const std::filesystem::path& path,
+               std::initializer_list<FileKind> kinds) {
+  if (start.find('\0') != std::string_view::npos) return false;
+  // The last line may be cut.
+  const FileKind kind =
+      kind_of(TextFile::from_bytes(start.substr(0, start.rfind('\n')), path, "text"));
+  return kind == FileKind::empty || std::ranges::count(kinds, kind) > 0;
+}
+
 std::string_view describe(FileKind kind) {
   switch (kind) {
     case FileKind::empty: return "an empty file";

@@ -69,10 +69,15 @@ TEST(Text, NumbersMustBeWholeAndFinite) {
   }
 }
 
-TEST(Text, NearestIgnoresCase) {
-  const std::string_view words[] = {"size", "stride", "filters"};
-  EXPECT_EQ(nearest("strdie", words), "stride");
-  EXPECT_EQ(nearest("FILTER", words), "filters");
+TEST(Text, OnlyASlipOfTheFingersGetsAHint) {
+  const std::string_view words[] = {"size", "stride",   "filters", "selu",
+                                    "tune", "stride_x", "stride_y"};
+  EXPECT_EQ(likely_meant("strdie", words), "stride");
+  EXPECT_EQ(likely_meant("FILTER", words), "filters");
+  EXPECT_EQ(likely_meant("szie", words), "size");
+  EXPECT_EQ(likely_meant("silu", words), std::nullopt);
+  EXPECT_EQ(likely_meant("conf", words), std::nullopt);
+  EXPECT_EQ(likely_meant("stride_z", words), std::nullopt);
 }
 
 TEST(Text, AnExcerptEndsBetweenCharacters) {

@@ -40,9 +40,6 @@ def test_flags_have_any_spelling_and_place(gloam, line):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("detcet", 2, "the nearest is 'detect'"),
-        ("detector tset", 2, "the nearest is 'detector test'"),
-        ("detect m.cfg m.weights a.ppm -tresh 0.6", 0, "flag -tresh 0.6; the nearest is --thresh"),
         ("detect m.cfg m.weights a.ppm -thresh 25", 2, "'25' is not a number from 0 to 1"),
         ("detect m.cfg m.weights a.ppm -thresh 0,5", 2, "'0,5' is not a number"),
         ("detect m.cfg m.weights a.ppm -out -ext_output", 2, "-out needs a value"),
@@ -50,7 +47,7 @@ def test_flags_have_any_spelling_and_place(gloam, line):
         ("detect m.cfg m.weights a.ppm -backend gpu", 2, "{cpu,reference,cuda,cuda-host}"),
         ("detect m.cfg m.weights a.ppm -precision fp16 -nogpu", 1, "only a GPU has fp16"),
         ("detect m.cfg m.weights a.ppm -i -1", 0, "Wrote predictions.jpg"),
-        ("detect m.cfg m.weights -gpus 0,1 a.ppm", 0, "unknown flag -gpus 0,1"),
+        ("detect m.cfg m.weights -gpus 0,1 a.ppm", 2, "unknown flag -gpus 0,1"),
         ("detect m.cfg m.weights a.ppm -out no/r.json", 1, "cannot write no/r.json"),
         ("detect m.cfg absent.weights a.ppm", 1, "cannot open absent.weights"),
         ("detect m.data m.cfg m.weights a.ppm", 2, "`gloam detector test` does"),
@@ -73,9 +70,9 @@ def test_an_empty_argument_is_a_mistake(gloam, start):
 
 
 def test_the_first_of_two_values_wins(gloam, model):
-    done = gloam("detect", *model, "a.ppm", "-thresh", "0.6", "-thresh", "0.1")
+    done = gloam("detector", "test", "m.data", *model, "a.ppm", "-thresh", "0.6", "-thresh", "0.1")
     assert "cat" not in done.stdout
-    assert "the first value, 0.6, is used" in done.stderr
+    assert "ignoring the second --thresh: it is already given, as 0.6" in done.stderr
 
 
 def test_warnings_stay_out_of_the_result_file_when_stderr_is_closed(gloam, model):

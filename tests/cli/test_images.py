@@ -108,7 +108,8 @@ def test_a_bad_image_is_an_error_alone_and_skipped_among_others(gloam, model):
     Path("bad.jpg").write_bytes(b"")
     assert gloam("detect", *model, "bad.jpg", status=1).stderr.startswith("error: bad.jpg")
     done = gloam("detect", *model, "bad.jpg", "a.ppm", "absent.jpg", "--json", status=1)
-    assert [result["image"] for result in json.loads(done.stdout)] == ["a.ppm"]
+    results = {result["image"]: "objects" in result for result in json.loads(done.stdout)}
+    assert results == {"bad.jpg": False, "a.ppm": True, "absent.jpg": False}
     assert "2 of 3 images failed" in done.stderr
 
 
@@ -122,21 +123,11 @@ def test_a_progress_bar_appears_only_on_a_terminal(gloam, model, photo):
     os.close(screen)
 
 
-def test_names_come_from_the_flag_then_beside_the_cfg_then_coco_data(gloam, model):
-    Path("cfg").mkdir()
-    Path("cfg/coco.data").write_text("names = cfg/coco.list")
-    Path("cfg/coco.list").write_text("person\nbicycle")
+def test_names_come_from_the_flag_then_from_beside_the_cfg(gloam, model):
     Path("own.txt").write_text("x\ny")
     assert "y: 75%" in gloam("detect", *model, "a.ppm", "--names", "own.txt").stdout
     assert "dog: 75%" in gloam("detect", *model, "a.ppm").stdout
     Path("m.names").unlink()
-    assert "bicycle: 75%" in gloam("detect", *model, "a.ppm").stdout
-    Path("lone.names").write_text("a\nb")
-    assert "b: 75%" in gloam("detect", *model, "a.ppm").stdout
-    Path("cfg/coco.data").write_text("classes = 2\nnames = cfg/coco.list")
-    assert "bicycle: 75%" in gloam("detect", *model, "a.ppm").stdout
-    Path("lone.names").unlink()
-    Path("cfg/coco.data").unlink()
     done = gloam("detect", *model, "a.ppm")
     assert "1: 75%" in done.stdout
     assert "--names" in done.stderr

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-SCORE_POINTS = 3
-BOX_PIXELS = 3
+SCORE_POINTS = 1
+BOX_PIXELS = 1
 
 # Every detection at -thresh 0.25: name, percent and, if recorded, left, top, width, height.
 DETECTIONS = {

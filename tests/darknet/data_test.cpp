@@ -39,9 +39,11 @@ TEST_F(Files, APathInADataFileMayBeWrittenInAnyWay) {
   EXPECT_THAT(log.messages, IsEmpty());
 }
 
-TEST_F(Files, ARelativePathIsFirstTriedInTheWorkingFolder) {
-  folder.write("set/README.md", "");
+TEST_F(Files, ARelativePathIsInTheWorkingFolderUnlessItIsAlsoBesideTheFile) {
   EXPECT_EQ(names_file(data("names=README.md"), false), "README.md");
+  const auto beside = folder.write("set/README.md", "");
+  EXPECT_THAT(error_of([&] { names_file(data("names=README.md"), false); }),
+              AllOf(HasSubstr(std::filesystem::absolute("README.md")), HasSubstr(beside)));
 }
 
 TEST_F(Files, AMissingFileListsBothPlaces) {
@@ -88,16 +90,17 @@ TEST_F(Files, ClassesWithoutANameKeepTheirNumber) {
                                         HasSubstr("3 names, but the model has 2 classes")));
 }
 
-TEST_F(Files, NamesBesideACfgAreItsOwnOrTheOnlyOnes) {
+TEST_F(Files, OnlyNamesWithTheModelsNameAreItsOwn) {
   const auto cfg = folder.path() / "tiny-1.1.cfg";
-  EXPECT_EQ(names_beside(cfg, log.warnings), std::nullopt);
-  const auto only = folder.write("coco.names", "");
-  EXPECT_EQ(names_beside(cfg, log.warnings), only);
-  folder.write("voc.names", "");
-  EXPECT_EQ(names_beside(cfg, log.warnings), std::nullopt);
-  const auto own = folder.write("tiny-1.1.names", "");
-  EXPECT_EQ(names_beside(cfg, log.warnings), own);
-  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("coco.names: taking the class names from here")));
+  const auto weights = folder.path() / "backup/obj_best.weights";
+  folder.write("coco.names", "");
+  EXPECT_EQ(own_names_file(cfg, weights), std::nullopt);
+  const auto of_run = folder.write("obj.names", "");
+  EXPECT_EQ(own_names_file(cfg, weights), of_run);
+  EXPECT_EQ(own_names_file(cfg, folder.path() / "obj_other.weights"), std::nullopt);
+  EXPECT_EQ(own_names_file(cfg, {}), std::nullopt);
+  const auto of_cfg = folder.write("tiny-1.1.names", "");
+  EXPECT_EQ(own_names_file(cfg, weights), of_cfg);
 }
 
 TEST_F(Files, AnotherEncodingIsNamedAsTheCause) {

@@ -1,16 +1,21 @@
 """The command line, and its agreement with the library."""
 
 import json
+import math
 import os
 import platform
 import re
 import resource
 import shutil
+import signal
+import struct
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import BINARY
+from PIL import Image
 
 MODEL = "m.cfg", "m.weights"
 FILES = "m.data", *MODEL
@@ -46,13 +51,123 @@ def test_data_and_cfg_swapped(typist):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("detcet", 2, "the nearest is 'detect'"),
-        ("detector tset", 2, "the nearest is 'detector test'"),
-        (f"detect m.cfg m.weights {IMAGE} -tresh 0.6", 0, "-tresh 0.6; the nearest is --thresh"),
+        ("detcet", 2, "did you mean `gloam detect`?"),
+        ("detector tset", 2, "did you mean `gloam detector test`?"),
+        ("detector xyz", 2, "its second word is one of: test, demo, train"),
+        ("train", 2, "did you mean `gloam detector train`?"),
+        ("val", 2, "did you mean `gloam detector map`?"),
+        ("predict", 2, "did you mean `gloam detect`?"),
+        ("banana", 2, "no command 'banana'; `gloam --help` lists"),
+        (f"detect m.cfg m.weights {IMAGE} -tresh 0.6", 2, "-tresh 0.6: did you mean --thresh?"),
+        (f"detect m.cfg m.weights {IMAGE} --device 0", 2, "--device 0: did you mean --i?"),
+        (f"detect m.cfg m.weights {IMAGE} --time", 2, "--time: `gloam detect --help` lists"),
+        (f"detect m.cfg m.weights {IMAGE} --tune", 2, "cannot use --tune: it is for a GPU"),
+        (f"detect m.cfg m.weights {IMAGE} --output x --no_pictures", 2, "cannot use --output"),
+        (f"detect m.cfg m.weights {IMAGE} --thresh .1 --thresh .9", 2, "the second --thresh"),
+        ("info m.cfg --backend cuda", 2, "cannot use the unknown flag --backend cuda"),
+        ("export m.cfg m.weights --output m.onnx --precision fp16", 2, "--precision fp16"),
+        (f"detector test m.data m.cfg m.weights {IMAGE} -tresh 0.6", 0, "warning: ignoring"),
+        ("partial m.cfg m.weights m.conv.1 1 --backend cpu", 0, "warning: ignoring"),
     ],
 )
 def test_an_unknown_command_or_flag(typist, line, status, message):
     assert message in typist.command(*line.split(), status=status).stderr
+
+
+def found_by(typist, *line, program="gloam"):
+    done = typist.start(program, *line, "--json", "--no_pictures")
+    assert done.returncode == 0, done.stderr
+    return [image["objects"] for image in json.loads(done.stdout)]
+
+
+def test_the_flags_of_ultralytics(typist):
+    ours = found_by(typist, "detect", *MODEL, IMAGE, "--thresh=.2", "--nms=.1", "--size=32")
+    assert found_by(typist, "detect", *MODEL, IMAGE, "--conf=.2", "--iou=.1", "--imgsz=32") == ours
+    assert ours != found_by(typist, "detect", *MODEL, IMAGE)
+
+
+def test_detect_has_the_threshold_of_darknet_only_under_its_name(typist):
+    score = 0.245
+    biases = 0, 0, 0, 0, 40, math.log(score / (1 - score)), -40
+    head = "[avgpool]\n[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\n"
+    typist.write("m.cfg", f"[net]\nwidth=8\nheight=8\nchannels=3\n{head}anchors=4,4\n")
+    typist.write("m.weights", typist.weights()[:20] + struct.pack("<28f", *biases, *[1e-9] * 21))
+    assert found_by(typist, "detect", *MODEL, IMAGE) == [[]]
+    assert found_by(typist, "detector", "test", *FILES, IMAGE) == [[]]
+    ((found,),) = found_by(typist, "detect", *MODEL, IMAGE, "-unknown", program="darknet")
+    assert found["score"] == pytest.approx(score)
+
+
+def test_output_names_the_picture_of_one_image(typist):
+    typist.command("detect", *MODEL, IMAGE, "--output", "new/found.png")
+    assert (Image.open("new/found.png").format, Image.open("new/found.png").size) == (
+        "PNG",
+        (24, 20),
+    )
+    done = typist.command("detect", *MODEL, "images", "--output", "all.png", status=2)
+    assert "one picture, but there are 3 images" in done.stderr
+    assert (
+        "is a video" in typist.command("detect", *MODEL, IMAGE, "--output=a.mp4", status=2).stderr
+    )
+
+
+def test_images_of_one_name_are_numbered_in_turn(typist):
+    paths = [f"camera{index}/frame.png" for index in range(40)]
+    for path in paths:
+        typist.write(path, Path(IMAGE).read_bytes())
+    results = json.loads(typist.command("detect", *MODEL, *paths, "--json").stdout)
+    numbered = [f"predictions/frame-{number}.jpg" for number in range(2, 41)]
+    assert [result["picture"] for result in results] == ["predictions/frame.jpg", *numbered]
+
+
+def test_json_has_an_element_for_a_bad_path(typist):
+    paths = f"gone.png\n{IMAGE}\n".encode()
+    bad, good = json.loads(typist.command("detect", *MODEL, "--json", input=paths, status=1).stdout)
+    assert (bad["image"], good["image"]) == ("gone.png", IMAGE)
+    assert "cannot open gone.png" in bad["error"]
+    assert "objects" not in bad
+    assert "error" not in good
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("typist")
+def test_json_is_whole_after_a_signal(stop):
+    line = [BINARY, "detect", *MODEL, "--json", "-out", "r.json"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdin.write(f"{IMAGE}\n".encode())
+        run.stdin.flush()
+        first = run.stdout.readline()
+        run.send_signal(stop)
+        assert run.wait(60) == 128 + stop
+        assert len(json.loads(first + run.stdout.read())) == 1
+    assert len(json.loads(Path("r.json").read_text())) == 1
+
+
+def test_saved_labels_lie_within_an_image_of_any_name(typist):
+    image = Path("new", "a" * 246 + ".png")
+    typist.write(image, Path(IMAGE).read_bytes())
+    (found,) = found_by(typist, "detect", *MODEL, image, "--save_labels")
+    assert min(one["box"]["left"] for one in found) < 0
+    boxes = np.loadtxt(image.with_suffix(".txt"))[:, 1:]
+    assert (boxes[:, :2] - boxes[:, 2:] / 2).min() == pytest.approx(0, abs=1e-9)
+    assert (boxes[:, :2] + boxes[:, 2:] / 2).max() <= 1 + 1e-9
+
+
+@pytest.mark.parametrize("mirror", [[], ["--mirror"]])
+def test_recurrent_state_is_carried_only_for_a_cfg_that_tracks(typist, mirror):
+    recurrent = "[crnn]\nsize=1\noutput=7\nhidden=4\nactivation=tanh\n[yolo]\nclasses=2\n"
+    typist.write("m.cfg", f"[net]\nwidth=4\nheight=4\nchannels=3\n{recurrent}anchors=2,2\n")
+    count = json.loads(typist.command("info", "m.cfg", "--json").stdout)["parameters"]
+    values = np.random.default_rng(0).normal(0, 0.7, count).astype("<f4")
+    typist.write("m.weights", typist.weights()[:20] + values.tobytes())
+    line = "detect", *MODEL, "--thresh", "0.05", *mirror
+    (alone,) = found_by(typist, *line, IMAGE)
+    assert alone
+    assert found_by(typist, *line, "images/1.png", IMAGE)[1] == alone
+
+    typist.edit("m.cfg", "[net]", "[net]\ntrack=1")
+    first, second = found_by(typist, *line, IMAGE, IMAGE)
+    assert first == alone != second
 
 
 def test_no_display(typist):

@@ -31,7 +31,6 @@ def test_spaces_in_a_path(user, written):
 def test_a_relative_path(user):
     user.move("m.data", "set/m.data")
     user.files["data"] = "set/m.data"
-    user.write("set/list.txt", "")
     user.same("train")
     user.move("list.txt", "set/list.txt")
     user.same("train")
@@ -98,3 +97,15 @@ def test_the_results_folder(typist):
 def test_no_valid_list_with_map(user):
     user.edit("m.data", "valid=list.txt", "")
     user.warns("train -map", "m.data: the key 'valid' is missing", "on the training images")
+
+
+def test_a_path_that_means_two_files(user):
+    user.write("other/m.data", "classes=2\ntrain=list.txt\nnames=m.names\n")
+    user.write("other/list.txt", "images/1.png\n")
+    user.files["data"] = "other/m.data"
+    here, beside = user.folder / "list.txt", user.folder / "other/list.txt"
+    user.fails("train", "other/m.data:2: ", f"could be {here} or {beside}")
+
+    beside.unlink()
+    beside.symlink_to(here)
+    user.same("train")

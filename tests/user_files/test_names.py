@@ -53,3 +53,33 @@ def test_more_names_than_classes(user):
 def test_another_encoding(user):
     user.write("m.names", "Käse\ndog\n".encode("cp1252"))
     user.warns("detect", "m.names:1: this name is garbled; save the file as UTF-8")
+
+
+@pytest.mark.parametrize("names", [("test=positive", "test=negative"), ("valid=yes", "valid=no")])
+def test_names_that_look_like_keys(user, names):
+    user.write("m.names", "\n".join(names))
+    assert names_in(user.run("detect")) == set(names)
+
+
+def detected_names(typist, program, cfg, weights):
+    done = typist.start(program, "detect", cfg, weights, "images/0.png", "--json")
+    return {found["name"] for found in json.loads(done.stdout)[0]["objects"]}, done.stderr.decode()
+
+
+def test_another_models_names_are_never_borrowed(typist):
+    typist.move("m.names", "other.names")
+    typist.write("cfg/coco.data", "classes=2\nnames=other.names\n")
+    assert detected_names(typist, "gloam", "m.cfg", "m.weights")[0] == {"0", "1"}
+
+    names, messages = detected_names(typist, "darknet", "m.cfg", "m.weights")
+    assert names == {"cat", "dog"}
+    assert "names from other.names, as cfg/coco.data says" in messages
+    typist.edit("cfg/coco.data", "classes=2", "classes=80")
+    assert detected_names(typist, "darknet", "m.cfg", "m.weights")[0] == {"0", "1"}
+
+
+def test_names_that_have_the_name_of_the_weights(typist):
+    typist.move("m.cfg", "tiny.cfg")
+    typist.move("m.weights", "backup/m_best.weights")
+    typist.write("._m.names", b"\0\5\26\7Mac OS X")
+    assert detected_names(typist, "gloam", "tiny.cfg", "backup/m_best.weights")[0] == {"cat", "dog"}
