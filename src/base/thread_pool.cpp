@@ -1,7 +1,10 @@
 #include "base/thread_pool.h"
 
+#include <pthread.h>
+
 #include <chrono>
 #include <system_error>
+#include <tuple>
 
 #include "base/error.h"
 
@@ -62,36 +65,63 @@ bool spin_briefly_until(Condition holds) {
   return false;
 }
 
+/// How many forks lie between the first process and this one. Asking for the process id instead
+/// would cost every loop a system call.
+unsigned fork_count() {
+  static std::atomic<unsigned> count = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count.load(std::memory_order_relaxed);
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : shares_(threads) {
-  workers_.reserve(threads - 1);
-  try {
-    for (int thread = 1; thread < threads; ++thread) {
-      workers_.emplace_back(&ThreadPool::serve, this, thread);
-    }
-  } catch (const std::system_error& error) {
-    stop();
-    fail("cannot start {} threads ({}); ask for fewer", threads, error.what());
-  }
+  if (threads > 1) start();
 }
 
 ThreadPool::~ThreadPool() {
-  stop();
+  abandon_if_forked();
+  if (workers_) stop();
+}
+
+void ThreadPool::start() {
+  stopping_ = false;
+  sleepers_ = 0;
+  gate_ = 0;
+  workers_ = std::make_unique<Workers>();
+  workers_->forks_before = fork_count();
+  workers_->threads.reserve(threads() - 1);
+  try {
+    for (int thread = 1; thread < threads(); ++thread) {
+      workers_->threads.emplace_back(&ThreadPool::serve, this, thread);
+    }
+  } catch (const std::system_error& error) {
+    stop();
+    fail("cannot start {} threads ({}); ask for fewer", threads(), error.what());
+  }
+}
+
+void ThreadPool::abandon_if_forked() {
+  // Destroying them would wait for ever.
+  if (workers_ && workers_->forks_before != fork_count()) std::ignore = workers_.release();
 }
 
 void ThreadPool::stop() {
   stopping_ = true;
   publish();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : workers_->threads) worker.join();
+  workers_.reset();
 }
 
 void ThreadPool::run(int tasks, const void* body, Invoke invoke) {
+  abandon_if_forked();
+  if (!workers_ && threads() > 1) start();
+
   // Arithmetic on denormals, which decayed weights produce, is up to a hundred times slower.
   const std::uint64_t callers_mode = float_mode();
   set_float_mode(callers_mode | flush_denormals);
 
-  if (tasks == 1 || workers_.empty()) {
+  if (tasks == 1 || !workers_) {
     for (int task = 0; task < tasks; ++task) invoke(body, task, 0);
   } else {
     body_ = body;
@@ -116,8 +146,8 @@ void ThreadPool::run(int tasks, const void* body, Invoke invoke) {
 void ThreadPool::publish() {
   ++loops_started_;
   if (sleepers_ == 0) return;
-  const std::scoped_lock lock(mutex_);
-  wake_.notify_all();
+  const std::scoped_lock lock(workers_->mutex);
+  workers_->wake.notify_all();
 }
 
 void ThreadPool::take_tasks(int thread) {
@@ -151,9 +181,9 @@ void ThreadPool::await_loop_after(std::uint64_t loop) {
   while (std::chrono::steady_clock::now() < deadline) {
     if (spin_briefly_until(started)) return;
   }
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(workers_->mutex);
   ++sleepers_;
-  wake_.wait(lock, started);
+  workers_->wake.wait(lock, started);
   --sleepers_;
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -16,6 +17,8 @@ namespace gloam {
 /// spin between loops, and sleep only when none has come for a while. And each thread starts on
 /// the same share of every loop, where its cache holds what it wrote in the last one; it takes
 /// from the others' shares only when its own is done.
+///
+/// A forked child has none of the workers, so there the pool starts new ones at its first loop.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -45,6 +48,16 @@ class ThreadPool {
     int end = 0;
   };
 
+  /// What a fork spoils: the threads are gone, but may still seem to hold the lock or to wait.
+  struct Workers {
+    std::vector<std::thread> threads;
+    std::mutex mutex;
+    std::condition_variable wake;
+    unsigned forks_before = 0;
+  };
+
+  void start();
+  void abandon_if_forked();
   void run(int tasks, const void* body, Invoke invoke);
   void publish();
   void take_tasks(int thread);
@@ -62,9 +75,7 @@ class ThreadPool {
   std::atomic<int> gate_ = 0;
   std::atomic<bool> stopping_ = false;
   std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::vector<std::thread> workers_;
+  std::unique_ptr<Workers> workers_;  ///< Null while there are none.
 };
 
 }  // namespace gloam

@@ -1,6 +1,8 @@
 #include "base/thread_pool.h"
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <latch>
@@ -31,6 +33,24 @@ TEST(ThreadPool, WakesSleepingWorkersEachUnderItsOwnNumber) {
       all_present.arrive_and_wait();
     });
     EXPECT_THAT(threads, testing::UnorderedElementsAre(0, 1, 2, 3));
+  }
+}
+
+TEST(ThreadPool, WorksAndEndsInAForkedChild) {
+  for (const bool is_used : {false, true}) {
+    auto pool = std::make_unique<ThreadPool>(3);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      std::latch all_present(3);
+      if (is_used) pool->parallel_for(3, [&](int, int) { all_present.arrive_and_wait(); });
+      pool.reset();
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0) << is_used;
   }
 }
 
