@@ -6,8 +6,10 @@
 
 namespace gloam {
 
-/// The order of a pixel's 8-bit samples. OpenCV's colour images are `bgr`.
-enum class PixelFormat { gray, rgb, bgr, rgba, bgra };
+/// The order of a pixel's 8-bit samples. OpenCV's colour images are `bgr`. A network of 1 or 3
+/// channels sees an image with alpha as it looks when it is laid on white. In `four_bands`, such as
+/// RGB and infrared, the fourth sample is not alpha, and only a network of 4 channels takes it.
+enum class PixelFormat { gray, rgb, bgr, rgba, bgra, four_bands };
 
 constexpr int channel_count(PixelFormat format) {
   if (format == PixelFormat::gray) return 1;

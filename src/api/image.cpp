@@ -8,7 +8,11 @@
 namespace gloam {
 
 Image read_image(const std::filesystem::path& path) {
-  return media::read_image(portable_path(path.native()));
+  try {
+    return media::read_image(portable_path(path.native()));
+  } catch (const UnknownSampleRange& error) {
+    fail("{}, and call read_image(path, model)", error.what());
+  }
 }
 
 Image read_image(const std::filesystem::path& path, const Model& model) {

@@ -15,8 +15,8 @@ struct SampleRange {
 
 /// What a network's cfg says about reading image files for it.
 struct ImageOptions {
-  /// A file may have no more bands than this, alpha and the colours of a colour image aside.
-  int channels = 4;
+  /// With 1 or 3, transparency is laid on white, and a file with further bands is refused.
+  std::optional<int> channels;
   /// For samples of more than 8 bits, in place of the range that the file declares.
   std::optional<SampleRange> sample_range;
 };

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/picture.h"
 
 namespace gloam {
 
@@ -20,6 +21,29 @@ ImageView checked(ImageView image) {
          packed);
   }
   return image;
+}
+
+Image on_white(ImageView image) {
+  image = checked(image);
+  Image seen{.width = image.width, .height = image.height};
+  seen.pixels.resize(std::size_t{3} * image.width * image.height);
+  const int red = image.format == PixelFormat::bgra ? 2 : 0;
+  std::uint8_t* next = seen.pixels.data();
+  for (int y = 0; y < image.height; ++y) {
+    const std::uint8_t* pixel = image.pixels + y * image.row_bytes;
+    for (int x = 0; x < image.width; ++x, pixel += 4) {
+      for (const int colour : {red, 1, 2 - red}) *next++ = over_white(pixel[colour], pixel[3]);
+    }
+  }
+  return seen;
+}
+
+void require_channels_for(ImageView image, int channels) {
+  if (image.format != PixelFormat::four_bands || channels == 4) return;
+  fail(
+      "the image has 4 bands, but the network has channels={}; give it only the bands that it "
+      "needs",
+      channels);
 }
 
 }  // namespace gloam

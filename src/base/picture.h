@@ -5,6 +5,11 @@
 
 namespace gloam {
 
+/// An 8-bit colour with this alpha, as it looks on white.
+constexpr std::uint8_t over_white(int colour, int alpha) {
+  return static_cast<std::uint8_t>(255 - ((255 - colour) * alpha + 127) / 255);
+}
+
 /// The two source cells, as offsets in bytes, between which a cell of a network's input lies.
 struct PictureTap {
   std::size_t before = 0;
@@ -24,15 +29,20 @@ struct Picture {
   const PictureTap* columns = nullptr;
   /// Where each colour is in a pixel. For grey, all are at 0.
   int red = 0, green = 1, blue = 2;
-  bool has_alpha = false;
+  bool has_fourth_sample = false;
+  bool has_alpha = false;  ///< Whether that sample is alpha, and not a band.
 
-  /// Writes 1, 3 or 4 channels, from 0 to 1.
+  /// Writes 1, 3 or 4 channels, from 0 to 1. Alpha is the fourth, or else is laid on white.
   constexpr void sample(const PictureTap& row, const PictureTap& column, int channels,
                         float* pixel) const {
+    const bool lays_on_white = has_alpha && channels != 4;
     const auto mixed = [&](int byte) {
+      const auto seen = [&](const std::uint8_t* source) -> float {
+        return lays_on_white ? over_white(source[byte], source[3]) : source[byte];
+      };
       const auto across = [&](const std::uint8_t* line) {
-        const float left = line[column.before + byte];
-        return left + column.weight * (static_cast<float>(line[column.after + byte]) - left);
+        const float left = seen(line + column.before);
+        return left + column.weight * (seen(line + column.after) - left);
       };
       const float top = across(pixels + row.before);
       return (top + row.weight * (across(pixels + row.after) - top)) * (1.0F / 255);
@@ -47,7 +57,7 @@ struct Picture {
       pixel[0] = mixed(red);
       pixel[1] = mixed(green);
       pixel[2] = mixed(blue);
-      if (channels == 4) pixel[3] = has_alpha ? mixed(3) : 1;
+      if (channels == 4) pixel[3] = has_fourth_sample ? mixed(3) : 1;
     }
   }
 };

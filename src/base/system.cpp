@@ -11,9 +11,9 @@
 #include <set>
 #include <string>
 
+#include "base/cgroups.h"
 #include "base/error.h"
 #include "base/out_of_memory.h"
-#include "base/shape.h"
 #include "base/text.h"
 
 namespace gloam {
@@ -30,11 +30,9 @@ std::optional<std::int64_t> proc_field(const char* path, std::string_view field)
   return std::nullopt;
 }
 
-std::int64_t container_cpu_quota() {
-  std::ifstream file("/sys/fs/cgroup/cpu.max");
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  return file >> quota >> period ? divide_up(quota, period) : unlimited;
+const Cgroups& own_cgroups() {
+  static const Cgroups groups;
+  return groups;
 }
 
 }  // namespace
@@ -50,7 +48,8 @@ int physical_cores() {
     int first = 0;
     cores.insert(siblings >> first ? first : cpu);
   }
-  return static_cast<int>(std::min<std::int64_t>(std::ssize(cores), container_cpu_quota()));
+  return static_cast<int>(
+      std::min<std::int64_t>(std::ssize(cores), own_cgroups().cores().value_or(unlimited)));
 }
 
 std::int64_t l2_cache_bytes() {
@@ -61,9 +60,8 @@ std::int64_t l2_cache_bytes() {
 
 std::int64_t available_memory() {
   std::int64_t available = proc_field("/proc/meminfo", "MemAvailable:").value_or(unlimited);
-  if (std::int64_t cap = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> cap) {
-    available = std::min(available, cap - proc_field("/proc/self/status", "VmRSS:").value_or(0));
-  }
+  const std::int64_t resident = proc_field("/proc/self/status", "VmRSS:").value_or(0);
+  available = std::min(available, own_cgroups().free_memory(resident).value_or(unlimited));
   if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) {
     const std::int64_t mapped = proc_field("/proc/self/status", "VmSize:").value_or(0);
     available = std::min(available, static_cast<std::int64_t>(cap.rlim_cur) - mapped);

@@ -25,6 +25,7 @@ struct Readable {
 constexpr std::array readable{
     Readable{"\xff\xd8\xff", FileFormat::jpeg},
     Readable{"\x89PNG", FileFormat::png},
+    Readable{"GIF8?a", FileFormat::gif},
     Readable{"BM", FileFormat::bmp},
     Readable{"II*\0"sv, FileFormat::tiff},
     Readable{"MM\0*"sv, FileFormat::tiff},
@@ -57,7 +58,6 @@ struct Unreadable {
 constexpr auto extract_frames = "give it alone to `gloam detect`, or save its frames as JPEG"sv;
 /// The first match counts: HEIC and AVIF share their container with MP4.
 constexpr std::array unreadable{
-    Unreadable{"GIF8", "a GIF image"},
     Unreadable{"????ftypavi", "an AVIF image"},
     Unreadable{"????ftyphe", "a HEIC image"},
     Unreadable{"????ftypmif1", "a HEIC or AVIF image"},
@@ -94,7 +94,7 @@ FileFormat identify(std::string_view bytes) {
     }
   }
   fail(
-      "this is not an image in a supported format; give a JPEG, PNG, BMP, TIFF, WebP, PNM or "
+      "this is not an image in a supported format; give a JPEG, PNG, GIF, BMP, TIFF, WebP, PNM or "
       "JPEG 2000 file");
 }
 

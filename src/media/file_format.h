@@ -8,7 +8,7 @@
 
 namespace gloam::media {
 
-enum class FileFormat { jpeg, png, bmp, tiff, webp, pnm, jpeg2000 };
+enum class FileFormat { jpeg, png, gif, bmp, tiff, webp, pnm, jpeg2000 };
 
 /// The format of a file's content. Throws an Error, which says what the file looks like, if it is
 /// none of these.

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <fstream>
 #include <new>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -23,7 +24,7 @@ const ImagesModule& images_module() {
   static const ImagesModule* const loaded = reinterpret_cast<decltype(&gloam_images_module)>(
       load_module("images",
                   "build gloam with -DGLOAM_IMAGES=ON, which needs the packages "
-                  "libopencv-imgcodecs-dev, libjpeg-dev and libcairo2-dev"))();
+                  "libopencv-imgcodecs-dev, libjpeg-dev, libgif-dev and libcairo2-dev"))();
   return *loaded;
 }
 
@@ -38,6 +39,8 @@ auto on_behalf_of(const std::filesystem::path& path, const Action& action) {
   errno = 0;
   try {
     return action();
+  } catch (const UnknownSampleRange& error) {
+    throw UnknownSampleRange(locate({path.string()}, error.what()), error.found);
   } catch (const Error& error) {
     // Codecs report a failed malloc as they do damage.
     if (errno == ENOMEM) fail_for_memory(path);
@@ -53,6 +56,13 @@ auto with_content(const std::filesystem::path& path, const Use& use) {
   const std::string bytes = read_file(path, limits::image_file_bytes);
   reject_wrong_download(bytes, path.string(), "an image");
   return on_behalf_of(path, [&] { return use(bytes, identify(bytes)); });
+}
+
+Image decoded(std::string_view bytes, FileFormat format, const ImageOptions& options,
+              std::optional<Size> enough = std::nullopt) {
+  Image image = images_module().decode(bytes, format, options, enough);
+  if (has_alpha(image.format) && options.channels.value_or(4) != 4) return on_white(image);
+  return image;
 }
 
 /// Nothing if the ends leave any doubt.
@@ -81,28 +91,41 @@ constexpr OutputKind image_output{
     "an image",
     [](const std::filesystem::path&, std::string_view start) { return starts_as_image(start); }};
 
-Image read_image(const std::filesystem::path& path, const ImageOptions& /*options*/) {
-  return with_content(path, [](std::string_view bytes, FileFormat format) {
-    return images_module().decode(bytes, format, std::nullopt);
+Image read_image(const std::filesystem::path& path, const ImageOptions& options) {
+  return with_content(path, [&](std::string_view bytes, FileFormat format) {
+    return decoded(bytes, format, options);
   });
 }
 
-Image decode_image(std::string_view bytes, const ImageOptions& /*options*/) {
-  const FileFormat format = identify(bytes);
-  return images_module().decode(bytes, format, std::nullopt);
+std::optional<Image> read_small_image(const std::filesystem::path& path, std::int64_t max_bytes,
+                                      const ImageOptions& options) {
+  std::error_code not_a_file;
+  if (std::cmp_greater(std::filesystem::file_size(path, not_a_file), max_bytes))
+    return std::nullopt;
+  return with_content(path, [&](std::string_view bytes, FileFormat format) -> std::optional<Image> {
+    constexpr std::int64_t bytes_per_pixel = 8;  // the pixels, and a converted or turned copy
+    const std::optional<ImageHeader> header = images_module().peek(bytes, format);
+    if (header && bytes_per_pixel * header->width * header->height > max_bytes) return std::nullopt;
+    return decoded(bytes, format, options);
+  });
+}
+
+Image decode_image(std::string_view bytes, const ImageOptions& options) {
+  return decoded(bytes, identify(bytes), options);
 }
 
 Image read_reduced_image(const std::filesystem::path& path, Size enough,
-                         const ImageOptions& /*options*/) {
+                         const ImageOptions& options) {
   return with_content(path, [&](std::string_view bytes, FileFormat format) {
-    return shrunk(images_module().decode(bytes, format, enough), enough);
+    return shrunk(decoded(bytes, format, options, enough), enough);
   });
 }
 
-ImageHeader inspect_image(const std::filesystem::path& path, const ImageOptions& /*options*/) {
-  if (const std::optional<ImageHeader> header = header_from_ends(path)) return *header;
-  return with_content(path, [](std::string_view bytes, FileFormat format) {
-    return images_module().examine(bytes, format);
+ImageHeader inspect_image(const std::filesystem::path& path, const ImageOptions& options) {
+  const std::optional<ImageHeader> header = header_from_ends(path);
+  if (header && (!header->has_16_bits || options.sample_range)) return *header;
+  return with_content(path, [&](std::string_view bytes, FileFormat format) {
+    return images_module().examine(bytes, format, options);
   });
 }
 

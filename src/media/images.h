@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -23,7 +25,12 @@ extern const OutputKind image_output;
 
 Image read_image(const std::filesystem::path& path, const ImageOptions& options = {});
 
-/// The same from the content of a file.
+/// Nothing, and no decoding, if that would take more than about `max_bytes` of memory, or if the
+/// path is a pipe, which can be read only once.
+std::optional<Image> read_small_image(const std::filesystem::path& path, std::int64_t max_bytes,
+                                      const ImageOptions& options);
+
+/// As `read_image`, from the content of a file.
 Image decode_image(std::string_view bytes, const ImageOptions& options = {});
 
 /// Reduced by a whole factor, as far as leaves both sides at least `enough`. A large JPEG is never

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
 #include "media/drawing.h"
 #include "media/file_format.h"
@@ -18,14 +19,16 @@ class ImagesModule {
  public:
   virtual ~ImagesModule() = default;
 
-  /// An upright `gray`, `rgb` or `rgba` image. Where that saves work, it is reduced as far as
+  /// An upright image, with its alpha. Where that saves work, it is reduced as far as
   /// leaves both sides at least `enough`.
-  virtual Image decode(std::string_view bytes, FileFormat format,
+  virtual Image decode(std::string_view bytes, FileFormat format, const ImageOptions& options,
                        std::optional<Size> enough) const = 0;
-  /// From the start of a JPEG or PNG file. Nothing if that is too short, or at fault.
+  /// From the start of a JPEG or PNG file, or all of another. Nothing if that is too short, or at
+  /// fault.
   virtual std::optional<ImageHeader> peek(std::string_view start, FileFormat format) const = 0;
   /// From all of a file, which is decoded to prove it sound.
-  virtual ImageHeader examine(std::string_view bytes, FileFormat format) const = 0;
+  virtual ImageHeader examine(std::string_view bytes, FileFormat format,
+                              const ImageOptions& options) const = 0;
   virtual std::string encode(ImageView image, const OutputFormat& format) const = 0;
 
   virtual double text_width(const std::string& text, double font_size) const = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/resize.h"
+#include "base/image_view.h"
 #include "base/limits.h"
 
 namespace gloam::vision {
@@ -83,7 +84,8 @@ Picture Sampling::picture() const {
                   .row_bytes = static_cast<std::size_t>(image_.width) * channels,
                   .rows = rows_.data(),
                   .columns = columns_.data(),
-                  .has_alpha = channels == 4};
+                  .has_fourth_sample = channels == 4,
+                  .has_alpha = has_alpha(image_.format)};
   if (image_.format == PixelFormat::gray) picture.green = picture.blue = 0;
   if (image_.format == PixelFormat::bgr || image_.format == PixelFormat::bgra) {
     std::swap(picture.red, picture.blue);

@@ -28,7 +28,7 @@ int count_pixels(const cv::Mat& picture, const media::Color& color) {
 }
 
 TEST(DrawDetections, CopiesEveryPixelFormatToRgb) {
-  const std::uint8_t column[] = {1, 2, 3, 4, 99, 5, 6, 7, 8};
+  const std::uint8_t column[] = {1, 2, 3, 255, 99, 5, 6, 7, 255};
   const auto copied = [&](PixelFormat format) {
     const Image image = media::draw_detections({column, 1, 2, format, 5}, {});
     EXPECT_EQ(image.format, PixelFormat::rgb);

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <zlib.h>
 
 #include <cmath>
 #include <numeric>
@@ -21,40 +20,8 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr std::size_t png_signature_bytes = 8;
-constexpr std::size_t png_header_end = 33;
-
-std::string big_endian(std::size_t value, int size) {
-  std::string bytes;
-  while (size-- > 0) bytes += static_cast<char>(value >> (8 * size));
-  return bytes;
-}
-
-std::string little_endian(std::size_t value, int size) {
-  const std::string bytes = big_endian(value, size);
-  return {bytes.rbegin(), bytes.rend()};
-}
-
-std::string png_chunk(const std::string& name, const std::string& data) {
-  const std::string body = name + data;
-  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size());
-  return big_endian(data.size(), 4) + body + big_endian(checksum, 4);
-}
-
 std::string with_app1_segment(std::string jpeg, const std::string& data) {
   return jpeg.insert(2, "\xff\xe1" + big_endian(data.size() + 2, 2) + data);
-}
-
-/// EXIF data, or the start of a TIFF file, whose entries are each one short integer.
-std::string tiff_directory(const std::vector<std::pair<int, int>>& entries,
-                           bool is_big_endian = false) {
-  const auto integer = is_big_endian ? big_endian : little_endian;
-  std::string bytes =
-      (is_big_endian ? "MM" : "II") + integer(42, 2) + integer(8, 4) + integer(entries.size(), 2);
-  for (const auto& [tag, value] : entries) {
-    bytes += integer(tag, 2) + integer(3, 2) + integer(1, 4) + integer(value, 2) + integer(0, 2);
-  }
-  return bytes + integer(0, 4);
 }
 
 std::string exif(int orientation, bool is_big_endian = false) {
@@ -73,10 +40,6 @@ std::string tiff_file(int orientation) {
                          {277, 1},
                          {279, 6}}) +
          "\1\2\3\4\5\6";
-}
-
-std::string error_reading(const std::string& bytes) {
-  return error_of([&] { read_bytes(bytes); });
 }
 
 cv::Mat decoded_by_opencv(const std::string& bytes, int flags = cv::IMREAD_UNCHANGED) {
@@ -116,15 +79,6 @@ TEST(ReadImage, RoundsEvery16BitSampleOverTheFullRange) {
   for (const char* extension : {".png", ".tif", ".pgm"}) {
     EXPECT_EQ(read_bytes(encoded(samples, extension)).pixels, expected) << extension;
   }
-}
-
-TEST(ReadImage, ScalesFloatsToOneOrToTheBrightest) {
-  const auto read = [](const std::vector<float>& samples) {
-    return read_bytes(encoded(cv::Mat(samples), ".tif")).pixels;
-  };
-  EXPECT_THAT(read({0, 0.2F, 0.6F}), ElementsAre(0, 51, 153));
-  EXPECT_THAT(read({-5, 200, 1000}), ElementsAre(0, 51, 255));
-  EXPECT_THAT(read({NAN, -INFINITY, INFINITY, 0.2F}), ElementsAre(0, 0, 255, 51));
 }
 
 TEST(ReadImage, TurnsAJpegAsOpenCvDoes) {
@@ -225,7 +179,7 @@ TEST(ReadImage, IgnoresExifThatIsCutShort) {
   }
 }
 
-TEST(ReadImage, SilentlyRefusesAJpegOrPngCutAnywhere) {
+TEST(ReadImage, SilentlyRefusesAJpegOrPngThatLacksMoreThanItsEndMarker) {
   const cv::Mat pixels = noise(17, 9, CV_8UC3);
   const std::string thumbnail = encoded(noise(2, 2, CV_8UC1), ".jpg");
   testing::internal::CaptureStderr();
@@ -233,7 +187,11 @@ TEST(ReadImage, SilentlyRefusesAJpegOrPngCutAnywhere) {
        {with_app1_segment(encoded(pixels, ".jpg"), "Exif\0\0"s + exif(1) + thumbnail),
         encoded(pixels, ".jpg", {cv::IMWRITE_JPEG_PROGRESSIVE, 1}), encoded(pixels, ".png")}) {
     EXPECT_EQ(read_bytes(file).width, 17);
-    for (auto size = std::ssize(file) - 1; size >= 4; size -= 13) {
+    const int end_marker_bytes = file.starts_with("\x89PNG") ? 12 : 2;
+    for (int lost = 1; lost <= end_marker_bytes; ++lost) {
+      EXPECT_EQ(read_bytes(file.substr(0, file.size() - lost)).pixels, read_bytes(file).pixels);
+    }
+    for (auto size = std::ssize(file) - end_marker_bytes - 1; size >= 4; size -= 13) {
       EXPECT_THAT(error_reading(file.substr(0, size)),
                   AllOf(HasSubstr("picture.dat: "), HasSubstr("truncated")))
           << size;
@@ -242,7 +200,9 @@ TEST(ReadImage, SilentlyRefusesAJpegOrPngCutAnywhere) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
-TEST(ReadImage, RefusesOtherTruncatedFormats) {
+TEST(ReadImage, SilentlyRefusesOtherTruncatedFormats) {
+  testing::internal::CaptureStderr();
+  EXPECT_THAT(error_reading("P2 2 2 255 1 2 3"), HasSubstr("truncated"));
   for (const char* extension : {".bmp", ".tif", ".webp", ".ppm", ".jp2"}) {
     const std::string file = encoded(noise(64, 64, CV_8UC3), extension);
     EXPECT_THAT(error_reading(file.substr(0, file.size() / 2)), HasSubstr("truncated"))
@@ -251,6 +211,7 @@ TEST(ReadImage, RefusesOtherTruncatedFormats) {
   const std::string directory_first = tiff_file(1);
   EXPECT_THAT(error_reading(directory_first.substr(0, directory_first.size() - 2)),
               HasSubstr("truncated"));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(ReadImage, RefusesDamagedPixels) {
@@ -261,6 +222,40 @@ TEST(ReadImage, RefusesDamagedPixels) {
   EXPECT_THAT(error_reading(png), HasSubstr("damaged"));
 }
 
+TEST(ReadImage, RefusesAJpegThatIsCutBetweenItsScans) {
+  const std::string file =
+      encoded(noise(24, 24, CV_8UC3), ".jpg", {cv::IMWRITE_JPEG_PROGRESSIVE, 1});
+  for (std::size_t scan = file.find("\xff\xda"); scan < file.size();
+       scan = file.find("\xff\xda", scan + 1)) {
+    EXPECT_THAT(error_reading(file.substr(0, scan)), HasSubstr("truncated")) << scan;
+  }
+}
+
+TEST(ReadImage, RefusesAJpegWithALostSectorOrAnUnwrittenEnd) {
+  const std::vector<std::vector<int>> kinds{{},
+                                            {cv::IMWRITE_JPEG_OPTIMIZE, 1},
+                                            {cv::IMWRITE_JPEG_PROGRESSIVE, 1},
+                                            {cv::IMWRITE_JPEG_RST_INTERVAL, 4}};
+  for (const std::vector<int>& kind : kinds) {
+    const std::string file = encoded(noise(160, 120, CV_8UC3), ".jpg", kind);
+    for (std::size_t at = 1024; at + 1024 < file.size(); at += 1024) {
+      const std::string lost = std::string(file).replace(at, 512, 512, '\0');
+      EXPECT_THAT(error_reading(lost), HasSubstr("damaged")) << testing::PrintToString(kind) << at;
+      const std::string unwritten = file.substr(0, at) + std::string(file.size() - at, '\0');
+      EXPECT_THAT(error_reading(unwritten), HasSubstr("damaged"))
+          << testing::PrintToString(kind) << at;
+    }
+  }
+}
+
+TEST(ReadImage, AcceptsTheZerosWithWhichAnOptimisedJpegCodesAPlainArea) {
+  const std::string file =
+      encoded({512, 512, CV_8UC3, {128, 128, 128}}, ".jpg", {cv::IMWRITE_JPEG_OPTIMIZE, 1});
+  ASSERT_THAT(file, HasSubstr(std::string(512, '\0')));
+  EXPECT_THAT(read_bytes(file).pixels, testing::Each(128));
+  EXPECT_THAT(read_bytes(file.substr(0, file.size() - 2)).pixels, testing::Each(128));
+}
+
 TEST(ReadImage, SilentlyAcceptsHarmlessFlaws) {
   const std::string jpeg = encoded(noise(16, 16, CV_8UC3), ".jpg");
   const std::string png = encoded(noise(16, 16, CV_8UC3), ".png");
@@ -268,6 +263,7 @@ TEST(ReadImage, SilentlyAcceptsHarmlessFlaws) {
   testing::internal::CaptureStderr();
   EXPECT_EQ(pixels(jpeg + "a motion photo's video"), pixels(jpeg));
   EXPECT_EQ(pixels(std::string(jpeg).insert(jpeg.size() - 2, 32, '\0')), pixels(jpeg));
+  EXPECT_EQ(pixels(std::string(jpeg).insert(jpeg.size() - 2, "odd")), pixels(jpeg));
   EXPECT_EQ(pixels(png + "trailing bytes"), pixels(png));
   EXPECT_EQ(pixels(std::string(png).insert(png_header_end, png_chunk("iCCP", "bad"))), pixels(png));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
@@ -278,7 +274,6 @@ TEST(ReadImage, SaysWhatAWrongFileIs) {
       {"", "empty"},
       {"<!DOCTYPE html><html>", "a web page"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
-      {"GIF89a", "GIF"},
       {"\0\0\0\030ftypheic"s, "HEIC"},
       {"\0\0\0\034ftypavif"s, "AVIF"},
       {"\0\0\0\040ftypisom"s, "video"},

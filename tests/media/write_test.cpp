@@ -52,8 +52,9 @@ TEST(WriteImage, KeepsAsManyChannelsAsTheFormatHolds) {
     EXPECT_EQ(round_trip({pixel, 1, 1, PixelFormat::gray}, extension).pixels,
               std::vector<std::uint8_t>(from_gray, 100))
         << extension;
+    constexpr int on_white = 194;
     EXPECT_EQ(round_trip({pixel, 1, 1, PixelFormat::rgba}, extension).pixels,
-              std::vector<std::uint8_t>(from_rgba, 100))
+              std::vector<std::uint8_t>(from_rgba, from_rgba == 4 ? 100 : on_white))
         << extension;
   }
 }
@@ -63,9 +64,10 @@ TEST(WriteImage, WritesTheSameJpegAndPngFilesAsOpenCv) {
     // Large enough to fill the encoders' buffers several times.
     const cv::Mat pixels = noise(301, 203, CV_8UC(channel_count(format)));
     const ImageView image{pixels.data, pixels.cols, pixels.rows, format};
+    EXPECT_TRUE(media::encode_image(image, ".png") == encoded(pixels, ".png"));
+    if (format == PixelFormat::bgra) continue;  // OpenCV's JPEG shows what alpha hides.
     EXPECT_TRUE(media::encode_image(image, ".jpg") ==
                 encoded(pixels, ".jpg", {cv::IMWRITE_JPEG_QUALITY, 92}));
-    EXPECT_TRUE(media::encode_image(image, ".png") == encoded(pixels, ".png"));
   }
 }
 

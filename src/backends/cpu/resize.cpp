@@ -49,6 +49,17 @@ class ColourSampler {
   int top_ = 0;
 };
 
+/// Whether ColourSampler, which ignores alpha, is right for this run of a row.
+bool is_opaque(const Picture& picture, const PictureTap& row, std::span<const PictureTap> run) {
+  if (!picture.has_alpha) return true;
+  const std::uint8_t* const top = picture.pixels + row.before + 3;
+  const std::uint8_t* const bottom = picture.pixels + row.after + 3;
+  return std::ranges::all_of(run, [&](const PictureTap& column) {
+    return (top[column.before] & top[column.after] & bottom[column.before] &
+            bottom[column.after]) == 255;
+  });
+}
+
 void write_rows(const Picture& picture, const View& input, int sample, int first_row, int end_row) {
   const bool has_packed_colours = input.shape.c == 3 && input.w_stride == 3;
   const auto is_quick = [&](const PictureTap& column) {
@@ -64,7 +75,7 @@ void write_rows(const Picture& picture, const View& input, int sample, int first
     ColourSampler colours(picture, run);
     for (int y = first_row; y < end_row; ++y) {
       const PictureTap& row = picture.rows[y];
-      if (is_quick_run && !row.is_canvas) {
+      if (is_quick_run && !row.is_canvas && is_opaque(picture, row, run)) {
         colours.write(row, input.pixel(sample, y, x));
         continue;
       }

@@ -1,5 +1,8 @@
 gloam_require(libjpeg-dev OPTION GLOAM_IMAGES PACKAGE JPEG)
 gloam_require(libpng-dev OPTION GLOAM_IMAGES PACKAGE PNG 1.6.32)
+gloam_require(libgif-dev OPTION GLOAM_IMAGES PACKAGE GIF 5.1)
+gloam_require(libtiff-dev OPTION GLOAM_IMAGES PACKAGE TIFF)
+gloam_require(libwebp-dev OPTION GLOAM_IMAGES PKG_CONFIG WEBP libwebp libwebpdemux)
 gloam_require("libcairo2-dev libfontconfig-dev" OPTION GLOAM_IMAGES
               PKG_CONFIG CAIRO cairo-ft fontconfig)
 
@@ -12,16 +15,19 @@ add_library(gloam_opencv INTERFACE)
 target_include_directories(gloam_opencv SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(gloam_opencv INTERFACE ${OPENCV_IMGCODECS_LIBRARY} ${OPENCV_CORE_LIBRARY})
 
-add_library(gloam_images MODULE exif.cpp factory.cpp jpeg.cpp outline.cpp painter.cpp png.cpp
-                                raster.cpp text_line.cpp)
-target_link_libraries(gloam_images PRIVATE gloam_base JPEG::JPEG PNG::PNG PkgConfig::CAIRO)
+gloam_library(pixels SOURCES raster.cpp stated_size.cpp tiff_tags.cpp USES gloam_base)
+
+add_library(gloam_images MODULE bmp.cpp exif.cpp factory.cpp jpeg.cpp outline.cpp painter.cpp png.cpp
+                                text_line.cpp)
+target_link_libraries(gloam_images PRIVATE gloam_pixels JPEG::JPEG PNG::PNG PkgConfig::CAIRO)
 set_target_properties(gloam_images PROPERTIES OUTPUT_NAME gloam-images)
 if(GLOAM_SANITIZE)
   target_compile_definitions(gloam_images PRIVATE GLOAM_SANITIZE)
 endif()
 
-add_library(gloam_opencv_module MODULE opencv_module.cpp raster.cpp stated_size.cpp tiff_tags.cpp)
-target_link_libraries(gloam_opencv_module PRIVATE gloam_base gloam_opencv)
+add_library(gloam_opencv_module MODULE gif.cpp opencv_module.cpp tiff.cpp tiff_file.cpp webp.cpp)
+target_link_libraries(gloam_opencv_module PRIVATE gloam_pixels gloam_opencv GIF::GIF TIFF::TIFF
+                                                  PkgConfig::WEBP)
 set_target_properties(gloam_opencv_module PROPERTIES OUTPUT_NAME gloam-opencv)
 add_dependencies(gloam_images gloam_opencv_module)
 

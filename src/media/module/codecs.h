@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
 #include "media/image_header.h"
 
@@ -13,14 +14,18 @@ namespace gloam::media {
 // Through OpenCV, their complaints would go to stderr, a truncated JPEG would pass for whole, and
 // no size would be known until the pixels were allocated. Both results are upright.
 Image decode_jpeg(std::string_view bytes, std::optional<Size> enough);
-Image decode_png(std::string_view bytes);
+Image decode_png(std::string_view bytes, const ImageOptions& options);
+
+/// A whole BMP file of 16 or 32 bits a pixel, whose masks and alpha OpenCV misreads. Nothing for
+/// any other BMP file.
+std::optional<Image> decode_masked_bmp(std::string_view bytes);
 
 // These need only the start of a file.
 ImageHeader jpeg_header(std::string_view start);
 ImageHeader png_header(std::string_view start);
 
 /// Decodes all of the file.
-ImageHeader examine_png(std::string_view bytes);
+ImageHeader examine_png(std::string_view bytes, const ImageOptions& options);
 
 /// Takes `gray` or `rgb`.
 std::string encode_jpeg(ImageView image);

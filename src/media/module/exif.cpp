@@ -5,26 +5,20 @@
 
 #include "media/module/integers.h"
 #include "media/module/raster.h"
+#include "media/module/tiff_tags.h"
 
 namespace gloam::media {
 namespace {
 
-/// EXIF data is a TIFF file: a byte order, the offset of a directory, and there a count of entries,
-/// each with a tag, a type, a count and a value. The result is from 1 to 8 if it is valid.
-std::uint64_t orientation_of(std::string_view exif) {
+/// From 1 to 8.
+int orientation_of(std::string_view exif) {
   constexpr unsigned orientation_tag = 0x0112;
-  constexpr unsigned entry_bytes = 12;
   if (exif.starts_with(exif_prefix)) exif.remove_prefix(exif_prefix.size());
-  const Integers tiff{.bytes = exif, .big_endian = exif.starts_with("MM")};
-  const std::uint64_t directory = tiff.at(4, 4);
-  for (std::uint64_t i = 0; i < tiff.at(directory, 2); ++i) {
-    const std::uint64_t entry = directory + 2 + i * entry_bytes;
-    if (tiff.at(entry, 2) == orientation_tag) return tiff.at(entry + 8, 2);
-  }
-  return 1;
+  const std::uint64_t stated = find_tiff_tag(exif, orientation_tag).value_or(1);
+  return stated >= 1 && stated <= 8 ? static_cast<int>(stated) : 1;
 }
 
-Turn turn_of(std::uint64_t orientation) {
+Turn turn_of(int orientation) {
   switch (orientation) {
     case 2: return {.left_to_right = true};
     case 3: return {.left_to_right = true, .top_to_bottom = true};
@@ -45,9 +39,9 @@ Image upright(Image image, std::string_view exif) {
 
 ImageHeader upright_header(std::int64_t width, std::int64_t height, std::string_view exif) {
   check_area(width, height);
-  const Turn turn = turn_of(orientation_of(exif));
-  if (turn.transpose) std::swap(width, height);
-  return {static_cast<int>(width), static_cast<int>(height), turn != Turn{}};
+  const int orientation = orientation_of(exif);
+  if (turn_of(orientation).transpose) std::swap(width, height);
+  return {static_cast<int>(width), static_cast<int>(height), orientation != 1, orientation};
 }
 
 std::string_view exif_of_webp(std::string_view bytes) {

@@ -1,4 +1,7 @@
+#include <utility>
+
 #include "base/error.h"
+#include "base/image_view.h"
 #include "base/module.h"
 #include "media/images_module.h"
 #include "media/module/codecs.h"
@@ -6,6 +9,7 @@
 #include "media/module/opencv_module.h"
 #include "media/module/painter.h"
 #include "media/module/raster.h"
+#include "media/module/stated_size.h"
 #include "media/module/text_line.h"
 
 namespace gloam::media {
@@ -25,38 +29,55 @@ PixelFormat stored_format(PixelFormat format, const OutputFormat& file) {
   return channel_count(format) == 4 && file.holds_alpha ? PixelFormat::rgba : PixelFormat::rgb;
 }
 
+Image decode_rarer_format(std::string_view bytes, FileFormat format, const ImageOptions& options) {
+  const Size size = stated_size(bytes, format);
+  check_area(size.width, size.height);
+  if (size.width == 0 || size.height == 0 || is_cut_short(bytes, format)) fail_undecodable();
+  if (format == FileFormat::bmp) {
+    if (std::optional<Image> image = decode_masked_bmp(bytes)) return std::move(*image);
+  }
+  return opencv().decode(bytes, format, options);
+}
+
+/// A TIFF file is its own EXIF data.
+std::string_view exif_of(std::string_view bytes, FileFormat format) {
+  if (format == FileFormat::tiff) return bytes;
+  return format == FileFormat::webp ? exif_of_webp(bytes) : "";
+}
+
 class Module final : public ImagesModule {
  public:
-  Image decode(std::string_view bytes, FileFormat format,
+  Image decode(std::string_view bytes, FileFormat format, const ImageOptions& options,
                std::optional<Size> enough) const override {
-    switch (format) {
-      case FileFormat::jpeg: return decode_jpeg(bytes, enough);
-      case FileFormat::png: return decode_png(bytes);
-      case FileFormat::webp: return upright(opencv().decode(bytes), exif_of_webp(bytes));
-      default: return opencv().decode(bytes);
-    }
+    if (format == FileFormat::jpeg) return decode_jpeg(bytes, enough);
+    if (format == FileFormat::png) return decode_png(bytes, options);
+    return upright(decode_rarer_format(bytes, format, options), exif_of(bytes, format));
   }
 
   std::optional<ImageHeader> peek(std::string_view start, FileFormat format) const override {
     try {
-      return format == FileFormat::jpeg ? jpeg_header(start) : png_header(start);
+      if (format == FileFormat::jpeg) return jpeg_header(start);
+      if (format == FileFormat::png) return png_header(start);
+      const Size size = stated_size(start, format);
+      return upright_header(size.width, size.height, exif_of(start, format));
     } catch (const Error&) {
       return std::nullopt;
     }
   }
 
-  ImageHeader examine(std::string_view bytes, FileFormat format) const override {
-    if (format == FileFormat::png) return examine_png(bytes);
+  ImageHeader examine(std::string_view bytes, FileFormat format,
+                      const ImageOptions& options) const override {
+    if (format == FileFormat::png) return examine_png(bytes, options);
     if (format == FileFormat::jpeg) {
       decode_jpeg(bytes, Size{1, 1});
       return jpeg_header(bytes);
     }
-    const Image image = opencv().decode(bytes);
-    return upright_header(image.width, image.height,
-                          format == FileFormat::webp ? exif_of_webp(bytes) : "");
+    const Image image = decode_rarer_format(bytes, format, options);
+    return upright_header(image.width, image.height, exif_of(bytes, format));
   }
 
   std::string encode(ImageView image, const OutputFormat& format) const override {
+    if (has_alpha(image.format) && !format.holds_alpha) return encode(on_white(image), format);
     const PixelFormat stored = stored_format(image.format, format);
     const bool is_png = format.extension == ".png";
     if (!is_png && !format.extension.starts_with(".jp")) {

@@ -34,20 +34,6 @@ void on_error(j_common_ptr jpeg) {
   trap_of(jpeg).spring(message.data());
 }
 
-/// libjpeg merely warns when data is missing, and makes up the pixels.
-void on_message(j_common_ptr jpeg, int trace_level) {
-  if (trace_level >= 0) return;
-  switch (jpeg->err->msg_code) {
-    case JWRN_ADOBE_XFORM:
-    case JWRN_BOGUS_PROGRESSION:
-    case JWRN_EXTRANEOUS_DATA:
-    case JWRN_JFIF_MAJOR:
-    case JWRN_NOT_SEQUENTIAL: return;  // Quirks of cameras and encoders, which lose no pixels.
-    case JWRN_JPEG_EOF: trap_of(jpeg).spring_truncated();
-    default: on_error(jpeg);
-  }
-}
-
 void on_progress(j_common_ptr jpeg) {
   if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > max_scans) {
     trap_of(jpeg).spring("it has more progressive scans than the limit of 500");
@@ -65,12 +51,20 @@ Image rgb_from_cmyk(const Image& cmyk) {
   return rgb;
 }
 
-class JpegReader {
+bool is_all_zeros(std::string_view bytes) {
+  return bytes.find_first_not_of('\0') == std::string_view::npos;
+}
+
+/// JPEG has no checksum, and libjpeg merely warns of a fault and makes up the pixels. So this is
+/// also libjpeg's error manager, which tells harmless flaws from lost data.
+class JpegReader : jpeg_error_mgr {
  public:
-  JpegReader() {
-    jpeg_.err = jpeg_std_error(&errors_);
-    errors_.error_exit = on_error;
-    errors_.emit_message = on_message;
+  JpegReader() : jpeg_error_mgr{} {
+    jpeg_.err = jpeg_std_error(this);
+    error_exit = [](j_common_ptr jpeg) { static_cast<JpegReader*>(jpeg->err)->give_up(); };
+    emit_message = [](j_common_ptr jpeg, int level) {
+      if (level < 0) static_cast<JpegReader*>(jpeg->err)->judge_warning();
+    };
     jpeg_.client_data = &trap_;
   }
   JpegReader(const JpegReader&) = delete;
@@ -100,7 +94,72 @@ class JpegReader {
   }
 
  private:
+  void give_up() {
+    if (lacks_end_marker_) trap_.spring_truncated();
+    on_error(reinterpret_cast<j_common_ptr>(&jpeg_));
+  }
+
+  void judge_warning() {
+    const bool is_in_header = jpeg_.input_scan_number == 0;
+    switch (msg_code) {
+      case JWRN_ADOBE_XFORM:
+      case JWRN_BOGUS_PROGRESSION:
+      case JWRN_JFIF_MAJOR:
+      case JWRN_NOT_SEQUENTIAL: return;  // Quirks of cameras and encoders, which lose no pixels.
+      case JWRN_EXTRANEOUS_DATA:
+        if (!is_in_header && !is_padding(msg_parm.i[0])) give_up();
+        return;
+      case JWRN_JPEG_EOF:
+        // libjpeg supplies the marker, and warns again if a Huffman code is then missing.
+        lacks_end_marker_ = true;
+        if (is_in_header || jpeg_.arith_code) give_up();
+        return;
+      default: give_up();
+    }
+  }
+
+  std::string_view bytes_read() const {
+    return bytes_.substr(0, bytes_.size() - (lacks_end_marker_ ? 0 : jpeg_.src->bytes_in_buffer));
+  }
+
+  /// Whether the bytes that a scan left over are harmless. Cameras add zeros or a few stray bytes,
+  /// whereas a decoder that lost its place and finished early leaves real data.
+  bool is_padding(std::size_t count) const {
+    constexpr std::size_t stray_bytes = 8;
+    if (count <= stray_bytes) return true;
+    // Zeros that began within the scan of an unfinished file stand in for its missing part.
+    const std::string_view read = bytes_read();
+    const std::size_t zeros = read.size() - (read.find_last_not_of('\0') + 1);
+    return zeros + stray_bytes >= count && !(lacks_end_marker_ && zeros > count + 2 * stray_bytes);
+  }
+
+  /// A lost disk sector reads as zeros, after which a decoder may find its place again. Unless
+  /// zeros end a block, they make blocks whose 63 coefficients are all alike, which no photo has.
+  void check_for_lost_sector(std::string_view scan) {
+    constexpr std::size_t run_bytes = 128;
+    constexpr int end_of_block = 0;
+    if (jpeg_has_multiple_scans(&jpeg_) || jpeg_.arith_code ||
+        jpeg_.ac_huff_tbl_ptrs[jpeg_.cur_comp_info[0]->ac_tbl_no]->huffval[0] == end_of_block) {
+      return;
+    }
+    for (; scan.size() >= run_bytes; scan.remove_prefix(run_bytes)) {
+      if (is_all_zeros(scan.substr(0, run_bytes)))
+        trap_.spring("a part of it is filled with zeros");
+    }
+  }
+
+  /// A file that is cut between two scans lacks whole colours, or the fine bits of some.
+  bool has_every_scan() const {
+    for (int c = 0; c < jpeg_.num_components; ++c) {
+      if (!jpeg_.comp_info[c].quant_table) return false;
+      if (!jpeg_.progressive_mode) continue;
+      if (std::ranges::count(jpeg_.coef_bits[c], 0) != DCTSIZE2) return false;
+    }
+    return true;
+  }
+
   void read_header(std::string_view bytes) {
+    bytes_ = bytes;
     jpeg_create_decompress(&jpeg_);
     jpeg_.progress = &progress_;
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
@@ -140,17 +199,21 @@ class JpegReader {
   }
 
   void read_pixels(Image& image) {
+    const std::size_t header_bytes = bytes_read().size();
     jpeg_start_decompress(&jpeg_);
+    if (lacks_end_marker_ && !has_every_scan()) give_up();
     const std::size_t row_bytes = std::size_t{jpeg_.output_width} * jpeg_.output_components;
     while (jpeg_.output_scanline < jpeg_.output_height) {
       JSAMPROW row = &image.pixels[jpeg_.output_scanline * row_bytes];
       jpeg_read_scanlines(&jpeg_, &row, 1);
     }
+    check_for_lost_sector(bytes_read().substr(header_bytes));
     jpeg_finish_decompress(&jpeg_);
   }
 
+  std::string_view bytes_;
+  bool lacks_end_marker_ = false;
   ErrorTrap trap_{ErrorTrap::Work::decoding};
-  jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{.progress_monitor = on_progress};
   jpeg_decompress_struct jpeg_{};
 };

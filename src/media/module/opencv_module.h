@@ -3,7 +3,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
+#include "media/file_format.h"
 
 namespace gloam::media {
 
@@ -13,8 +15,10 @@ class OpenCvModule {
  public:
   virtual ~OpenCvModule() = default;
 
-  /// In `gray`, `rgb` or `rgba`. Only TIFF is turned upright.
-  virtual Image decode(std::string_view bytes) const = 0;
+  /// As it is stored. Its stated size must have been checked against the limit and the file's
+  /// length.
+  virtual Image decode(std::string_view bytes, FileFormat format,
+                       const ImageOptions& options) const = 0;
   /// The file must be able to hold `channels`, which is 1, 3 or 4.
   virtual std::string encode(ImageView image, int channels, std::string_view extension) const = 0;
 };

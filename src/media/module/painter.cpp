@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/image_view.h"
 #include "media/module/c_pointer.h"
 #include "media/module/outline.h"
 #include "media/module/raster.h"
@@ -121,7 +122,7 @@ void paint_label(Image& image, const Annotation& label, double font_size) {
 }  // namespace
 
 Image paint_overlay(ImageView image, const Overlay& overlay) {
-  Image result = converted(image, PixelFormat::rgb);
+  Image result = has_alpha(image.format) ? on_white(image) : converted(image, PixelFormat::rgb);
   paint_overlay_onto(result, overlay);
   return result;
 }

@@ -1,8 +1,13 @@
 #include <png.h>
 #include <zlib.h>
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <new>
+#include <vector>
 
+#include "base/deep_image.h"
 #include "media/module/codecs.h"
 #include "media/module/error_trap.h"
 #include "media/module/exif.h"
@@ -54,15 +59,26 @@ class PngReader {
 
   /// As far as the file has been read.
   ImageHeader header() const {
-    return upright_header(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
-                          exif());
+    ImageHeader header =
+        upright_header(png_get_image_width(png_, info_), png_get_image_height(png_, info_), exif());
+    header.has_16_bits = png_get_bit_depth(png_, info_) == 16;
+    return header;
   }
 
-  Image read(std::string_view bytes) {
+  Image read(std::string_view bytes, const ImageOptions& options) {
     open(bytes);
-    Image image = blank_image(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
-                              pixel_format());
-    trap_.run([&] { read_pixels(image); });
+    const bool has_16_bits = header().has_16_bits;
+    Image image{.width = static_cast<int>(png_get_image_width(png_, info_)),
+                .height = static_cast<int>(png_get_image_height(png_, info_)),
+                .format = pixel_format()};
+    if (has_16_bits) {
+      const std::vector<std::uint16_t> samples = read_samples<std::uint16_t>(image);
+      image = with_significant_bits({samples, image.width, image.height, image.format})
+                  .to_8_bits(options.sample_range);
+    } else {
+      image.pixels = read_samples<std::uint8_t>(image);
+    }
+    read_end();
     return upright(std::move(image), exif());
   }
 
@@ -75,21 +91,47 @@ class PngReader {
     return type & PNG_COLOR_MASK_COLOR ? PixelFormat::rgb : PixelFormat::gray;
   }
 
-  void read_pixels(Image& image) {
-    png_set_expand(png_);  // Palettes, fewer than 8 bits, and a transparent colour.
-    png_set_scale_16(png_);
-    if (image.format != PixelFormat::gray) png_set_gray_to_rgb(png_);
-    const int passes = png_set_interlace_handling(png_);
-    png_read_update_info(png_, info_);
+  /// Of an image that has all but its pixels.
+  template <class Sample>
+  std::vector<Sample> read_samples(const Image& image) {
+    const std::size_t row_size =
+        static_cast<std::size_t>(image.width) * channel_count(image.format);
+    std::vector<Sample> samples(row_size * image.height);
+    trap_.run([&] {
+      png_set_expand(png_);  // Palettes, fewer than 8 bits, and a transparent colour.
+      if (std::endian::native == std::endian::little) png_set_swap(png_);
+      if (image.format != PixelFormat::gray) png_set_gray_to_rgb(png_);
+      const int passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
 
-    const std::size_t row_bytes = image.pixels.size() / image.height;
-    if (png_get_rowbytes(png_, info_) != row_bytes) png_error(png_, "unexpected row size");
-    for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < image.height; ++y) {
-        png_read_row(png_, &image.pixels[y * row_bytes], nullptr);
+      if (png_get_rowbytes(png_, info_) != row_size * sizeof(Sample))
+        png_error(png_, "unexpected row size");
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int y = 0; y < image.height; ++y) {
+          png_read_row(png_, reinterpret_cast<png_bytep>(&samples[y * row_size]), nullptr);
+        }
       }
-    }
-    png_read_end(png_, info_);  // EXIF data may follow the pixels.
+    });
+    return samples;
+  }
+
+  /// EXIF data may follow the pixels. They have passed their checksum, so the file may end here.
+  void read_end() {
+    constexpr std::size_t end_chunk_bytes = 12;
+    if (unread_.size() >= end_chunk_bytes) trap_.run([&] { png_read_end(png_, info_); });
+  }
+
+  /// The standard has the bits that sBIT counts at the top of a sample, but some cameras' software
+  /// leaves them at the bottom.
+  DeepImage<std::uint16_t> with_significant_bits(DeepImage<std::uint16_t> image) const {
+    png_color_8p bits = nullptr;
+    if (!png_get_sBIT(png_, info_, &bits)) return image;
+    const auto highest = [](int count) { return std::exp2(count) - 1; };
+    const double white = highest(std::max({bits->red, bits->green, bits->blue, bits->gray}));
+    if (image.values().high > white) return image;
+    image.declared.high = white;
+    if (bits->alpha > 0) image.opaque = highest(bits->alpha);
+    return image;
   }
 
   std::string_view exif() const {
@@ -148,8 +190,8 @@ class PngWriter {
 
 }  // namespace
 
-Image decode_png(std::string_view bytes) {
-  return PngReader().read(bytes);
+Image decode_png(std::string_view bytes, const ImageOptions& options) {
+  return PngReader().read(bytes, options);
 }
 
 ImageHeader png_header(std::string_view start) {
@@ -158,9 +200,9 @@ ImageHeader png_header(std::string_view start) {
   return reader.header();
 }
 
-ImageHeader examine_png(std::string_view bytes) {
+ImageHeader examine_png(std::string_view bytes, const ImageOptions& options) {
   PngReader reader;
-  reader.read(bytes);
+  reader.read(bytes, options);
   return reader.header();
 }
 

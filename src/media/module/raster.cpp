@@ -43,6 +43,24 @@ void check_area(std::int64_t width, std::int64_t height) {
   }
 }
 
+void fail_undecodable() {
+  fail(
+      "the image is truncated, damaged or unsupported; copy or download it again, or convert it to "
+      "PNG");
+}
+
+PixelFormat format_of_bands(int bands, const ImageOptions& options) {
+  const std::string_view fix = "save the bands that it needs as grey, RGB or four bands";
+  if (options.channels && bands > *options.channels) {
+    fail("the image has {} bands, but the network has channels={}; {}", bands, *options.channels,
+         fix);
+  }
+  if (bands != 3 && bands != 4) {
+    fail("the image has {} bands, but a network takes 1, 3 or 4; {}", bands, fix);
+  }
+  return bands == 3 ? PixelFormat::rgb : PixelFormat::four_bands;
+}
+
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
   check_area(width, height);
   return {std::vector<std::uint8_t>(width * height * channel_count(format)),
@@ -51,8 +69,8 @@ Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
 
 std::array<int, 3> color_positions(PixelFormat format) {
   if (format == PixelFormat::gray) return {0, 0, 0};
-  if (format == PixelFormat::rgb || format == PixelFormat::rgba) return {0, 1, 2};
-  return {2, 1, 0};
+  if (format == PixelFormat::bgr || format == PixelFormat::bgra) return {2, 1, 0};
+  return {0, 1, 2};
 }
 
 const std::uint8_t* row_of(ImageView image, int y) {

@@ -3,12 +3,20 @@
 #include <array>
 #include <cstdint>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
 
 namespace gloam::media {
 
 /// Throws Error if an image is past the limit on pixels.
 void check_area(std::int64_t width, std::int64_t height);
+
+/// For a decoder that does not tell why it failed.
+[[noreturn]] void fail_undecodable();
+
+/// The format for a file whose bands are neither plain colours nor alpha, such as a satellite's.
+/// Throws Error unless the network can take them all.
+PixelFormat format_of_bands(int bands, const ImageOptions& options);
 
 /// A black image. Throws Error, and allocates nothing, if it is past the limit on pixels.
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format);
@@ -22,8 +30,8 @@ const std::uint8_t* row_of(ImageView image, int y);
 ImageView part_of(ImageView image, int left, int top, int width, int height);
 
 /// Copies all of `from` to a place in `to` that has room for it. Grey fills all three colours.
-/// Alpha is copied if both sides have it, and otherwise left alone. Only grey can be copied to
-/// grey.
+/// Alpha is copied if both sides have it, and otherwise left alone. Only an image that looks grey
+/// can be copied to grey.
 void paste(ImageView from, Image& to, int left, int top);
 
 /// A copy in another format, by the rules of `paste`.

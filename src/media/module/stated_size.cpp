@@ -1,89 +1,140 @@
 #include "media/module/stated_size.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
+#include <cstdlib>
 #include <limits>
 
 #include "base/text.h"
 #include "media/module/integers.h"
-#include "media/module/raster.h"
 #include "media/module/tiff_tags.h"
 
 namespace gloam::media {
 namespace {
 
-/// Width and height, or 0 where the header does not say.
-using Sides = std::array<double, 2>;
+constexpr std::string_view digits = "0123456789";
+constexpr std::int64_t largest_side = std::numeric_limits<int>::max();
 
-Sides bmp_sides(std::string_view bytes) {
-  constexpr unsigned oldest_header_bytes = 12;
-  const Integers file{bytes};
-  const bool is_oldest = file.at(14, 4) == oldest_header_bytes;
-  // The height is negative if the top row comes first.
-  const auto side = [&](unsigned offset) {
-    const auto value = static_cast<std::int32_t>(file.at(offset, is_oldest ? 2 : 4));
-    return std::abs(static_cast<double>(value));
+Size size_of(auto width, auto height) {
+  const auto side = [](double stated) {
+    return static_cast<int>(std::clamp<double>(stated, 0, largest_side));
   };
-  return {side(18), side(is_oldest ? 20 : 22)};
+  return {side(width), side(height)};
 }
 
-Sides tiff_sides(std::string_view bytes) {
+Size tiff_size(std::string_view bytes) {
   constexpr unsigned width_tag = 256;
-  const auto side = [&](unsigned tag) {
-    return static_cast<double>(find_tiff_tag(bytes, tag).value_or(TiffTag()).value);
-  };
-  return {side(width_tag), side(width_tag + 1)};
+  const auto side = [&](unsigned tag) { return find_tiff_tag(bytes, tag).value_or(0); };
+  return size_of(side(width_tag), side(width_tag + 1));
 }
 
-/// A code stream starts with the far corner of the image on a grid, and then the near one.
-Sides jpeg2000_sides(std::string_view bytes) {
-  const Integers stream{
-      .bytes = bytes.substr(std::min(bytes.find("\xff\x4f\xff\x51"), bytes.size())),
-      .big_endian = true};
-  const auto side = [&](unsigned offset) {
-    return static_cast<double>(stream.at(offset, 4)) -
-           static_cast<double>(stream.at(offset + 8, 4));
-  };
-  return {side(8), side(12)};
+/// The first chunk is that of a lossy, a lossless or an extended file.
+Size webp_size(std::string_view bytes) {
+  constexpr std::uint64_t side_bits = 0x3FFF;
+  const Integers file{bytes};
+  switch (file.at(15, 1)) {
+    case 'X': return size_of(file.at(24, 3) + 1, file.at(27, 3) + 1);
+    case 'L':
+      return size_of((file.at(21, 4) & side_bits) + 1, (file.at(21, 4) >> 14 & side_bits) + 1);
+    default: return size_of(file.at(26, 2) & side_bits, file.at(28, 2) & side_bits);
+  }
 }
 
-Sides stated_sides(std::string_view bytes) {
-  if (bytes.starts_with("BM")) return bmp_sides(bytes);
-  if (bytes.starts_with("II") || bytes.starts_with("MM")) return tiff_sides(bytes);
-  if (bytes.starts_with("RIFF")) return {};  // no WebP is as large as the limit
-  if (!bytes.starts_with('P')) return jpeg2000_sides(bytes);
-  const auto [width, height, white] = pnm_fields(bytes);
-  return {width.value_or(0), height.value_or(0)};
+bool is_pnm_cut_short(const PnmHeader& header) {
+  const std::int64_t samples = header.width * header.height * header.channels;
+  if (!header.is_text) {
+    const std::int64_t packed = (header.width + 7) / 8 * header.height;
+    return std::ssize(header.samples) <
+           (header.is_bitmap ? packed : samples * (header.white > 255 ? 2 : 1));
+  }
+  std::int64_t numbers = 0;
+  bool was_digit = false;
+  for (const char letter : header.samples) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (is_digit && (header.is_bitmap || !was_digit)) ++numbers;
+    was_digit = is_digit;
+  }
+  return numbers < samples;
 }
 
 }  // namespace
 
-std::array<std::optional<double>, 3> pnm_fields(std::string_view bytes) {
+BmpHeader bmp_header(std::string_view bytes) {
+  constexpr unsigned oldest_header_bytes = 12;
+  const auto at = [&](unsigned offset, unsigned size) {
+    return static_cast<std::int64_t>(Integers{bytes}.at(offset, size));
+  };
+  BmpHeader header{.header_bytes = at(14, 4), .offset = at(10, 4)};
+  const bool is_oldest = header.header_bytes == oldest_header_bytes;
+  const std::int64_t height = is_oldest ? at(20, 2) : static_cast<std::int32_t>(at(22, 4));
+  header.width = at(18, is_oldest ? 2 : 4);
+  header.height = std::abs(height);
+  header.is_top_down = height < 0;
+  header.bits = at(is_oldest ? 24 : 28, 2);
+  header.compression = is_oldest ? std::int64_t{BmpHeader::none} : at(30, 4);
+  return header;
+}
+
+PnmHeader pnm_header(std::string_view bytes) {
   const auto take_until = [&](std::size_t end) {
     const std::string_view taken = bytes.substr(0, end);
     bytes.remove_prefix(taken.size());
     return taken;
   };
-  bytes.remove_prefix(2);
-  std::array<std::optional<double>, 3> fields;
-  for (std::optional<double>& number : fields) {
+  const auto take_number = [&] {
     take_until(bytes.find_first_of("#0123456789"));
     while (bytes.starts_with('#')) {
       take_until(bytes.find_first_of("\r\n"));
       take_until(bytes.find_first_of("#0123456789"));
     }
-    number = parse_number(take_until(bytes.find_first_not_of("0123456789")));
-  }
-  return fields;
+    const double number = parse_number(take_until(bytes.find_first_not_of(digits))).value_or(0);
+    return static_cast<std::int64_t>(std::min<double>(number, largest_side));
+  };
+  const int kind = take_until(2).back() - '0';
+  PnmHeader header{
+      .channels = kind % 3 == 0 ? 3 : 1, .is_text = kind < 4, .is_bitmap = kind % 3 == 1};
+  header.width = take_number();
+  header.height = take_number();
+  if (!header.is_bitmap) header.white = take_number();
+  take_until(1);
+  header.samples = bytes;
+  return header;
 }
 
-void check_stated_size(std::string_view bytes) {
-  const auto whole = [](double side) {
-    return static_cast<std::int64_t>(std::clamp<double>(side, 0, std::numeric_limits<int>::max()));
+/// A code stream starts with the far corner of the image on a grid, and then the near one.
+Jpeg2000Header jpeg2000_header(std::string_view bytes) {
+  const Integers stream{
+      .bytes = bytes.substr(std::min(bytes.find("\xff\x4f\xff\x51"), bytes.size())),
+      .big_endian = true};
+  const auto at = [&](unsigned offset, unsigned size) {
+    return static_cast<std::int64_t>(stream.at(offset, size));
   };
-  const auto [width, height] = stated_sides(bytes);
-  check_area(whole(width), whole(height));
+  return {.width = at(8, 4) - at(16, 4),
+          .height = at(12, 4) - at(20, 4),
+          .bands = static_cast<int>(at(40, 2)),
+          .bits = static_cast<int>(at(42, 1) & 0x7F) + 1};
+}
+
+Size stated_size(std::string_view bytes, FileFormat format) {
+  const auto sides = [](const auto& header) { return size_of(header.width, header.height); };
+  switch (format) {
+    case FileFormat::bmp: return sides(bmp_header(bytes));
+    case FileFormat::pnm: return sides(pnm_header(bytes));
+    case FileFormat::jpeg2000: return sides(jpeg2000_header(bytes));
+    case FileFormat::tiff: return tiff_size(bytes);
+    case FileFormat::webp: return webp_size(bytes);
+    case FileFormat::gif: return size_of(Integers{bytes}.at(6, 2), Integers{bytes}.at(8, 2));
+    default: return {};
+  }
+}
+
+bool is_cut_short(std::string_view bytes, FileFormat format) {
+  if (format == FileFormat::pnm) return is_pnm_cut_short(pnm_header(bytes));
+  if (format == FileFormat::jpeg2000) return bytes.rfind("\xff\xd9") == std::string_view::npos;
+  if (format != FileFormat::bmp) return false;
+  const BmpHeader header = bmp_header(bytes);
+  const auto compressed_bytes = static_cast<std::int64_t>(Integers{bytes}.at(34, 4));
+  return std::ssize(bytes) - header.offset <
+         (header.has_plain_rows() ? header.row_bytes() * header.height : compressed_bytes);
 }
 
 }  // namespace gloam::media

@@ -6,7 +6,7 @@ namespace gloam::media {
 
 /// An entry is a tag, a type, a count and a value. BigTIFF widens the last two, and the directory's
 /// own offset and count.
-std::optional<TiffTag> find_tiff_tag(std::string_view bytes, unsigned tag) {
+std::optional<std::uint64_t> find_tiff_tag(std::string_view bytes, unsigned tag) {
   constexpr unsigned short_type = 3;
   constexpr unsigned long_type = 4;
   if (!bytes.starts_with("II") && !bytes.starts_with("MM")) return std::nullopt;
@@ -21,8 +21,7 @@ std::optional<TiffTag> find_tiff_tag(std::string_view bytes, unsigned tag) {
       const std::uint64_t type = file.at(entry + 2, 2);
       const unsigned other_size = type == long_type ? 4 : wide;
       const unsigned size = type == short_type ? 2 : other_size;
-      const std::uint64_t at = entry + 4 + wide;
-      return TiffTag{file.at(at, size), file.big_endian ? at + size - 1 : at};
+      return file.at(entry + 4 + wide, size);
     }
     entry += 4 + 2 * wide;
   }

@@ -1,0 +1,135 @@
+#include "base/deep_image.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "base/error.h"
+#include "base/image_view.h"
+
+namespace gloam {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr SampleRange no_values{infinity, -infinity};
+
+double width_of(SampleRange range) {
+  return range.high - range.low;
+}
+
+void widen(SampleRange& range, double value) {
+  range = {std::min(range.low, value), std::max(range.high, value)};
+}
+
+template <class Sample, class Visit>
+void for_each_visible_colour(const DeepImage<Sample>& image, const Visit& visit) {
+  const int channels = channel_count(image.format);
+  const int colours = has_alpha(image.format) ? 3 : channels;
+  for (std::size_t pixel = 0; pixel < image.samples.size(); pixel += channels) {
+    if (colours < channels && image.samples[pixel + 3] == 0) continue;
+    for (const Sample sample : image.samples.subspan(pixel, colours)) {
+      if (std::isfinite(sample)) visit(sample);
+    }
+  }
+}
+
+/// Whether it is an 8-bit image that a program saved with 16, and so is as dim as it looks.
+template <class Sample>
+bool was_8_bit(const DeepImage<Sample>& image) {
+  if constexpr (std::is_integral_v<Sample>) {
+    const auto all_multiples_of = [&](int step) {
+      return std::ranges::all_of(image.samples, [&](int sample) { return sample % step == 0; });
+    };
+    return all_multiples_of(257) || all_multiples_of(256);
+  }
+  return false;
+}
+
+/// The values in use, if they are a sliver of the declared range. A camera of 10 to 14 bits leaves
+/// the top two bits clear, and a thermal one fills a narrow band anywhere.
+template <class Sample>
+std::optional<SampleRange> sliver_of(const DeepImage<Sample>& image) {
+  const SampleRange declared = image.declared;
+  const bool are_fractions = width_of(declared) <= 1;
+  if (are_fractions || was_8_bit(image)) return std::nullopt;
+
+  // Missing data and dead pixels lie at the very ends, unless the image really reaches white.
+  SampleRange used = no_values;
+  std::size_t whites = 0;
+  for_each_visible_colour(image, [&](double value) {
+    if (value >= declared.high) ++whites;
+    if (value > declared.low && value < declared.high) widen(used, value);
+  });
+  if (width_of(used) < 0) return std::nullopt;
+  if (whites * 100 > image.samples.size()) used = image.values();
+
+  const bool has_spare_bits = declared.high >= 32767 && used.high < (declared.high + 1) / 4;
+  const bool is_narrow = width_of(used) > 0 && width_of(used) < width_of(declared) / 8;
+  if (!has_spare_bits && !is_narrow) return std::nullopt;
+  return used;
+}
+
+/// All that so many bits can hold, if the values spread over them, and else just the values.
+SampleRange likely_range(SampleRange found) {
+  if (found.low < 0 || found.high >= 65536 || found.low > found.high / 2) {
+    return {std::floor(found.low), std::floor(found.high) + 1};
+  }
+  return {0, std::bit_ceil(static_cast<unsigned>(found.high) + 1) - 1.0};
+}
+
+template <class Sample>
+void require_suitable_range(const DeepImage<Sample>& image) {
+  const auto reject = [&](SampleRange found, std::string_view relation) {
+    const SampleRange likely = likely_range(found);
+    throw UnknownSampleRange(
+        fmt::format("the {}-bit samples run from {:.10g} to {:.10g}, {} the file's range of "
+                    "{:.10g} to {:.10g}; give the values of black and white for all such images in "
+                    "the cfg's [net], such as sample_range={:.10g},{:.10g}",
+                    image.bits, found.low, found.high, relation, image.declared.low,
+                    image.declared.high, likely.low, likely.high),
+        found);
+  };
+  const SampleRange found = image.values();
+  const double overshoot = width_of(image.declared) / 10;  // as resampling leaves at edges
+  if (found.low < image.declared.low - overshoot || found.high > image.declared.high + overshoot) {
+    reject(found, "beyond");
+  }
+  if (const std::optional<SampleRange> sliver = sliver_of(image)) reject(*sliver, "a sliver of");
+}
+
+std::uint8_t rounded_level(double level) {
+  return level > 0 ? static_cast<std::uint8_t>(std::lrint(std::min(level, 255.0))) : 0;
+}
+
+}  // namespace
+
+template <class Sample>
+SampleRange DeepImage<Sample>::values() const {
+  SampleRange found = no_values;
+  for_each_visible_colour(*this, [&](double value) { widen(found, value); });
+  return found;
+}
+
+template <class Sample>
+Image DeepImage<Sample>::to_8_bits(const std::optional<SampleRange>& stated) const {
+  if (!stated) require_suitable_range(*this);
+  const SampleRange range = stated.value_or(declared);
+  const double scale = 255 / width_of(range);
+  Image image{std::vector<std::uint8_t>(samples.size()), width, height, format};
+  std::ranges::transform(samples, image.pixels.begin(), [&](double sample) {
+    return rounded_level((sample - range.low) * scale);
+  });
+  for (std::size_t alpha = 3; has_alpha(format) && alpha < samples.size(); alpha += 4) {
+    image.pixels[alpha] = rounded_level(samples[alpha] * 255.0 / opaque);
+  }
+  return image;
+}
+
+template struct DeepImage<std::uint16_t>;
+template struct DeepImage<float>;
+
+}  // namespace gloam
