@@ -2,6 +2,7 @@
  * example_detect_c DATA CFG WEIGHTS IMAGE */
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "darknet.h"
 
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
 
   free_image(photo);
   free_network_ptr(net);
+  free(net);
   free_ptrs((void**)meta.names, meta.classes);
   return has_run ? 0 : 1;
 }

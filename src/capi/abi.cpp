@@ -19,6 +19,9 @@ static_assert(offsetof(detection, prob) == 24);
 static_assert(offsetof(detection, mask) == 32);
 static_assert(offsetof(detection, objectness) == 40);
 static_assert(offsetof(detection, sort_class) == 44);
+#ifdef DARKNET_PJREDDIE
+static_assert(sizeof(detection) == 48);
+#else
 static_assert(offsetof(detection, uc) == 48);
 static_assert(offsetof(detection, points) == 56);
 static_assert(offsetof(detection, embeddings) == 64);
@@ -26,4 +29,5 @@ static_assert(offsetof(detection, embedding_size) == 72);
 static_assert(offsetof(detection, sim) == 76);
 static_assert(offsetof(detection, track_id) == 80);
 static_assert(sizeof(detection) == 88);
+#endif
 #endif

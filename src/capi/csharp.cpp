@@ -24,10 +24,15 @@ unsigned to_pixels(float fraction, int side) {
   return pixels > 0 ? static_cast<unsigned>(std::min<double>(pixels, limits::cfg_integer)) : 0;
 }
 
-int detect_into(bbox_t_container* container, const image& im) {
+/// `read(options)` gives the image.
+template <class Read>
+int detect_into(bbox_t_container* container, const Read& read) {
   if (!container) fail("the container is null");
   const std::scoped_lock lock(detector_mutex);
   if (!detector) fail("there is no detector; init was not called, or it failed");
+  const Planar planar = read(detector->image_options());
+  const image im = planar.view();
+  if (!detector->model().cfg.net.flag("track")) detector->reset_state();
   const Fit fit = vision::detector_fit(detector->model());
   detector->run(im, fit);
   vision::Candidates found = detector->candidates(0, {im.w, im.h, fit}, {score_threshold});
@@ -70,14 +75,18 @@ int init(const char* cfg, const char* weights, int gpu, int /*batch*/) {
 }
 
 int detect_image(const char* file, bbox_t_container* container) {
-  return guarded(__func__, [&] { return detect_into(container, read_planar(file).view()); });
+  return guarded(__func__, [&] {
+    return detect_into(container,
+                       [&](const ImageOptions& options) { return read_planar(file, options); });
+  });
 }
 
 int detect_mat(const uint8_t* bytes, size_t length, bbox_t_container* container) {
   return guarded(__func__, [&] {
     if (!bytes) fail("the bytes are null");
-    const Planar decoded = decode_planar({reinterpret_cast<const char*>(bytes), length});
-    return detect_into(container, decoded.view());
+    return detect_into(container, [&](const ImageOptions& options) {
+      return decode_planar({reinterpret_cast<const char*>(bytes), length}, options);
+    });
   });
 }
 

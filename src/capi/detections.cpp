@@ -102,18 +102,28 @@ void check_batch_image(const image& im, const Shape& input, int batch) {
   warn(mismatch);
 }
 
+detection* boxes_of_last_run(network* net, const Query& query, int* num) {
+  const det_num_pair result = with_network(
+      "get_network_boxes", net, [&](Network& engine) { return detections(engine, 0, query); });
+  if (num) *num = result.num;
+  return result.dets;
+}
+
 }  // namespace
 
 extern "C" {
 
+#ifndef DARKNET_PJREDDIE
 detection* get_network_boxes(network* net, int w, int h, float thresh, float hier, const int* map,
                              int relative, int* num, int letter) {
-  const det_num_pair result = with_network(__func__, net, [&](Network& engine) {
-    return detections(engine, 0, {w, h, thresh, hier, map, relative != 0, letter != 0});
-  });
-  if (num) *num = result.num;
-  return result.dets;
+  return boxes_of_last_run(net, {w, h, thresh, hier, map, relative != 0, letter != 0}, num);
 }
+#else
+detection* get_network_boxes(network* net, int w, int h, float thresh, float hier, const int* map,
+                             int relative, int* num) {
+  return boxes_of_last_run(net, {w, h, thresh, hier, map, relative != 0, true}, num);
+}
+#endif
 
 detection* make_network_boxes(network* net, float thresh, int* num) {
   // darknet.py declares only `net`. In a call made so, ctypes leaves 0 or rubbish where `thresh`
@@ -131,9 +141,12 @@ detection* make_network_boxes(network* net, float thresh, int* num) {
 
 void free_detections(detection* dets, int count) {
   for (int i = 0; dets && i < count; ++i) {
-    for (float* const array : {dets[i].prob, dets[i].mask, dets[i].uc, dets[i].embeddings}) {
-      std::free(array);
-    }
+    std::free(dets[i].prob);
+    std::free(dets[i].mask);
+#ifndef DARKNET_PJREDDIE
+    std::free(dets[i].uc);
+    std::free(dets[i].embeddings);
+#endif
   }
   std::free(dets);
 }

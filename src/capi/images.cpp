@@ -1,6 +1,8 @@
 #include "capi/images.h"
 
+#include "base/limits.h"
 #include "capi/boundary.h"
+#include "capi/sample_ranges.h"
 #include "media/images.h"
 
 namespace gloam::capi {
@@ -12,6 +14,8 @@ template <class Decode>
 Planar through_images_module(const Decode& decode) {
   try {
     return Planar(decode());
+  } catch (const UnknownSampleRange& error) {
+    fail("{}; load that network before the image, and none with another range", error.what());
   } catch (const Error& error) {
     if (media::has_images_module()) throw;
     fail(
@@ -22,7 +26,9 @@ Planar through_images_module(const Decode& decode) {
 }
 
 image load_image(const char* file, int w, int h, int channels) {
-  Planar read = read_planar(file);
+  ImageOptions options{.sample_range = ListedSampleRange::agreed()};
+  if (channels != 0) options.channels = channels;
+  Planar read = read_planar(file, options);
   const Shape own = shape_of(read.view());
   const bool keeps_size = w == 0 || h == 0;
   const Shape wanted = Shape::checked(1, channels == 0 ? own.c : channels, keeps_size ? own.h : h,
@@ -32,13 +38,13 @@ image load_image(const char* file, int w, int h, int channels) {
 
 }  // namespace
 
-Planar read_planar(const char* file) {
+Planar read_planar(const char* file, const ImageOptions& options) {
   const std::filesystem::path path = path_argument(file, "image file");
-  return through_images_module([&] { return media::read_image(path); });
+  return through_images_module([&] { return media::read_image(path, options); });
 }
 
-Planar decode_planar(std::string_view bytes) {
-  return through_images_module([&] { return media::decode_image(bytes); });
+Planar decode_planar(std::string_view bytes, const ImageOptions& options) {
+  return through_images_module([&] { return media::decode_image(bytes, options); });
 }
 
 extern "C" {
@@ -58,6 +64,40 @@ image load_image_v2(const char* file, int w, int h, int channels) {
 image letterbox_image(image im, int w, int h) {
   return guarded(__func__, [&] {
     return fitted(im, Fit::letterbox, Shape::checked(1, shape_of(im).c, h, w)).release();
+  });
+}
+
+image resize_image(image im, int w, int h) {
+  return guarded(__func__, [&] {
+    return fitted(im, Fit::stretch, Shape::checked(1, shape_of(im).c, h, w)).release();
+  });
+}
+
+image resize_min(image im, int side) {
+  return guarded(__func__, [&] {
+    const Shape own = shape_of(im);
+    const auto scaled = [&](std::int64_t length) {
+      return std::min<std::int64_t>(length * side / std::min(own.w, own.h), limits::image_pixels);
+    };
+    return fitted(im, Fit::stretch, Shape::checked(1, own.c, scaled(own.h), scaled(own.w)))
+        .release();
+  });
+}
+
+image crop_image(image im, int left, int top, int w, int h) {
+  return guarded(__func__, [&] {
+    Planar part(Shape::checked(1, shape_of(im).c, h, w));
+    const auto within = [](std::int64_t place, int side) {
+      return std::clamp<std::int64_t>(place, 0, side - 1);
+    };
+    float* next = part.view().data;
+    for (std::int64_t c = 0; c < im.c; ++c) {
+      for (std::int64_t y = 0; y < h; ++y) {
+        const float* const row = im.data + (c * im.h + within(top + y, im.h)) * im.w;
+        for (std::int64_t x = 0; x < w; ++x) *next++ = row[within(left + x, im.w)];
+      }
+    }
+    return part.release();
   });
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capi/boundary.h"
 #include "capi/planar.h"
+#include "darknet/image_options.h"
 #include "runtime/settings.h"
 #include "vision/propose.h"
 
@@ -51,6 +52,7 @@ int mini_batch_of(const darknet::Section& net) {
 
 Network::Network(const char* cfg, const char* weights, int batch, int gpu)
     : model_(read_model(cfg, weights)),
+      image_options_(darknet::image_options(model_.cfg.net)),
       backend_(runtime::make_backend(options_for(gpu))),
       pool_(std::make_shared<ThreadPool>(threads_from_environment())),
       batch_(batch > 0 ? batch : mini_batch_of(model_.cfg.net)) {

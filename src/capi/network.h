@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capi/boundary.h"
+#include "capi/sample_ranges.h"
 #include "darknet/model.h"
 #include "gloam/darknet/darknet.h"
 #include "runtime/runner.h"
@@ -32,6 +33,8 @@ class Network {
   const Shape& input_shape() const { return model_.network.input_shape(); }
   int classes() const { return model_.network.classes(); }
   int batch() const { return batch_; }
+  void set_batch(int batch) { batch_ = batch; }
+  const ImageOptions& image_options() const { return image_options_; }
 
   /// Runs samples in NCHW order. At the batch that was loaded, nothing is allocated before they are
   /// read: darknet_images.py passes a NumPy array that it has just freed.
@@ -54,6 +57,8 @@ class Network {
   runtime::Runner& last_runner() const;
 
   darknet::Model model_;
+  ImageOptions image_options_;
+  ListedSampleRange listed_range_{image_options_.sample_range};
   std::unique_ptr<backends::Backend> backend_;
   std::shared_ptr<ThreadPool> pool_;
   int batch_;
@@ -66,10 +71,16 @@ class Network {
 
 }  // namespace gloam::capi
 
-/// What a C program holds. Threads that share one take turns.
+/// What a C program holds. It comes from calloc and outlives what it points to, because programs
+/// pass it to `free` after `free_network_ptr`.
 struct network {
-  gloam::capi::Network engine;
-  std::mutex turn;
+  /// Threads that share one take turns.
+  struct Loaded {
+    gloam::capi::Network engine;
+    std::mutex turn;
+  };
+
+  Loaded* loaded;
 };
 
 namespace gloam::capi {
@@ -79,8 +90,9 @@ template <class Action>
 auto with_network(const char* function, network* net, const Action& action) {
   return guarded(function, [&] {
     if (!net) fail("the network is null; loading it may have failed");
-    const std::scoped_lock lock(net->turn);
-    return action(net->engine);
+    if (!net->loaded) fail("the network has been freed");
+    const std::scoped_lock lock(net->loaded->turn);
+    return action(net->loaded->engine);
   });
 }
 

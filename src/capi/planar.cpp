@@ -1,5 +1,6 @@
 #include "capi/planar.h"
 
+#include <cmath>
 #include <span>
 
 #include "base/limits.h"
@@ -28,13 +29,18 @@ Planar with_channels(const image& im, int channels) {
   Planar result(Shape::checked(1, channels, im.h, im.w));
   const image to = result.view();
   const std::size_t size = plane_size(im);
-  if (channels == 1) {
-    for (std::size_t i = 0; i < size; ++i) {
-      to.data[i] = 0.299F * plane(im, 0)[i] + 0.587F * plane(im, 1)[i] + 0.114F * plane(im, 2)[i];
+  // A fourth channel that is given up is alpha, so the colours are laid on white.
+  const auto colour = [&](int c, std::size_t i) {
+    const float stored = plane(im, im.c == 1 ? 0 : c)[i];
+    return im.c == 4 ? std::lerp(1.0F, stored, plane(im, 3)[i]) : stored;
+  };
+  for (std::size_t i = 0; i < size; ++i) {
+    if (channels == 1) {
+      to.data[i] = 0.299F * colour(0, i) + 0.587F * colour(1, i) + 0.114F * colour(2, i);
+    } else {
+      for (int c = 0; c < 3; ++c) plane(to, c)[i] = colour(c, i);
     }
-    return result;
   }
-  for (int c = 0; c < 3; ++c) std::copy_n(plane(im, im.c == 1 ? 0 : c), size, plane(to, c));
   if (channels == 4) std::fill_n(plane(to, 3), size, 1.0F);
   return result;
 }

@@ -1,5 +1,7 @@
 // The functions of darknet.h that load a network and run it.
 
+#include <utility>
+
 #include "capi/network.h"
 
 namespace gloam::capi {
@@ -8,8 +10,19 @@ namespace {
 /// Like CUDA's own current device, it belongs to the thread.
 thread_local int chosen_gpu = -1;
 
+#ifdef DARKNET_PJREDDIE
+constexpr Fit image_fit = Fit::letterbox;
+#else
+constexpr Fit image_fit = Fit::stretch;
+#endif
+
 network* load(const char* function, const char* cfg, const char* weights, int batch) {
-  return guarded(function, [&] { return new network{{cfg, weights, batch, chosen_gpu}}; });
+  return guarded(function, [&] {
+    std::unique_ptr<network::Loaded> loaded(new network::Loaded{{cfg, weights, batch, chosen_gpu}});
+    auto* const net = allocate<network>(1);
+    net->loaded = loaded.release();
+    return net;
+  });
 }
 
 float* predict(const char* function, network* net, const float* input) {
@@ -39,7 +52,21 @@ network* load_network_custom(const char* cfg, const char* weights, int /*clear*/
 }
 
 void free_network_ptr(network* net) {
-  delete net;
+  if (net) delete std::exchange(net->loaded, nullptr);
+}
+
+#ifdef DARKNET_PJREDDIE
+void free_network(network* net) {
+  free_network_ptr(net);
+  std::free(net);
+}
+#endif
+
+void set_batch_network(network* net, int batch) {
+  with_network(__func__, net, [&](Network& engine) {
+    if (batch < 1) fail("the batch is {}, but must be at least 1", batch);
+    engine.set_batch(batch);
+  });
 }
 
 int network_width(network* net) {
@@ -67,7 +94,7 @@ float* network_predict(network* net, const float* input) {
 }
 
 float* network_predict_image(network* net, image im) {
-  return predict(__func__, net, im, Fit::stretch);
+  return predict(__func__, net, im, image_fit);
 }
 
 float* network_predict_image_letterbox(network* net, image im) {

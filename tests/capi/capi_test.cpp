@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <cstdlib>
 #include <locale>
 #include <memory>
 #include <thread>
@@ -36,7 +37,10 @@ class ModelFiles {
 
   auto load(int batch = 1) const {
     return std::unique_ptr<network, void (*)(network*)>(
-        load_network_custom(cfg.c_str(), weights.c_str(), 0, batch), free_network_ptr);
+        load_network_custom(cfg.c_str(), weights.c_str(), 0, batch), [](network* net) {
+          free_network_ptr(net);
+          std::free(net);
+        });
   }
 
   std::filesystem::path cfg;

@@ -19,6 +19,7 @@ from darknet_client import FUNCTIONS, Container, Detections, Floats, Image, Ints
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GLOAM", ROOT / "build/gloam")).resolve()
 LIBRARY = BINARY.with_name("libdarknet.so")
+PJREDDIE = BINARY.parent / "darknet-pjreddie/libdarknet.so"
 DATA = Path(os.environ.get("GLOAM_SHARED", ROOT.parent / "shared")).resolve() / "data"
 HEADER = ROOT / "include/gloam/darknet/darknet.h"
 
@@ -364,7 +365,7 @@ def test_a_thousand_rounds_do_not_grow_memory(lib):
     class Heap(ctypes.Structure):
         _fields_ = (("counters", ctypes.c_size_t * 10),)
 
-    heap = ctypes.CDLL(None).mallinfo2
+    heap, free = ctypes.CDLL(None).mallinfo2, ctypes.CDLL(None).free
     heap.restype = Heap
     inputs = np.zeros((2, 3, 8, 8), np.float32)
     batch = Image(8, 8, 3, pointer(inputs))
@@ -379,6 +380,7 @@ def test_a_thousand_rounds_do_not_grow_memory(lib):
             lib.free_image(lib.load_image_color(b"a.ppm", 8, 8))
             lib.free_ptrs(meta.names, meta.classes)
             lib.free_network_ptr(net)
+            free(ctypes.c_void_p(net))
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return np.array([heap().counters[7], pages * os.sysconf("SC_PAGE_SIZE")])
 
@@ -389,10 +391,103 @@ def test_a_thousand_rounds_do_not_grow_memory(lib):
     assert resident < 1_000_000
 
 
-def test_it_exports_the_header_and_nothing_else():
-    exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).stdout
-    declared = re.findall(r"^\w[\w *]* (\w+)\(", HEADER.read_text(), re.MULTILINE)
-    assert sorted(exported.split()) == sorted(declared) == sorted(FUNCTIONS)
+@pytest.mark.parametrize("library", [LIBRARY, PJREDDIE])
+def test_it_exports_the_header_and_nothing_else(library):
+    exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).stdout
+    declared = set(re.findall(r"^\w[\w *]* (\w+)\(", HEADER.read_text(), re.MULTILINE))
+    assert declared == {*FUNCTIONS, "free_network"}
+    assert set(exported.split()) == (declared if library == PJREDDIE else set(FUNCTIONS))
+
+
+def test_a_freed_network_is_left_for_free(lib):
+    net = lib.load_network(b"m.cfg", b"m.weights", 0)
+    lib.free_network_ptr(net)
+    assert lib.network_width(net) == 0
+    assert b"has been freed" in lib.darknet_last_error()
+    ctypes.CDLL(None).free(ctypes.c_void_p(net))
+
+
+def run_client(script, **variables):
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **variables}
+    return run(sys.executable, "-B", "-c", script, env=environment, timeout=100)
+
+
+def test_a_forked_child_runs_and_frees_a_network():
+    script = f"""import os, signal, time, darknet_client
+lib = darknet_client.bind({str(LIBRARY)!r})
+net, image = lib.load_network(b"m.cfg", b"m.weights", 0), lib.make_image(8, 8, 3)
+time.sleep(0.05)  # until the workers sleep
+if os.fork() == 0:
+    signal.alarm(60)
+    print(lib.network_predict_image(net, image)[6], flush=True)
+    lib.free_network_ptr(net)
+    os._exit(0)
+print(os.wait()[1])"""
+    assert run_client(script, OMP_NUM_THREADS="3").stdout.split() == ["0.75", "0"]
+
+
+def test_device_queries(lib):
+    count, name = lib.get_device_count(), ctypes.create_string_buffer(b"old", 256)
+    assert lib.built_with_cuda() == lib.built_with_cudnn() == (count >= 0)
+    assert (lib.get_device_name(max(count, 0), name), name.value) == (-1, b"")
+    assert lib.built_with_opencv() == LIBRARY.with_name("libgloam-images.so").exists()
+    assert 0 < lib.get_time_point() <= lib.get_time_point()
+
+
+def test_the_helpers_of_a_classifier(lib, load):
+    planes = np.float32([[[0, 1, 2], [3, 4, 5]]])
+    image = Image(3, 2, 1, pointer(planes))
+    assert take(lib, lib.resize_image(image, 5, 2))[0, 1].tolist() == [3, 3.5, 4, 4.5, 5]
+    assert take(lib, lib.resize_min(image, 4)).shape == (1, 4, 6)
+    assert take(lib, lib.crop_image(image, 1, -1, 3, 2)).tolist() == [[[1, 2, 2], [1, 2, 2]]]
+    best = (ctypes.c_int * 4)()
+    lib.top_k(pointer(np.float32([0.2, 0.7, 0.1])), 3, 4, best)
+    assert list(best) == [1, 0, 2, -1]
+    net = load()
+    lib.set_batch_network(net, 2)
+    assert lib.network_predict(net, pointer(np.zeros(2 * 192, np.float32)))[13] == 0.75
+
+
+@needs_images
+def test_images_are_scaled_over_the_range_of_the_loaded_network(lib, load):
+    Path("a.pgm").write_bytes(b"P5 2 1 65535\n" + struct.pack(">2H", 819, 4095))
+    assert lib.load_image_color(b"a.pgm", 0, 0).w == 0
+    assert b"sample_range=0,4095" in lib.darknet_last_error()
+    write_model(CFG.replace("[net]", "[net]\nsample_range=0,4095"), PARAMETERS)
+    load()
+    assert_close(take(lib, lib.load_image_color(b"a.pgm", 0, 0))[0, 0], [0.2, 1])
+
+
+def test_alpha_is_laid_on_white(lib, load):
+    write_model("[net]\nwidth=1\nheight=1\nchannels=3\n[avgpool]", [])
+    rgba = np.float32([0, 0.5, 1, 0.5])
+    assert_close(
+        lib.network_predict_image(load(), Image(1, 1, 4, pointer(rgba)))[:3], [0.5, 0.75, 1]
+    )
+
+
+@needs_images
+def test_pjreddies_script_gets_every_box_of_a_letterboxed_image():
+    # Two boxes at the centre, 4.5 by 2 and 1 by 1 of the 8 by 8 in which the image takes 8 by 3.
+    cfg = CFG.replace("filters=7", "filters=14").replace("4.5,2", "4.5,2,1,1\nnum=2")
+    write_model(cfg, [*PARAMETERS[:7] * 2, *[0] * 42])
+    script = """from ctypes import *
+from darknet_client import Box, Floats, Image, scored
+class Detection(Structure):
+    _fields_ = [("bbox", Box), ("classes", c_int), ("prob", Floats), ("mask", Floats),
+                ("objectness", c_float), ("sort_class", c_int)]
+lib = CDLL("libdarknet.so", RTLD_GLOBAL)
+lib.load_network.restype, lib.load_image_color.restype = c_void_p, Image
+lib.get_network_boxes.restype = POINTER(Detection)
+net, count = c_void_p(lib.load_network(b"m.cfg", b"m.weights", 0)), c_int()
+lib.network_predict_image(net, lib.load_image_color(b"a.ppm", 0, 0))
+dets = lib.get_network_boxes(net, 200, 96, c_float(0.6), c_float(0.5), None, 0, byref(count))
+lib.do_nms_obj(dets, count, 2, c_float(0.45))
+print([list(row) for row in scored(dets, count.value, 2)])
+lib.free_detections(dets, count)
+lib.free_network(net)"""
+    found = json.loads(run_client(script, LD_LIBRARY_PATH=str(PJREDDIE.parent)).stdout)
+    assert_close(found, [(1, 0.75, 100, 48, 112.5, 64), (1, 0.75, 100, 48, 25, 32)])
 
 
 @needs_images
@@ -402,12 +497,12 @@ def test_the_one_file_beside_a_script(way, tmp_path):
     if way.startswith("installed"):
         for part in "capi", "media":
             run("cmake", "--install", BINARY.parent / "src" / part, "--prefix", "prefix")
-        (library,) = tmp_path.glob("prefix/**/libdarknet.so")
+        library, pjreddie = sorted(tmp_path.glob("prefix/**/libdarknet.so"), key=Path.is_symlink)
+        assert pjreddie.resolve(strict=True) == library.with_name("libdarknet-pjreddie.so")
     (os.symlink if way.endswith("link") else shutil.copy)(library, "libdarknet.so")
     script = """import darknet_client
 print(darknet_client.bind("./libdarknet.so").load_image_color(b"a.ppm", 0, 0).w)"""
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
-    done = run(sys.executable, "-B", "-c", script, env=environment)
+    done = run_client(script)
     if way == "installed copy" and "libgloam-images" not in run("/sbin/ldconfig", "-p").stdout:
         assert done.stdout == "0\n"
         assert "make a link to it instead" in done.stderr

@@ -2,7 +2,10 @@
  *
  * No function ends the process. One that fails returns null, 0 or an empty result, and prints why;
  * such a result may be passed on, and freed, without harm. Separate networks run on separate
- * threads at once. */
+ * threads at once.
+ *
+ * With DARKNET_PJREDDIE defined, this is the interface of pjreddie's Darknet, which
+ * libdarknet-pjreddie.so has. */
 #pragma once
 
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C, with Darknet's names. */
@@ -33,12 +36,19 @@ struct image {
 
 /** A black image. */
 image make_image(int w, int h, int c);
-/** A file as RGB, stretched to w x h unless either is 0. */
+/** A file as RGB, stretched to w x h unless either is 0. Transparency is laid on white. Samples of
+ * more than 8 bits are scaled over the `sample_range` of the networks that are loaded, if any. */
 image load_image_color(const char* file, int w, int h);
 /** The same with 1, 3 or 4 channels; 0 keeps the file's. */
 image load_image_v2(const char* file, int w, int h, int channels);
 /** A new image of w x h that has all of `im` centred on grey. */
 image letterbox_image(image im, int w, int h);
+/** A new image of w x h that has all of `im`, stretched. */
+image resize_image(image im, int w, int h);
+/** A new image whose shorter side is `side`. */
+image resize_min(image im, int side);
+/** A new image of a part of `im`. Where that reaches past an edge, the edge is repeated. */
+image crop_image(image im, int left, int top, int w, int h);
 /** Fills `im` from w * h * c interleaved bytes. The channels keep their order. */
 void copy_image_from_bytes(image im, const char* bytes);
 /** Swaps red and blue. */
@@ -58,7 +68,14 @@ struct metadata {
 network* load_network(const char* cfg, const char* weights, int clear);
 /** The same with this batch, or the cfg's if it is 0. */
 network* load_network_custom(const char* cfg, const char* weights, int clear, int batch);
+/** Frees all but the few bytes at `net`, which as in Darknet are left for `free(net)`. */
 void free_network_ptr(network* net);
+#ifdef DARKNET_PJREDDIE
+/** Frees those too. */
+void free_network(network* net);
+#endif
+/** Sets how many inputs `network_predict_ptr` takes. */
+void set_batch_network(network* net, int batch);
 
 int network_width(network* net);
 int network_height(network* net);
@@ -75,18 +92,35 @@ void free_ptrs(void** pointers, int count);
 float* network_predict_ptr(network* net, const float* input);
 /** The same, under the name that older scripts use. */
 float* network_predict(network* net, const float* input);
-/** Sets the batch to 1, and runs an image of any size, stretched to fit. */
+/** Sets the batch to 1, and runs an image of any size, stretched to fit; pjreddie's letterboxes it.
+ */
 float* network_predict_image(network* net, image im);
 /** The same with the image letterboxed. */
 float* network_predict_image_letterbox(network* net, image im);
 /** Makes the recurrent layers forget. Otherwise each run carries on from the one before. */
 void reset_rnn(network* net);
+/** Writes the indices of the `k` largest values, largest first, and -1 past the last of them. */
+void top_k(const float* values, int count, int k, int* indices);
+
+/* The machine */
 
 /** Networks that this thread loads from now on run on this GPU, or on the CPU if it is negative.
  * On a machine with no GPU they run on the CPU, with a warning. */
 void cuda_set_device(int gpu);
 /** Does nothing: the instruction set is chosen by itself. */
 void init_cpu(void);
+/** The number of GPUs, or -1 where CUDA cannot be used. */
+int get_device_count(void);
+/** Writes a GPU's name, of up to 256 bytes with its null, and returns 1; or else "" and -1. */
+int get_device_name(int gpu, char* name);
+/** Whether CUDA can be used here. */
+bool built_with_cuda(void);
+/** The same, since gloam needs both. */
+bool built_with_cudnn(void);
+/** Whether image files can be decoded, as `detect_mat` needs. */
+bool built_with_opencv(void);
+/** In microseconds, from a clock that never goes back. */
+double get_time_point(void);
 
 /* Detections */
 
@@ -103,12 +137,14 @@ struct detection {
   float* mask;        /**< Null, as are the other pointers below. */
   float objectness;
   int sort_class;
+#ifndef DARKNET_PJREDDIE /* His ends here, and has padding in place of best_class_idx. */
   float* uc;
   int points;
   float* embeddings;
   int embedding_size;
   float sim;
   int track_id;
+#endif
 };
 
 struct det_num_pair {
@@ -119,8 +155,13 @@ struct det_num_pair {
 /** The boxes of the last run's first sample, before suppression; `*num` is their count. They are in
  * pixels of an image of w x h, or in fractions of it if `relative`. `letter` says that the image
  * was letterboxed. For a class tree, `hier` ends the descent, and `map` is null or 200 classes. */
+#ifndef DARKNET_PJREDDIE
 detection* get_network_boxes(network* net, int w, int h, float thresh, float hier, const int* map,
                              int relative, int* num, int letter);
+#else /* His always takes the image to be letterboxed. */
+detection* get_network_boxes(network* net, int w, int h, float thresh, float hier, const int* map,
+                             int relative, int* num);
+#endif
 /** As many blank detections as `get_network_boxes` would give. `thresh` must be above 0. */
 detection* make_network_boxes(network* net, float thresh, int* num);
 void free_detections(detection* dets, int count);
@@ -166,7 +207,8 @@ struct bbox_t_container {
 
 /** Returns 1 on success. `gpu` is as for `cuda_set_device`; `batch` plays no part. */
 int init(const char* cfg, const char* weights, int gpu, int batch);
-/** Writes the boxes that score above 0.2, best first, and returns how many it wrote. */
+/** Writes the boxes that score above 0.2, best first, and returns how many it wrote. Recurrent
+ * layers start afresh for each image, unless the cfg has track=1. */
 int detect_image(const char* file, bbox_t_container* container);
 /** The same for the content of an image file. */
 int detect_mat(const uint8_t* bytes, size_t length, bbox_t_container* container);
