@@ -13,7 +13,7 @@ namespace {
 
 /// Only a detector's classes are numbered for want of names: other networks may have no classes.
 std::vector<std::string> names_to_export(const darknet::Network& network, const std::string& cfg,
-                                         const std::string& given, const std::string& output) {
+                                         const std::string& weights, const std::string& given) {
   const int classes = network.classes();
   const bool detects = !network.heads.empty();
   if (classes > limits::classes) {
@@ -24,10 +24,10 @@ std::vector<std::string> names_to_export(const darknet::Network& network, const 
 
   Warnings warnings(print_warning);
   const std::optional<std::filesystem::path> file =
-      given.empty() ? darknet::names_beside(portable_path(cfg), warnings) : portable_path(given);
+      given.empty() ? darknet::own_names_file(portable_path(cfg), portable_path(weights))
+                    : portable_path(given);
   std::vector<std::string> names;
   if (file) {
-    refuse_to_overwrite(file->string(), output);
     names = darknet::read_names(*file, classes, warnings);
   } else if (detects) {
     warnings.add({},
@@ -39,13 +39,14 @@ std::vector<std::string> names_to_export(const darknet::Network& network, const 
   return names;
 }
 
-void refuse_to_overwrite_trees(const darknet::Cfg& cfg, const std::string& output) {
-  for (const darknet::Section& layer : cfg.layers) {
-    const bool reads_tree = layer.name() == "softmax" || layer.name() == "region";
-    if (const auto tree = reads_tree ? layer.file("tree") : std::nullopt) {
-      refuse_to_overwrite(tree->string(), output);
-    }
-  }
+/// Other tools take the format from the extension, so their users would trust the name.
+void require_onnx_name(const std::filesystem::path& output) {
+  if (output.empty()) throw UsageError("--output is required; see `gloam export --help`");
+  if (!output.has_extension() || to_lower(output.extension().string()) == ".onnx") return;
+  throw UsageError(fmt::format(
+      "--output {} does not end in .onnx, the only format that gloam exports; for another, convert "
+      "that file with the other format's tools",
+      output.string()));
 }
 
 }  // namespace
@@ -63,24 +64,21 @@ int export_onnx(CommandLine& line) {
   line.path("output", output, "The .onnx file to write");
   line.flag("raw", options.is_raw, "Give the inputs of the heads, in place of boxes and scores");
   line.flag("dynamic_batch", options.has_dynamic_batch, "Take any number of samples, and not 1");
-  line.path("names", names, "Class names (default: the .names file beside the cfg)");
+  line.path("names", names, "Class names (default: the .names file with the model's name)");
   declare_dialect(line, dialect);
   declare_size(line, size);
-  RunOptions unused;
-  declare_run_options(line, unused);
   line.parse();
-  if (output.empty()) throw UsageError("--output is required; see `gloam export --help`");
-  for (const std::string& input : {cfg, weights}) refuse_to_overwrite(input, output);
+  const std::filesystem::path destination = portable_path(output);
+  require_onnx_name(destination);
+  if (is_present(destination)) check_output(destination, onnx::onnx_output);
   onnx::require_room(InputFile(portable_path(weights)).size(), {weights});
 
   const darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
-  refuse_to_overwrite_trees(model.cfg, output);
-  options.class_names = names_to_export(model.network, cfg, names, output);
+  options.class_names = names_to_export(model.network, cfg, weights, names);
   const std::string bytes = onnx::export_model(model, options);
 
-  const std::filesystem::path destination = portable_path(output);
   if (destination.has_parent_path()) create_folder(destination.parent_path());
-  write_file(destination, bytes);
+  write_output(destination, onnx::onnx_output, bytes);
   print_note(fmt::format("Wrote {} ({})", output, format_bytes(std::ssize(bytes))));
   return 0;
 }

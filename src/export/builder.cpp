@@ -61,11 +61,22 @@ Tensor Builder::affine(Tensor x, float scale, float offset) {
 }
 
 Tensor Builder::clip(const Tensor& x, float least, float most) {
-  return add("Clip", {x, floats("min", {}, {least}), floats("max", {}, {most})});
+  const float span = most - least;
+  return affine(add("HardSigmoid", {x}, {{"alpha", 1 / span}, {"beta", -least / span}}), span,
+                least);
 }
 
-Tensor Builder::indicator(std::string_view comparison, const Tensor& a, const Tensor& b) {
-  return add("Cast", {add(comparison, {a, b})}, {{"to", static_cast<int>(DataType::float32)}});
+Tensor Builder::is_positive(const Tensor& x) {
+  return add("Relu", {add("Sign", {x})});
+}
+
+Tensor Builder::rows_of(std::string_view label, std::vector<float> row, const Tensor& like) {
+  const std::int64_t length = std::ssize(row);
+  return add("Add", {affine(like, 0), floats(label, {length}, std::move(row))});
+}
+
+Tensor Builder::sum(const Tensor& x, Integers axes, std::int64_t count) {
+  return affine(add("ReduceMean", {x}, {{"axes", std::move(axes)}}), static_cast<float>(count));
 }
 
 Tensor Builder::maximum(const Tensor& x, int axis) {
@@ -78,19 +89,48 @@ Tensor Builder::reshape(const Tensor& x, Integers extents) {
   return add("Reshape", {x, integers("shape", std::move(extents))});
 }
 
-Tensor Builder::slice(const Tensor& x, const std::vector<Range>& ranges) {
-  if (ranges.empty()) return x;
-  const auto each = [&](std::string_view label, int Range::* member) {
-    Integers values;
-    for (const Range& range : ranges) values.push_back(range.*member);
-    return integers(label, std::move(values));
-  };
-  return add("Slice", {x, each("starts", &Range::first), each("ends", &Range::end),
-                       each("axes", &Range::axis), each("steps", &Range::step)});
+Tensor Builder::slice(Tensor x, const std::vector<Range>& ranges) {
+  // One at a time, since OpenCV takes only axes that are adjacent.
+  for (const auto& [axis, first, end, step] : ranges) {
+    x = add("Slice", {x, integers("starts", {first}), integers("ends", {end}),
+                      integers("axes", {axis}), integers("steps", {step})});
+  }
+  return x;
 }
 
+/// As slices of the runs of indices, unless there are so many that they would slow every runtime.
 Tensor Builder::gather(const Tensor& x, int axis, Integers indices) {
-  return add("Gather", {x, integers("indices", std::move(indices))}, {{"axis", axis}});
+  constexpr std::size_t most_runs = 2048;
+  std::vector<std::pair<int, int>> runs;
+  for (const std::int64_t index : indices) {
+    if (runs.empty() || runs.back().second != index) runs.emplace_back(index, index);
+    ++runs.back().second;
+  }
+  if (runs.size() > most_runs) {
+    return add("Gather", {x, integers("indices", std::move(indices))}, {{"axis", axis}});
+  }
+  std::map<std::pair<int, int>, Tensor> slices;
+  std::vector<Tensor> parts;
+  for (const std::pair<int, int>& run : runs) {
+    if (!slices.contains(run)) slices[run] = slice(x, {{axis, run.first, run.second}});
+    parts.push_back(slices[run]);
+  }
+  return concat(std::move(parts), axis);
+}
+
+Tensor Builder::enlarge(const Tensor& x, int rows, int columns) {
+  const Tensor no_region;
+  const Tensor scales =
+      floats("scales", {4}, {1, 1, static_cast<float>(rows), static_cast<float>(columns)});
+  return add("Resize", {x, no_region, scales},
+             {{"mode", "nearest"},
+              {"coordinate_transformation_mode", "asymmetric"},
+              {"nearest_mode", "floor"}});
+}
+
+Tensor Builder::widen(const Tensor& column, int count, int width) {
+  if (width == 1) return column;
+  return reshape(enlarge(reshape(column, {1, count, 1}), 1, width), {count, width});
 }
 
 Tensor Builder::concat(std::vector<Tensor> parts, int axis) {
@@ -109,7 +149,8 @@ Tensor Builder::pad(const Tensor& x, const Integers& before, const Integers& aft
 
 Tensor Builder::repeat_for_batch(const Tensor& constant) {
   if (!document_.has_dynamic_batch) return constant;
-  const Tensor batch = gather(add("Shape", {document_.inputs.front().name}), 0, {0});
+  const Tensor batch =
+      add("Gather", {add("Shape", {document_.inputs.front().name}), integers("indices", {0})});
   return add("Expand", {constant, concat({batch, integers("shape", {1, 1, 1})}, 0)});
 }
 

@@ -33,6 +33,9 @@ std::string raw_bytes(std::span<const T> values) {
 
 /// Appends to a document, and names what it adds after the cfg's layer: `12_maxpool/MaxPool`.
 /// Axis 0 of every computed tensor is the batch.
+///
+/// The helpers keep to what OpenCV 4.6 runs. It has no Clip or ReduceSum of opset 13, no Gather of
+/// several indices and no comparison of a batch, and it broadcasts only in a few ways.
 class Builder {
  public:
   /// Both must outlive the builder.
@@ -54,16 +57,32 @@ class Builder {
 
   /// scale · x + offset.
   Tensor affine(Tensor x, float scale, float offset = 0);
+  /// For bounds that lie close together, since the error grows with their distance.
   Tensor clip(const Tensor& x, float least, float most);
-  /// 1 where a comparison holds, and 0 elsewhere.
-  Tensor indicator(std::string_view comparison, const Tensor& a, const Tensor& b);
+  /// Exact for every finite x, but slower.
+  Tensor at_least(const Tensor& x, float least) { return add("Max", {x, affine(x, 0, least)}); }
+  Tensor at_most(const Tensor& x, float most) { return add("Min", {x, affine(x, 0, most)}); }
+  /// 1 where x is above 0, and 0 elsewhere.
+  Tensor is_positive(const Tensor& x);
+  /// A tensor of the same shape as the finite `like`, with these values along its last axis.
+  Tensor rows_of(std::string_view label, std::vector<float> row, const Tensor& like);
   /// Along one axis, which stays with the extent 1.
   Tensor maximum(const Tensor& x, int axis);
+  /// Along axes that together have `count` cells, and stay with the extent 1.
+  Tensor sum(const Tensor& x, Integers axes, std::int64_t count);
 
   /// Gives each sample these extents.
   Tensor reshape(const Tensor& x, Integers extents);
-  Tensor slice(const Tensor& x, const std::vector<Range>& ranges);
+  Tensor slice(Tensor x, const std::vector<Range>& ranges);
   Tensor gather(const Tensor& x, int axis, Integers indices);
+  /// Makes each cell of an NCHW tensor a block.
+  Tensor enlarge(const Tensor& x, int rows, int columns);
+  /// From count × 1 to count × width.
+  Tensor widen(const Tensor& column, int count, int width);
+  /// Copies of x, one after another along the axis.
+  Tensor repeat(const Tensor& x, int axis, int copies) {
+    return concat(std::vector(copies, x), axis);
+  }
   Tensor concat(std::vector<Tensor> parts, int axis);
   /// The margins are for the axes after the batch's.
   Tensor pad(const Tensor& x, const Integers& before, const Integers& after, float fill);

@@ -13,12 +13,16 @@ using darknet::Head;
 constexpr float largest_entry = 1e6F;
 constexpr float largest_log_size = 30;
 
+Tensor capped(Builder& builder, const Tensor& x) {
+  return builder.at_most(builder.at_least(x, -largest_entry), largest_entry);
+}
+
 /// Two constants for each box, `pair(place)`. The head must outlive the document.
 template <class Pair>
 Tensor pair_for_each_box(Builder& builder, std::string_view label, const Head& head,
                          const Shape& grid, Pair pair) {
   const std::int64_t count = std::ssize(head.anchors) * grid.h * grid.w;
-  return builder.deferred(label, {1, count, 2}, [&head, grid, pair] {
+  return builder.deferred(label, {count, 2}, [&head, grid, pair] {
     std::vector<float> values;
     vision::for_each_place(grid, head, [&](const vision::Place& place) {
       for (const float value : pair(place)) values.push_back(value);
@@ -33,7 +37,7 @@ Tensor centres_on(Builder& builder, const Head& head, const Shape& grid, const T
     return std::array{static_cast<float>(place.column), static_cast<float>(place.row)};
   });
   const Tensor sides =
-      builder.floats("grid", {1, 1, 2}, {static_cast<float>(grid.w), static_cast<float>(grid.h)});
+      builder.rows_of("grid", {static_cast<float>(grid.w), static_cast<float>(grid.h)}, positions);
   return builder.add("Div", {builder.add("Add", {positions, cells}), sides});
 }
 
@@ -60,13 +64,12 @@ class AnchorDecoder {
   }
 
   Tensor squashed(const Tensor& x) {
-    return head_.new_coords ? builder_.clip(x, -largest_entry, largest_entry)
-                            : builder_.add("Sigmoid", {x});
+    return head_.new_coords ? capped(builder_, x) : builder_.add("Sigmoid", {x});
   }
 
   Tensor growth(const Tensor& x) {
     if (!head_.new_coords) {
-      return builder_.add("Exp", {builder_.clip(x, -largest_entry, largest_log_size)});
+      return builder_.add("Exp", {builder_.at_most(x, largest_log_size)});
     }
     const Tensor root = builder_.affine(squashed(x), 2);
     return builder_.add("Mul", {root, root});
@@ -109,15 +112,19 @@ class AnchorDecoder {
                            1);
   }
 
+  Tensor scaled(const Tensor& scores, const Tensor& factor) {
+    return builder_.add("Mul", {scores, builder_.widen(factor, count_, head_.classes)});
+  }
+
   Tensor scores(const Tensor& objectness) {
     const Tensor classes = class_probabilities();
-    Tensor all = head_.tree ? tree_scores(builder_, head_, classes, objectness)
-                            : builder_.add("Mul", {classes, objectness});
-    if (head_.kind == Head::Kind::gaussian_yolo) all = builder_.add("Mul", {all, certainty()});
+    Tensor all = head_.tree ? tree_scores(builder_, head_, count_, classes, objectness)
+                            : scaled(classes, objectness);
+    if (head_.kind == Head::Kind::gaussian_yolo) all = scaled(all, certainty());
     if (head_.least_objectness == 0) return all;
     const Tensor is_too_low =
-        builder_.indicator("Less", objectness, builder_.scalar(head_.least_objectness));
-    return builder_.add("Mul", {all, builder_.affine(is_too_low, -1, 1)});
+        builder_.is_positive(builder_.affine(objectness, -1, head_.least_objectness));
+    return scaled(all, builder_.affine(is_too_low, -1, 1));
   }
 
   Builder& builder_;
@@ -137,21 +144,21 @@ Decoded decode_cell_vector(Builder& builder, const Head& head, const Tensor& raw
     end += size;
     return builder.reshape(builder.slice(raw, {{1, end - size, end}}), extents);
   };
-  Tensor classes = next_part(cells * head.classes, {cells, 1, head.classes});
-  const Tensor confidence = next_part(count, {cells, anchors, 1});
-  const Tensor coordinates =
-      builder.clip(next_part(4 * count, {count, 4}), -largest_entry, largest_entry);
+  Tensor classes = next_part(cells * head.classes, {cells, head.classes});
+  const Tensor confidence = next_part(count, {count, 1});
+  const Tensor coordinates = capped(builder, next_part(4 * count, {count, 4}));
 
   if (head.class_scores == Head::Classes::softmax) {
-    classes = builder.add("Softmax", {classes}, {{"axis", 3}});
+    classes = builder.add("Softmax", {classes}, {{"axis", 2}});
   }
+  classes = builder.reshape(builder.repeat(classes, 2, anchors), {count, head.classes});
   const Tensor centres = centres_on(builder, head, {.h = head.side, .w = head.side},
                                     builder.slice(coordinates, {{2, 0, 2}}));
   Tensor sizes = builder.slice(coordinates, {{2, 2, 4}});
   if (head.squares_sizes) sizes = builder.add("Mul", {sizes, sizes});
   return {count, builder.concat({centres, sizes}, 2),
-          builder.reshape(builder.add("Mul", {classes, confidence}), {count, head.classes}),
-          builder.reshape(confidence, {count, 1})};
+          builder.add("Mul", {classes, builder.widen(confidence, count, head.classes)}),
+          confidence};
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ Tensor activate(Builder& builder, graph::Activation activation, const Tensor& x)
     case plse: return bent_line(builder, x, -4, 4, 0.125F, 0.01F, 0.5F);
     case stair: return onnx::stair(builder, x);
     // ONNX's Sign gives 0 for 0.
-    case sign: return builder.affine(builder.indicator("Greater", x, builder.scalar(0)), 2, -1);
+    case sign: return builder.affine(builder.is_positive(x), 2, -1);
     case elu: return builder.add("Elu", {x});
     case selu: return builder.add("Selu", {x}, {{"alpha", 1.6732F}, {"gamma", 1.0507F}});
     case logistic: return builder.add("Sigmoid", {x});
@@ -68,22 +68,23 @@ Tensor activate(Builder& builder, graph::Activation activation, const Tensor& x)
   return x;
 }
 
-Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, const Tensor& x) {
+Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, const Tensor& x,
+                          int channels) {
   using Kind = graph::NormalizeChannels::Kind;
   Tensor epsilon = builder.floats("epsilon", {}, {op.epsilon});
   Tensor shares;
   if (op.kind == Kind::clamp) {
-    shares = builder.add("Max", {x, builder.scalar(op.floor)});
+    shares = builder.at_least(x, op.floor);
   } else {
     // Large exponentials overflow, so all are shifted, and the epsilon too if it is absolute.
     const Tensor largest = builder.maximum(x, 1);
-    shares = builder.add("Exp", {builder.add("Sub", {x, largest})});
+    shares = builder.add("Exp", {builder.add("Sub", {x, builder.repeat(largest, 1, channels)})});
     if (op.kind == Kind::exp) {
       epsilon = builder.add("Mul", {builder.add("Exp", {builder.add("Neg", {largest})}), epsilon});
     }
   }
-  const Tensor sum = builder.add("ReduceSum", {shares, builder.integers("axes", {1})});
-  return builder.add("Div", {shares, builder.add("Add", {sum, epsilon})});
+  const Tensor sum = builder.add("Add", {builder.sum(shares, {1}, channels), epsilon});
+  return builder.add("Div", {shares, builder.repeat(sum, 1, channels)});
 }
 
 /// A tree has thousands of runs but few lengths, so the runs of each length go through together.

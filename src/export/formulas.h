@@ -11,7 +11,8 @@ namespace gloam::onnx {
 
 Tensor activate(Builder& builder, graph::Activation activation, const Tensor& x);
 
-Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, const Tensor& x);
+Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, const Tensor& x,
+                          int channels);
 
 /// A softmax over each run along `axis`, which counts the batch's. A sample of x has `extents`.
 Tensor softmax_runs(Builder& builder, const Tensor& x, const Integers& extents, int axis,

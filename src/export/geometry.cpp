@@ -135,16 +135,6 @@ Tensor pad(Builder& builder, const graph::Pad& op, Tensor x, Shape in) {
                      {out.c - channel - in.c, out.h - row - in.h, out.w - column - in.w}, op.fill);
 }
 
-Tensor upsample(Builder& builder, const graph::Upsample& op, const Tensor& x) {
-  const auto factor = static_cast<float>(op.factor);
-  const Tensor no_region;
-  return builder.add("Resize",
-                     {x, no_region, builder.floats("scales", {4}, {1, 1, factor, factor})},
-                     {{"mode", "nearest"},
-                      {"coordinate_transformation_mode", "asymmetric"},
-                      {"nearest_mode", "floor"}});
-}
-
 Tensor permute(Builder& builder, const graph::Permute& op, Tensor x) {
   // Axes of one cell move nothing, and runtimes limit a tensor's rank.
   Integers extents;

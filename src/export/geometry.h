@@ -23,8 +23,6 @@ Tensor slice(Builder& builder, const graph::Slice& op, const Tensor& x, const Sh
 
 Tensor pad(Builder& builder, const graph::Pad& op, Tensor x, Shape in);
 
-Tensor upsample(Builder& builder, const graph::Upsample& op, const Tensor& x);
-
 Tensor permute(Builder& builder, const graph::Permute& op, Tensor x);
 
 }  // namespace gloam::onnx

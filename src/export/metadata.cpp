@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "darknet/image_options.h"
 #include "vision/propose.h"
 
 namespace gloam::onnx {
@@ -46,6 +47,9 @@ std::map<std::string, std::string> metadata_for(const darknet::Model& model,
     metadata["pixel_format"] = format;
     metadata["pixel_range"] = "[0,1]";
     metadata["fit"] = fit_of(model);
+    if (const auto range = darknet::image_options(model.cfg.net).sample_range) {
+      metadata["sample_range"] = fmt::format("[{:.9g},{:.9g}]", range->low, range->high);
+    }
   }
 
   const bool detects = !network.heads.empty();

@@ -70,6 +70,15 @@ void add_detections(Builder& builder, const darknet::Network& network,
 
 }  // namespace
 
+/// A protobuf message has no signature, but a model starts with its field 1, the version of the
+/// format, and goes on with a later field.
+constexpr OutputKind onnx_output{"an ONNX model",
+                                 [](const std::filesystem::path&, std::string_view start) {
+                                   constexpr char first_integer_field = 0x08;
+                                   return start.size() > 2 && start[0] == first_integer_field &&
+                                          start[1] > 0 && start[1] < ' ' && start[2] >= 0x12;
+                                 }};
+
 void require_room(std::int64_t bytes, const Location& culprit) {
   if (bytes > most_bytes) fail_too_large(bytes, culprit);
 }

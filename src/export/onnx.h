@@ -5,10 +5,13 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "darknet/model.h"
 
 /// Export to ONNX. docs/onnx.md describes the file.
 namespace gloam::onnx {
+
+extern const OutputKind onnx_output;
 
 struct ExportOptions {
   /// A detector gives the inputs of its heads, in place of boxes and scores.

@@ -121,9 +121,9 @@ class Translator {
     for (int axis = 0; axis < std::ssize(kept); ++axis) {
       if (kept[axis] < given[axis]) axes.push_back(axis + 1);
     }
-    // With no axes, ReduceSum would sum along all.
-    return axes.empty() ? in(0)
-                        : builder_.add("ReduceSum", {in(0), builder_.integers("axes", axes)});
+    // With no axes, ONNX would reduce along all.
+    if (axes.empty()) return in(0);
+    return builder_.sum(in(0), axes, shape(0).sample_size() / op.shape.sample_size());
   }
 
   Tensor operator()(const graph::Arithmetic& op) {
@@ -137,7 +137,7 @@ class Translator {
   }
 
   Tensor operator()(const graph::NormalizeChannels& op) {
-    return normalize_channels(builder_, op, in(0));
+    return normalize_channels(builder_, op, in(0), shape(0).c);
   }
 
   /// With one sample, the parts can only be channels.
@@ -149,7 +149,9 @@ class Translator {
 
   Tensor operator()(const graph::Slice& op) { return slice(builder_, op, in(0), shape(0)); }
   Tensor operator()(const graph::Pad& op) { return pad(builder_, op, in(0), shape(0)); }
-  Tensor operator()(const graph::Upsample& op) { return upsample(builder_, op, in(0)); }
+  Tensor operator()(const graph::Upsample& op) {
+    return builder_.enlarge(in(0), op.factor, op.factor);
+  }
   Tensor operator()(const graph::Permute& op) { return permute(builder_, op, in(0)); }
 
  private:

@@ -42,20 +42,26 @@ std::vector<float> reachable_classes(const Tree& tree) {
 
 }  // namespace
 
-Tensor tree_scores(Builder& builder, const darknet::Head& head, const Tensor& relative,
+Tensor tree_scores(Builder& builder, const darknet::Head& head, int boxes, const Tensor& relative,
                    const Tensor& objectness) {
   const Tree& tree = *head.tree;
-  const Integers row{1, 1, tree.size()};
   // Classes count from 1 here, so that 0 is none.
   std::vector<float> counting(tree.size());
   std::iota(counting.begin(), counting.end(), 1.0F);
-  const Tensor numbers = builder.floats("numbers", row, counting);
+  const Tensor numbers = builder.rows_of("numbers", counting, relative);
+  const auto for_each_class = [&](const Tensor& one) {
+    return builder.widen(one, boxes, tree.size());
+  };
   const auto last_likely = [&](const Tensor& probabilities) {
-    const Tensor is_likely = builder.indicator("Greater", probabilities, builder.scalar(0.5F));
-    return builder.maximum(builder.add("Mul", {is_likely, numbers}), class_axis);
+    const Tensor is_likely = builder.is_positive(builder.affine(probabilities, 1, -0.5F));
+    // OpenCV 4.6 gives the maximum of a batch an axis too many.
+    return builder.reshape(builder.maximum(builder.add("Mul", {is_likely, numbers}), class_axis),
+                           {boxes, 1});
   };
   const auto only = [&](const Tensor& number, const Tensor& score) {
-    return builder.add("Mul", {builder.indicator("Equal", number, numbers), score});
+    const Tensor distance =
+        builder.add("Abs", {builder.add("Sub", {for_each_class(number), numbers})});
+    return builder.add("Mul", {builder.add("Relu", {builder.affine(distance, -1, 1)}), score});
   };
 
   const Tensor absolute = path_products(builder, tree, relative);
@@ -66,14 +72,15 @@ Tensor tree_scores(Builder& builder, const darknet::Head& head, const Tensor& re
   // pjreddie's descent takes the best of each group while the product of their absolute
   // probabilities is above one half. A class with such a product is the best anyway, and children
   // come after their parents, so it ends at the last such class, or else at the best root.
-  const Tensor reachable = builder.floats("reachable", row, reachable_classes(tree));
+  const Tensor reachable = builder.rows_of("reachable", reachable_classes(tree), relative);
   const Tensor deepest =
       last_likely(builder.add("Mul", {path_products(builder, tree, absolute), reachable}));
   const Tensor roots = builder.slice(relative, {{class_axis, 0, tree.groups.front().size}});
   const Tensor best_root =
-      builder.add("Cast", {builder.add("ArgMax", {roots}, {{"axis", class_axis}})},
+      builder.add("Cast", {builder.add("ArgMax", {roots}, {{"axis", class_axis}, {"keepdims", 1}})},
                   {{"to", static_cast<int>(DataType::float32)}});
-  return only(builder.add("Max", {deepest, builder.affine(best_root, 1, 1)}), objectness);
+  return only(builder.add("Max", {deepest, builder.affine(best_root, 1, 1)}),
+              for_each_class(objectness));
 }
 
 }  // namespace gloam::onnx

@@ -30,8 +30,24 @@ def test_no_input_is_overwritten(gloam, model, name):
     Path("m.cfg").write_text(Path("m.cfg").read_text().replace("[yolo]", "[region]\ntree=m.tree"))
     before = Path(name).read_bytes()
     Path("link.onnx").symlink_to(name)
-    assert "is an input" in gloam("export", *model, "--output", "link.onnx", status=2).stderr
+    assert "link.onnx" in gloam("export", *model, "--output", "link.onnx", status=1).stderr
     assert Path(name).read_bytes() == before
+
+
+def test_another_models_names_are_not_borrowed(gloam, model):
+    Path("m.names").rename("other.names")
+    gloam("export", *model, "--output", "m.onnx")
+    assert b'["0","1"]' in Path("m.onnx").read_bytes()
+
+
+def test_what_cannot_be_honoured_is_refused(gloam, model):
+    Path("notes.onnx").write_text("no model")
+    assert "not an ONNX model" in gloam("export", *model, "--output", "notes.onnx", status=1).stderr
+    before = set(Path().iterdir())
+    assert "only format" in gloam("export", *model, "--output", "m.tflite", status=2).stderr
+    gloam("export", *model, "--output", "m.onnx", "--precision", "fp16", status=2)
+    assert set(Path().iterdir()) == before
+    assert Path("notes.onnx").read_text() == "no model"
 
 
 def test_mistakes_are_explained(gloam, model):
@@ -42,7 +58,8 @@ def test_mistakes_are_explained(gloam, model):
 
 
 def test_a_model_past_the_limit_is_refused_and_the_old_file_stays(gloam, model):
-    Path("m.onnx").write_text("old")
+    gloam("export", *model, "--output", "m.onnx")
+    old = Path("m.onnx").read_bytes()
     # The boxes of so many cells need too many constants.
     Path("m.cfg").write_text(Path("m.cfg").read_text().replace("[avgpool]\n", ""))
     done = gloam("export", *model, "--output", "m.onnx", "--size", "12000", status=1)
@@ -52,4 +69,4 @@ def test_a_model_past_the_limit_is_refused_and_the_old_file_stays(gloam, model):
     done = gloam("export", *model, "--output", "m.onnx", status=1)
     assert "m.weights: " in done.stderr
     assert "limit of 2 GiB" in done.stderr
-    assert Path("m.onnx").read_text() == "old"
+    assert Path("m.onnx").read_bytes() == old

@@ -1,4 +1,4 @@
-"""Exports a model with the gloam program, named by GLOAM, and runs it in ONNX Runtime."""
+"""Exports a model with the gloam program, named by GLOAM, and runs it in ONNX Runtime or OpenCV."""
 
 import importlib
 import json
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GLOAM", ROOT / "build/gloam")).resolve()
 SHARED = Path(os.environ.get("GLOAM_SHARED", ROOT.parent / "shared")).resolve()
+OPENCV = BINARY.with_name("opencv_run_onnx")
 # Where `scripts/install-deps test` puts onnx and onnxruntime.
 PACKAGES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gloam/onnxruntime"
 sys.path.insert(0, str(PACKAGES))
@@ -47,7 +48,7 @@ def cut_before_signs(model: Any) -> list[int]:
     signs = {
         int(scope[1]) - 1: node
         for node in graph.node
-        if (scope := re.match(r"(\d+)_convolutional/Greater", node.name))
+        if (scope := re.match(r"(\d+)_convolutional/Sign", node.name))
         and not node.input[0].startswith((f"{scope[1]}_", "input"))
     }
     inferred = onnx.shape_inference.infer_shapes(model).graph.value_info if signs else []
@@ -70,6 +71,7 @@ class Exported:
         run(BINARY, "export", *arguments, "--output", path, cwd=cwd)
         model = onnx.load(path)
         onnx.checker.check_model(model, full_check=True)
+        self.path = path
         self.cut_layers = cut_before_signs(model) if cuts else []
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -80,7 +82,20 @@ class Exported:
         self.outputs = {port.name: port.shape for port in self.session.get_outputs()}
         self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
 
-    def run(self, frames: Array, **given: Array) -> dict[str, Array]:
+    def step_in_opencv(self, feed: dict[str, Array]) -> list[Array]:
+        folder = self.path.parent
+        for name, values in feed.items():
+            values.tofile(folder / name)
+        inputs = [f"{name}={','.join(map(str, values.shape))}" for name, values in feed.items()]
+        run(OPENCV, self.path, folder, *inputs, *self.outputs)
+        return [
+            np.fromfile(folder / name, np.float32).reshape(-1, *shape[1:])
+            for name, shape in self.outputs.items()
+        ]
+
+    def run(
+        self, frames: Array, runtime: str = "onnxruntime", /, **given: Array
+    ) -> dict[str, Array]:
         """Takes time x batch x sample, from the state of zeros. Each output has time first."""
         batch = frames.shape[1]
         feed = {
@@ -90,7 +105,10 @@ class Exported:
         for time, frame in enumerate(frames):
             feed["input"] = frame.reshape(feed["input"].shape)
             feed |= {name: values[time] for name, values in given.items()}
-            results = dict(zip(self.outputs, self.session.run(None, feed), strict=True))
+            step = (
+                self.step_in_opencv(feed) if runtime == "opencv" else self.session.run(None, feed)
+            )
+            results = dict(zip(self.outputs, step, strict=True))
             for name, shape in self.outputs.items():
                 if results[name].shape != (batch, *shape[1:]):
                     raise Failure(f"{name} is {results[name].shape}, but is declared as {shape}")

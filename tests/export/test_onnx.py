@@ -1,4 +1,4 @@
-"""Exported models in ONNX Runtime, against Darknet's recorded outputs and against gloam."""
+"""Exported models in ONNX Runtime and OpenCV, against Darknet's recorded outputs and gloam."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from exported import BINARY, ROOT, SHARED, Exported, above, forward, read_detections, run
+from exported import BINARY, OPENCV, ROOT, SHARED, Exported, above, forward, read_detections, run
 
 pytest.importorskip("onnxruntime", reason="run scripts/install-deps test")
 onnx = pytest.importorskip("onnx", reason="run scripts/install-deps test")
@@ -17,6 +17,9 @@ CASES = {
 }
 DETECTORS = [name for name, spec in CASES.items() if "thresh" in spec]
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason=f"{SHARED} is absent")
+
+
+RUNTIMES = ["onnxruntime", *["opencv"] * OPENCV.exists()]
 
 
 def conformance_case(name):
@@ -36,23 +39,30 @@ def test_layers_give_darknets_outputs(tmp_path, name):
     folder, arguments, frames, tolerance = conformance_case(name)
     cfg = tmp_path / "m.cfg"
 
-    def check(layer, samples, *flags):
+    def check(layer, samples, runtimes, *flags):
         route = f"\n[route]\nlayers={layer}\n".encode()
         cfg.write_bytes((folder / "model.cfg").read_bytes() + route)
         model = Exported(tmp_path / "m.onnx", [cfg, *arguments, *flags], folder)
         expected = np.load(folder / f"expected_{layer}.npy").reshape(*frames.shape[:2], -1)
-        actual = model.run(frames[:, samples])["output"].reshape(len(frames), len(samples), -1)
-        np.testing.assert_allclose(actual, expected[:, samples], **tolerance, equal_nan=False)
+        for runtime in runtimes:
+            actual = model.run(frames[:, samples], runtime)["output"].reshape(
+                len(frames), len(samples), -1
+            )
+            np.testing.assert_allclose(
+                actual, expected[:, samples], **tolerance, equal_nan=False, err_msg=runtime
+            )
 
     for layer in CASES[name]["outputs"]:
-        check(layer, [*range(frames.shape[1]), 0], "--dynamic-batch")
-    check(CASES[name]["outputs"][-1], [0])
+        check(layer, [*range(frames.shape[1]), 0], ["onnxruntime"], "--dynamic-batch")
+        is_constant = (name, layer) == ("implicit", 7)  # OpenCV's outputs must depend on an input.
+        check(layer, [0], RUNTIMES[:1] if is_constant else RUNTIMES)
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("name", DETECTORS)
-def test_detectors_give_darknets_boxes(tmp_path, name):
+def test_detectors_give_darknets_boxes(tmp_path, name, runtime):
     folder, arguments, frames, tolerance = conformance_case(name)
-    outputs = Exported(tmp_path / "m.onnx", ["model.cfg", *arguments], folder).run(frames)
+    outputs = Exported(tmp_path / "m.onnx", ["model.cfg", *arguments], folder).run(frames, runtime)
     threshold = CASES[name]["thresh"]
     if name == "region_tree":  # AlexeyAB's scores for a tree leave objectness out.
         outputs["scores"] *= outputs["objectness"][..., None] > threshold
@@ -125,13 +135,15 @@ def test_every_box_is_decoded_as_in_gloam(tmp_path, seeded, name, dialect):
     (tmp_path / "t.tree").write_text("".join(f"n {parent}\n" for parent in TREE))
     files, frames = seeded(HEADS[name], gain=2)
     arguments = [*files, "--dialect", dialect]
-    outputs = Exported(tmp_path / "m.onnx", [*arguments, "--dynamic-batch"]).run(frames)
+    model = Exported(tmp_path / "m.onnx", [*arguments, "--dynamic-batch"])
+    outputs = {runtime: model.run(frames, runtime) for runtime in RUNTIMES}
     for sample in (0, 2):
         forward(tmp_path, [*arguments, "--thresh", "0"], frames[:, [sample]])
-        actual = above(0, outputs, sample)
         for key, expected in read_detections(tmp_path / "detections.json").items():
             assert len(expected) > 1
-            np.testing.assert_allclose(actual[key], expected, rtol=1e-4, atol=1e-5)
+            for runtime in RUNTIMES:
+                actual = above(0, outputs[runtime], sample)[key]
+                np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5, err_msg=runtime)
 
 
 # What the conformance cases leave out.
