@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "check/overlap.h"
 #include "eval/anchors.h"
+#include "project/class_names.h"
 #include "vision/propose.h"
 
 namespace gloam::check {
@@ -44,6 +46,29 @@ void warn_of_absent_classes(const Review& review, Warnings& warnings) {
           excerpt(tally.name), example);
     }
   }
+}
+
+/// The file that gives an image its classes.
+std::string labelling_file(const data::ListedImage& image, bool has_boxes) {
+  if (!has_boxes) return image.path;
+  const std::vector<std::filesystem::path> places = data::label_paths(image.path);
+  const auto present = std::ranges::find_if(places, is_present);
+  return present == places.end() ? image.path : present->string();
+}
+
+void warn_of_misspelt_classes(const DataSet& set, Warnings& warnings) {
+  std::vector<project::ClassUse> uses(set.names.size());
+  for (const auto* const list : {&set.training, &set.validation}) {
+    if (!list->has_value()) continue;
+    const data::DetectionSet& labelled = list->value();
+    for (std::size_t index = 0; index < labelled.objects.size(); ++index) {
+      for (const data::Object& object : labelled.objects[index]) {
+        if (object.class_id >= std::ssize(uses) || uses[object.class_id].count++ > 0) continue;
+        uses[object.class_id].first = {labelling_file(labelled.list.images[index], set.has_boxes)};
+      }
+    }
+  }
+  project::warn_of_misspellings(set.names, uses, warnings);
 }
 
 Extent input_extent(const darknet::Model& model) {
@@ -175,6 +200,7 @@ Review review_data_set(const DataSet& set, const darknet::Section& data, const D
   const bool has_tree =
       network && (network->tree || (!network->heads.empty() && network->heads.back().tree));
   if (!set.lacks_labels && !has_tree) warn_of_absent_classes(review, warnings);
+  if (!has_tree) warn_of_misspelt_classes(set, warnings);
 
   if (set.training && set.validation) {
     review.shared_images =

@@ -8,12 +8,15 @@
 #include "cli/model_arguments.h"
 #include "darknet/backbone.h"
 #include "darknet/file_kind.h"
+#include "darknet/image_options.h"
+#include "darknet/names.h"
 #include "darknet/weights_writer.h"
 #include "project/adapt.h"
+#include "project/class_order.h"
 #include "project/layouts.h"
 #include "project/new_folder.h"
-#include "project/parts.h"
 #include "project/project.h"
+#include "project/split.h"
 #include "project/templates.h"
 #include "runtime/settings.h"
 
@@ -98,6 +101,15 @@ Origin load_origin(TextFile cfg, const InitRequest& request, Warnings& warnings)
   return {std::move(cfg), std::move(model), trained};
 }
 
+/// Programs that use the model know its classes by their numbers.
+void keep_class_numbers(const InitRequest& request, const Origin& origin, Dataset& set) {
+  const auto file =
+      darknet::own_names_file(portable_path(request.cfg), portable_path(request.weights));
+  if (!file) return;
+  const std::vector<std::string> names = TextFile::read(*file, "a names file").lines;
+  if (std::ssize(names) == origin.model.network.classes()) keep_numbers_of(names, set);
+}
+
 Dataset read_requested(const InitRequest& request, const std::optional<Origin>& origin,
                        Warnings& warnings) {
   std::optional<TextFile> names;
@@ -108,15 +120,26 @@ Dataset read_requested(const InitRequest& request, const std::optional<Origin>& 
       darknet::fail_wrong_kind(*names, wanted);
     }
   }
-  Dataset set = project::read_dataset(portable_path(request.folder), request.layout, names,
-                                      runtime::thread_count(request.threads), warnings);
+  const project::ReadOptions options{
+      request.layout, names,
+      origin ? darknet::image_options(origin->model.cfg.net) : ImageOptions(),
+      runtime::thread_count(request.threads)};
+  Dataset set = project::read_dataset(portable_path(request.folder), options, warnings);
+  if (const auto& range = set.images.sample_range; range && !options.images.sample_range) {
+    warnings.add({request.folder},
+                 "the images' samples run from {0} to {1}, so the cfg has sample_range={0},{1}; if "
+                 "the camera's range is wider, write that there before training",
+                 range->low, range->high);
+  }
   if (origin && origin->model.network.heads.empty() != set.is_for_classifier()) {
     fail_at({request.cfg}, "this is a {}, but {} has {}; give the cfg of a {}, or leave out --from",
             set.is_for_classifier() ? "detector" : "classifier", request.folder,
             describe(set.layout), set.is_for_classifier() ? "classifier" : "detector");
   }
+  if (origin && !names) keep_class_numbers(request, *origin, set);
   const bool has_share = request.valid_share >= 0;
-  settle_parts(set, has_share ? std::optional(request.valid_share) : std::nullopt, request.seed);
+  settle_parts(set, has_share ? std::optional(request.valid_share) : std::nullopt, request.seed,
+               options.threads);
   return set;
 }
 
@@ -177,7 +200,8 @@ void make_project(const InitRequest& request, Warnings& warnings) {
   }
   const Dataset set = read_requested(request, given, warnings);
   if (images_of(set, Part::valid) == 0 && request.valid_share != 0) {
-    warnings.add({request.folder}, "too few images to keep any for validation; label more");
+    warnings.add({request.folder},
+                 "too few different images to keep any for validation; label more");
   }
 
   Origin origin = given ? std::move(*given) : load_origin(template_for(set), request, warnings);

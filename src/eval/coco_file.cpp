@@ -77,6 +77,15 @@ bool states(const Json& entry, const char* key) {
   return entry.contains(key) && !entry[key].is_null();
 }
 
+/// For a key that is not COCO's own, and so may hold anything.
+double extra_number(const Json& entry, const char* key, double fallback) {
+  if (!entry.contains(key)) return fallback;
+  const Json& value = entry[key];
+  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
+  if (value.is_string()) return parse_number(value.get<std::string>()).value_or(fallback);
+  return value.is_number() ? value.get<double>() : fallback;
+}
+
 CocoFile::Image read_image_entry(const Json& entry, int line) {
   CocoFile::Image image{.id = plain_id(entry.at("id")).dump(),
                         .path = entry.at("file_name").get<std::string>(),
@@ -100,6 +109,13 @@ CocoFile::Object read_object_entry(const Json& entry, int line) {
   object.area = states(entry, "area") ? pixels(entry["area"]) : object.box[2] * object.box[3];
   const Json crowd = entry.value("iscrowd", Json(0));
   object.is_crowd = crowd.is_boolean() ? crowd.get<bool>() : crowd.get<double>() != 0;
+  const Json attributes = entry.value("attributes", Json());
+  object.is_cvat_mask =
+      attributes.is_object() && entry.contains("segmentation") && entry["segmentation"].is_object();
+  object.is_difficult =
+      extra_number(entry, "ignore", 0) != 0 || extra_number(attributes, "difficult", 0) != 0;
+  object.rotation = extra_number(attributes, "rotation", 0);
+  object.score = extra_number(entry, "score", 1);
   return object;
 }
 

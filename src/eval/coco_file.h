@@ -29,6 +29,12 @@ struct CocoFile {
     std::array<double, 4> box{};  ///< Left, top, width and height in pixels.
     double area = 0;
     bool is_crowd = false;
+    /// What tools add to the format. CVAT marks each mask as a crowd, since COCO has masks only for
+    /// those, and keeps a box's rotation about its centre apart, in degrees.
+    bool is_cvat_mask = false;
+    bool is_difficult = false;
+    double rotation = 0;
+    double score = 1;  ///< Less for a model's prediction.
     int line = 0;
     int number = 0;  ///< Among the annotations, from 1: many files are one long line.
   };

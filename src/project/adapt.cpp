@@ -99,6 +99,10 @@ class Adapter {
 
   Adapted finish(const Recipe& recipe) {
     write_recipe(recipe, model_, editor_);
+    if (const auto& range = set_.images.sample_range;
+        range && !model_.cfg.net.find("sample_range")) {
+      editor_.set(model_.cfg.net, "sample_range", fmt::format("{},{}", range->low, range->high));
+    }
     // Weights are saved unflipped, whether in the backbone or by training.
     for (const Section& section : model_.cfg.layers) editor_.disable(section, "flipped");
     const Shape& input = network_.input_shape();

@@ -6,6 +6,7 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "darknet/file_kind.h"
+#include "project/class_names.h"
 
 namespace gloam::project {
 namespace {
@@ -26,38 +27,29 @@ ClassList::ClassList(const std::optional<TextFile>& given) {
   if (!given) return;
   given_file_ = given->name;
   names_ = given->lines;
-  for (int id = 0; id < std::ssize(names_); ++id) numbers_.emplace(names_[id], id);
+  for (int id = 0; id < std::ssize(names_); ++id) {
+    numbers_.emplace(names_[id], id);
+    given_numbers_.emplace(folded(names_[id]), id);
+  }
 }
 
 std::optional<int> ClassList::number_of(const std::string& name, const Location& where,
                                         data::Problems& problems) {
   if (const auto known = numbers_.find(name); known != numbers_.end()) return known->second;
   if (!given_file_.empty()) {
+    if (const auto given = given_numbers_.find(folded(name)); given != given_numbers_.end()) {
+      return given->second;
+    }
     problems.add(where, "the class '{}' is not in {}; add it there, or correct it here",
                  excerpt(name), given_file_);
     return std::nullopt;
   }
-  if (has_undecoded_bytes(to_utf8(name))) {
+  if (has_undecoded_bytes(name)) {
     problems.add(where, "the class '{}' is garbled; write it in UTF-8", excerpt(to_utf8(name)));
     return std::nullopt;
   }
   names_.push_back(name);
   return numbers_[name] = static_cast<int>(names_.size()) - 1;
-}
-
-void ClassList::sort_into(Dataset& set) const {
-  if (!given_file_.empty()) {
-    set.names = names_;
-    return;
-  }
-  std::vector<int> renumbered(names_.size());
-  for (const auto& [name, id] : numbers_) {
-    renumbered[id] = static_cast<int>(set.names.size());
-    set.names.push_back(name);
-  }
-  for (Sample& sample : set.samples) {
-    for (data::Object& object : sample.objects) object.class_id = renumbered[object.class_id];
-  }
 }
 
 std::string names_file_text(std::vector<std::string> names, Warnings& warnings) {

@@ -7,14 +7,14 @@
 
 #include "base/text_file.h"
 #include "data/problems.h"
-#include "project/dataset.h"
 
 namespace gloam::project {
 
 /// Numbers the classes of a layout that gives them by name, in the order in which they are met.
 class ClassList {
  public:
-  /// With a names file, the classes are its lines and no others.
+  /// With a names file, the classes are its lines and no others, in any spelling that is
+  /// equal when `folded`.
   explicit ClassList(const std::optional<TextFile>& given);
 
   /// Nothing, and a problem, for a name that cannot be a class.
@@ -23,14 +23,11 @@ class ClassList {
 
   const std::vector<std::string>& names() const { return names_; }
 
-  /// Gives the data set the names, and renumbers it so that they are in order unless a file has
-  /// given them one.
-  void sort_into(Dataset& set) const;
-
  private:
   std::string given_file_;
   std::vector<std::string> names_;
   std::map<std::string, int> numbers_;
+  std::map<std::string, int> given_numbers_;  ///< By folded name.
 };
 
 /// A names file from which exactly these classes are read back. A name that it cannot hold as it

@@ -2,6 +2,7 @@
 // Roboflow.
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -35,12 +36,22 @@ std::set<std::string> umbrella_names(std::span<const CocoFile> files) {
   return parents;
 }
 
+bool is_prediction(const CocoFile::Object& object) {
+  return object.score != 1;
+}
+
+bool all_objects(const CocoFile& file, bool (*holds)(const CocoFile::Object&)) {
+  return std::ranges::all_of(
+      file.objects, [&](const auto& image) { return std::ranges::all_of(image.second, holds); });
+}
+
 class CocoReader {
  public:
   CocoReader(const Reading& reading, std::set<std::string> umbrellas)
-      : reading_(reading), umbrellas_(std::move(umbrellas)), classes_(reading.names) {}
+      : reading_(reading), umbrellas_(std::move(umbrellas)), classes_(reading.options.names) {}
 
   void read(const CocoFile& file) {
+    has_only_crowds_ = all_objects(file, [](const CocoFile::Object& one) { return one.is_crowd; });
     // Classes go by name, since each part's file may number them in its own way.
     std::map<std::int64_t, std::optional<int>> class_ids;
     for (const auto& [id, category] : file.categories) {
@@ -68,15 +79,8 @@ class CocoReader {
   }
 
   Dataset finish() {
-    if (crowds_ > 0) {
-      reading_.warnings.add(first_crowd_,
-                            "{} annotations are crowds, and are left out; to use one as an object, "
-                            "set its iscrowd to 0",
-                            crowds_);
-    }
-    Dataset set{.layout = Layout::coco,
-                .names = classes_.names(),
-                .samples = samples_of(std::move(drawn_), reading_)};
+    Dataset set{.layout = Layout::coco, .names = classes_.names()};
+    add_samples(std::move(drawn_), reading_, set);
     assign_listed_parts(reading_.files, set, reading_.warnings);
     return set;
   }
@@ -85,10 +89,14 @@ class CocoReader {
   void read_image(const CocoFile& file, const CocoFile::Image& entry,
                   const std::map<std::int64_t, std::optional<int>>& class_ids) {
     const Location where{file.name, entry.line};
-    const std::optional<fs::path> image =
-        reading_.only_image(reading_.images.find(entry.path, file.name), entry.path, where);
-    if (!image) return;
-    DrawnImage drawn{*image, part_of(file.name, *image), where, entry.width, entry.height};
+    const std::optional<Claim> claim =
+        only_image(reading_.images.find(entry.path, file.name), entry.path, where, reading_);
+    if (!claim) return;
+    DrawnImage drawn{.claim = *claim,
+                     .part = part_of(file.name, reading_.files.images[claim->match.image]),
+                     .width = entry.width,
+                     .height = entry.height,
+                     .batch = file.name};
     if (const auto objects = file.objects.find(entry.id); objects != file.objects.end()) {
       for (const CocoFile::Object& object : objects->second) {
         const auto class_id = class_ids.find(object.category);
@@ -98,14 +106,25 @@ class CocoReader {
                                 "annotation {} has the category_id {}, which no entry of "
                                 "\"categories\" has; correct it, or add the category",
                                 object.number, object.category);
-        } else if (object.is_crowd) {
-          if (crowds_++ == 0) first_crowd_ = {file.name, object.line};
+        } else if (is_prediction(object)) {
+          reading_.problems.add({file.name, object.line},
+                                "annotation {} has a score, so it is a model's prediction; remove "
+                                "it, or once you have checked it, remove its score",
+                                object.number);
         } else if (const std::optional<int> id = class_id->second) {
-          drawn.boxes.push_back({*id, left, top, left + width, top + height, object.line});
+          const DrawnBox box{*id,        left, top, left + width, top + height, kind_of(object),
+                             object.line};
+          drawn.boxes.push_back(box.rotated(object.rotation));
         }
       }
     }
     drawn_.push_back(std::move(drawn));
+  }
+
+  /// A file of nothing but crowds is one of masks, whichever tool wrote it.
+  DrawnBox::Kind kind_of(const CocoFile::Object& object) const {
+    if (object.is_crowd && !object.is_cvat_mask && !has_only_crowds_) return DrawnBox::Kind::crowd;
+    return object.is_difficult ? DrawnBox::Kind::difficult : DrawnBox::Kind::plain;
   }
 
   Part part_of(const fs::path& file, const fs::path& image) const {
@@ -120,14 +139,17 @@ class CocoReader {
   std::set<std::string> umbrellas_;
   ClassList classes_;
   std::vector<DrawnImage> drawn_;
-  std::int64_t crowds_ = 0;
-  Location first_crowd_;
+  bool has_only_crowds_ = false;
 };
 
 }  // namespace
 
 std::vector<fs::path> coco_files(const Inventory& files, const ImageIndex& images) {
   std::vector<fs::path> found = files.with_extension(".json");
+  // A bare list is a model's results, or the format of CreateML or of Label Studio.
+  std::erase_if(found, [](const fs::path& file) {
+    return names_predictions(file.filename()) || trim(Inventory::start_of(file)).starts_with('[');
+  });
   // COCO itself also has captions, keypoints and more, for the same images.
   const auto has_instances = [](const fs::path& file) {
     return file.filename().string().starts_with("instances");
@@ -150,6 +172,17 @@ Dataset read_coco_layout(const Reading& reading) {
   std::vector<CocoFile> files;
   for (const fs::path& path : coco_files(reading.files, reading.images)) {
     reading.problems.attempt([&] { files.push_back(eval::read_coco_file(path)); });
+  }
+  const auto has_predictions = [](const CocoFile& file) {
+    return !file.objects.empty() && all_objects(file, is_prediction);
+  };
+  if (!std::ranges::all_of(files, has_predictions)) {
+    for (const CocoFile& file : files | std::views::filter(has_predictions)) {
+      reading.warnings.add({file.name},
+                           "skipping this file, since its boxes have scores, as a model's "
+                           "predictions do; if they are right, remove the scores");
+    }
+    std::erase_if(files, has_predictions);
   }
   // Where one file has all and others have its parts, the parts come first and so are used.
   std::ranges::stable_sort(files, std::greater(), [](const CocoFile& file) {

@@ -7,9 +7,11 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/written_path.h"
 #include "darknet/names.h"
 #include "data/labels.h"
 #include "media/image_extension.h"
+#include "project/claims.h"
 #include "project/markup.h"
 
 namespace gloam::project {
@@ -27,7 +29,7 @@ std::optional<fs::path> find_data_yaml(const Inventory& files) {
   });
   if (found.empty()) return std::nullopt;
   const auto rank = [](const fs::path& file) {
-    return std::pair(std::distance(file.begin(), file.end()), file.stem() != "data");
+    return std::pair(depth_of(file), file.stem() != "data");
   };
   std::ranges::stable_sort(found, {}, rank);
   if (found.size() > 1 && rank(found[0]) == rank(found[1])) {
@@ -74,12 +76,21 @@ std::vector<std::string> names_in(const Node& root, const std::string& file) {
   return ordered;
 }
 
+/// The folder that `path` names, if it is there.
+std::optional<fs::path> existing_base(const fs::path& file, const Node& root) {
+  const Node* const stated = root.child("path");
+  if (!stated || stated->text.empty()) return std::nullopt;
+  std::error_code absent;
+  const fs::path base = fs::canonical(file.parent_path() / plain_path(stated->text), absent);
+  return fs::is_directory(base, absent) ? std::optional(base) : std::nullopt;
+}
+
 /// Finds the images that the keys `train`, `val` and `test` stand for.
 class PartFinder {
  public:
   PartFinder(const Reading& reading, fs::path file, const Node& root)
-      : reading_(reading), file_(std::move(file)) {
-    if (const Node* const base = root.child("path")) base_ = written_path(base->text);
+      : reading_(reading), file_(std::move(file)), base_(existing_base(file_, root)) {
+    if (const Node* const base = root.child("path")) stated_base_ = written_path(base->text);
   }
 
   void read(const Node* key, Part part) {
@@ -102,20 +113,19 @@ class PartFinder {
   }
 
  private:
-  /// The file was often written for another place: Roboflow puts ../ before each path, and
-  /// notebooks write /content/drive/…. So what lies beside it comes first, and the path's end last.
+  /// A `path` that exists decides. But the file was often written for another place: Roboflow puts
+  /// ../ before each path, and notebooks write /content/drive/…. So what lies beside it comes
+  /// first, and then ever shorter ends of the path.
   std::optional<fs::path> find(const fs::path& written) const {
-    const fs::path folder = file_.parent_path();
-    std::vector<fs::path> ends;
-    for (auto start = written.begin(); start != written.end(); ++start) {
-      if (*start == ".." || *start == "/") continue;
-      ends.push_back(folder);
-      for (auto name = start; name != written.end(); ++name) ends.back() /= *name;
+    const fs::path folder = base_.value_or(file_.parent_path());
+    std::vector<fs::path> places = ends_of(base_ ? written : stated_base_ / written);
+    const std::vector<fs::path> own_ends = ends_of(written);
+    places.insert(places.begin(), written);
+    if (!base_ && !own_ends.empty()) places.insert(places.begin(), own_ends.front());
+    for (const fs::path& place : places) {
+      if (is_present(folder / place)) return (folder / place).lexically_normal();
     }
-    const auto after_first = ends.begin() + (ends.empty() ? 0 : 1);
-    ends.insert(after_first, {folder / base_ / written, folder / written});
-    const auto found = std::ranges::find_if(ends, is_present);
-    return found == ends.end() ? std::nullopt : std::optional(*found);
+    return std::nullopt;
   }
 
   void read_entry(const Node& entry, const std::string& key, Part part) {
@@ -124,8 +134,9 @@ class PartFinder {
     const bool is_path = !entry.text.empty() && entry.text.size() <= longest_path;
     const auto found = is_path ? find(written_path(entry.text)) : std::nullopt;
     if (!found) {
-      const std::string fault = fmt::format("{} names '{}', which is not in {}; correct the path",
-                                            key, excerpt(entry.text), file_.parent_path().string());
+      const std::string fault =
+          fmt::format("{} names '{}', which is not in {}; correct the path", key,
+                      excerpt(entry.text), base_.value_or(file_.parent_path()).string());
       // Roboflow names all three parts, whichever it has made.
       if (part == Part::train) reading_.problems.add(where, "{}", fault);
       if (part == Part::valid) reading_.warnings.add(where, "{} to keep its split", fault);
@@ -150,12 +161,14 @@ class PartFinder {
     for (std::size_t index = 0; index < list.lines.size(); ++index) {
       const std::string& line = list.lines[index];
       if (line.empty()) continue;
-      const std::vector<std::size_t> found = reading_.images.find(line, path);
       const fs::path as_written = path.parent_path() / written_path(line);
-      if (found.empty() && is_present(as_written) && fs::is_regular_file(as_written)) {
+      const std::vector<Match> found = reading_.images.find_listed(line, path);
+      // A copy of the data set has lists that still lead to the original.
+      const bool is_own = found.empty() || base_ || !written_path(line).is_absolute();
+      if (is_own && is_present(as_written) && fs::is_regular_file(as_written)) {
         add(as_written, part);
-      } else if (const auto image = reading_.only_image(found, line, list.location(index))) {
-        add(*image, part);
+      } else if (const auto claim = only_image(found, line, list.location(index), reading_)) {
+        add(reading_.files.images[claim->match.image], part);
       }
     }
   }
@@ -168,12 +181,20 @@ class PartFinder {
 
   const Reading& reading_;
   fs::path file_;
-  fs::path base_;
+  std::optional<fs::path> base_;
+  fs::path stated_base_;
   std::map<std::string, Part> parts_;
   std::int64_t shared_ = 0;
 };
 
 }  // namespace
+
+bool has_yaml_for_elsewhere(const Inventory& files) {
+  const std::optional<fs::path> file = find_data_yaml(files);
+  if (!file) return false;
+  const std::optional<fs::path> base = existing_base(*file, read_yaml(*file));
+  return base && *base->lexically_relative(files.root).begin() == "..";
+}
 
 std::optional<DataYaml> read_data_yaml(const Reading& reading) {
   const std::optional<fs::path> file = find_data_yaml(reading.files);

@@ -18,6 +18,9 @@ struct DataYaml {
   bool has_keypoints = false;
 };
 
+/// Whether the folder has such a file, whose `path` leads to a folder outside it.
+bool has_yaml_for_elsewhere(const Inventory& files);
+
 /// Nothing if the folder has no such file.
 std::optional<DataYaml> read_data_yaml(const Reading& reading);
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+#include "base/image_options.h"
 #include "data/object.h"
 #include "media/image_header.h"
 
@@ -20,6 +22,11 @@ struct Sample {
   media::ImageHeader header;
   /// For a classifier there is one, without a box.
   std::vector<data::Object> objects;
+  /// Pascal VOC's and COCO's: it is wrong neither to find these nor to miss them.
+  std::vector<data::Object> difficult;
+  std::vector<data::Object> crowds;
+  /// For messages about its labels.
+  Location labelled_at;
 };
 
 /// Labelled images, whatever their layout was.
@@ -27,6 +34,8 @@ struct Dataset {
   Layout layout = Layout::labels;
   std::vector<std::string> names;
   std::vector<Sample> samples;
+  /// How the images must be read.
+  ImageOptions images;
   /// Whether training would find just these objects in label files that are already there.
   bool has_usable_labels = false;
   /// Whether the parts are the data set's own.

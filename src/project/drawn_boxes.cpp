@@ -1,24 +1,50 @@
 #include "project/drawn_boxes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numbers>
+#include <set>
+#include <tuple>
+
+#include "project/stated_size.h"
 
 namespace gloam::project {
 namespace {
 
-void drop_repeats(std::vector<DrawnImage>& drawn, Warnings& warnings) {
-  std::map<std::string, Location> first_places;
-  std::vector<DrawnImage> kept;
-  for (DrawnImage& one : drawn) {
-    const auto [first, is_new] = first_places.emplace(one.image.string(), one.where);
-    if (is_new) {
-      kept.push_back(std::move(one));
-    } else {
-      warnings.add(one.where, "{} is also labelled at {}, which is used; remove one of the two",
-                   one.image.filename().string(), to_string(first->second));
-    }
+auto values_of(const DrawnBox& box) {
+  return std::tuple(box.class_id, box.left, box.top, box.right, box.bottom);
+}
+
+bool have_same_boxes(const DrawnImage& one, const DrawnImage& other) {
+  const auto values_in = [](const DrawnImage& drawn) {
+    std::set<decltype(values_of({}))> values;
+    for (const DrawnBox& box : drawn.boxes) values.insert(values_of(box));
+    return values;
+  };
+  return values_in(one) == values_in(other);
+}
+
+/// One for each image, in the images' order.
+std::vector<DrawnImage> own_labels(std::vector<DrawnImage> drawn, const Reading& reading) {
+  std::vector<Claim> claims;
+  std::ranges::transform(drawn, std::back_inserter(claims), &DrawnImage::claim);
+  const auto agree = [&](std::size_t one, std::size_t other) {
+    return have_same_boxes(drawn[one], drawn[other]);
+  };
+  std::map<std::size_t, DrawnImage> by_image;
+  for (const std::size_t place : settle_claims(claims, agree, reading)) {
+    by_image.emplace(claims[place].match.image, drawn[place]);
   }
-  drawn = std::move(kept);
+  // One file may have all the images, and others the parts.
+  for (const DrawnImage& one : drawn) {
+    const auto own = by_image.find(one.claim.match.image);
+    if (own == by_image.end() || own->second.part != Part::unassigned) continue;
+    if (have_same_boxes(one, own->second)) own->second.part = one.part;
+  }
+  drawn.clear();
+  for (auto& [image, own] : by_image) drawn.push_back(std::move(own));
+  return drawn;
 }
 
 void refuse_fractions(std::span<const DrawnImage> drawn, data::Problems& problems) {
@@ -26,7 +52,7 @@ void refuse_fractions(std::span<const DrawnImage> drawn, data::Problems& problem
   for (const DrawnImage& one : drawn) {
     for (const DrawnBox& box : one.boxes) {
       if (std::max(box.right, box.bottom) > 2) return;
-      if (first.file.empty()) first = {one.where.file, box.line};
+      if (first.file.empty()) first = {one.claim.where.file, box.line};
     }
   }
   if (first.file.empty()) return;
@@ -35,30 +61,10 @@ void refuse_fractions(std::span<const DrawnImage> drawn, data::Problems& problem
                "the image's width and height");
 }
 
-/// Settles the size that the boxes refer to, and says whether they can be used.
-bool settle_size(DrawnImage& drawn, const media::ImageHeader& header, Warnings& warnings) {
-  if (drawn.width < 1 || drawn.height < 1) {
-    drawn.width = header.width;
-    drawn.height = header.height;
-  }
-  if (drawn.width == header.width && drawn.height == header.height) return true;
-  const std::string sizes = fmt::format("{} is {}x{} here, but its upright picture is {}x{}",
-                                        drawn.image.filename().string(), drawn.width, drawn.height,
-                                        header.width, header.height);
-  if (drawn.width == header.height && drawn.height == header.width) {
-    warnings.add(drawn.where, "skipping an image: {}; {}", sizes,
-                 header.is_turned ? "label it upright, or remove its EXIF orientation"
-                                  : "swap the width and height, or label it again");
-    return false;
-  }
-  warnings.add(drawn.where, "{}; taking it as resized since, so correct the size if it was not",
-               sizes);
-  return true;
-}
-
-std::vector<data::Object> objects_of(const DrawnImage& drawn, Warnings& warnings) {
-  std::vector<data::Object> objects;
+void add_objects(const DrawnImage& drawn, Sample& sample, Warnings& warnings) {
+  std::set<decltype(values_of({}))> seen;
   for (const DrawnBox& box : drawn.boxes) {
+    if (!seen.insert(values_of(box)).second) continue;
     const auto fraction = [](double pixels, double side) {
       return static_cast<float>(std::clamp(pixels / side, 0.0, 1.0));
     };
@@ -67,36 +73,51 @@ std::vector<data::Object> objects_of(const DrawnImage& drawn, Warnings& warnings
     const float width = fraction(box.right, drawn.width) - left;
     const float height = fraction(box.bottom, drawn.height) - top;
     if (width > 0 && height > 0) {
-      objects.push_back({{left + width / 2, top + height / 2, width, height}, box.class_id});
+      using enum DrawnBox::Kind;
+      (box.kind == plain       ? sample.objects
+       : box.kind == difficult ? sample.difficult
+                               : sample.crowds)
+          .push_back({{left + width / 2, top + height / 2, width, height}, box.class_id});
       continue;
     }
-    warnings.add({drawn.where.file, box.line},
+    warnings.add({drawn.claim.where.file, box.line},
                  "skipping the box from ({}, {}) to ({}, {}), which covers none of {}; correct it "
                  "or remove it",
-                 box.left, box.top, box.right, box.bottom, drawn.image.filename().string());
+                 box.left, box.top, box.right, box.bottom, sample.image.filename().string());
   }
-  return objects;
 }
 
 }  // namespace
 
-std::vector<Sample> samples_of(std::vector<DrawnImage> drawn, const Reading& reading) {
-  drop_repeats(drawn, reading.warnings);
+DrawnBox DrawnBox::rotated(double degrees) const {
+  if (degrees == 0) return *this;
+  const double cosine = std::abs(std::cos(degrees * std::numbers::pi / 180));
+  const double sine = std::abs(std::sin(degrees * std::numbers::pi / 180));
+  const double width = (right - left) * cosine + (bottom - top) * sine;
+  const double height = (right - left) * sine + (bottom - top) * cosine;
+  return {class_id,
+          (left + right - width) / 2,
+          (top + bottom - height) / 2,
+          (left + right + width) / 2,
+          (top + bottom + height) / 2,
+          kind,
+          line};
+}
+
+void add_samples(std::vector<DrawnImage> drawn, const Reading& reading, Dataset& set) {
+  drawn = own_labels(std::move(drawn), reading);
   refuse_fractions(drawn, reading.problems);
-  std::ranges::sort(drawn, {}, [](const DrawnImage& one) -> auto& { return one.image.native(); });
-  std::vector<Sample> samples;
-  samples.reserve(drawn.size());
-  for (const DrawnImage& one : drawn) samples.push_back({one.image, one.part});
-  reading.measure(samples);
-  for (std::size_t index = 0; index < samples.size(); ++index) {
-    Sample& sample = samples[index];
-    if (sample.header.width > 0 && settle_size(drawn[index], sample.header, reading.warnings)) {
-      sample.objects = objects_of(drawn[index], reading.warnings);
-    } else {
-      sample.header = {};
-    }
+  for (const DrawnImage& one : drawn) {
+    set.samples.push_back({.image = reading.files.images[one.claim.match.image],
+                           .part = one.part,
+                           .labelled_at = one.claim.where});
   }
-  return samples;
+  reading.measure(set);
+  settle_sizes(drawn, set.samples, reading);
+  for (std::size_t index = 0; index < drawn.size(); ++index) {
+    Sample& sample = set.samples[index];
+    if (sample.header.width > 0) add_objects(drawn[index], sample, reading.warnings);
+  }
 }
 
 }  // namespace gloam::project

@@ -56,7 +56,7 @@ bool has_parts(const Branches& top) {
 
 Dataset read_folder_layout(const Reading& reading) {
   Dataset set{.layout = Layout::folders};
-  ClassList classes(reading.names);
+  ClassList classes(reading.options.names);
   std::vector<fs::path> unclassed;
   const auto add = [&](const Branches& branches, Part part) {
     std::ranges::copy(branches.loose, std::back_inserter(unclassed));
@@ -64,7 +64,10 @@ Dataset read_folder_layout(const Reading& reading) {
       const auto class_id = classes.number_of(name, {branches.folder / name}, reading.problems);
       if (!class_id) continue;
       for (const fs::path& image : images) {
-        set.samples.push_back({image, part, {}, {{.class_id = *class_id, .is_class_only = true}}});
+        set.samples.push_back({.image = image,
+                               .part = part,
+                               .objects = {{.class_id = *class_id, .is_class_only = true}},
+                               .labelled_at = {image}});
       }
     }
   };
@@ -93,8 +96,8 @@ Dataset read_folder_layout(const Reading& reading) {
                          "use them",
                          unclassed.size());
   }
-  classes.sort_into(set);
-  reading.measure(set.samples);
+  set.names = classes.names();
+  reading.measure(set);
   return set;
 }
 

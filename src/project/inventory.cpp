@@ -1,9 +1,10 @@
 #include "project/inventory.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <set>
-#include <tuple>
+#include <span>
 
 #include "base/encoding.h"
 #include "base/file.h"
@@ -19,20 +20,20 @@ constexpr std::size_t telling_bytes = 64 << 10;
 
 bool is_left_out(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with('.') || name == "__MACOSX";
+  return name.starts_with('.') || name == "__MACOSX" || is_in_cache(name);
 }
 
-/// How many names, from the last backwards, two paths share.
-std::ptrdiff_t shared_end(const fs::path& a, const fs::path& b) {
-  std::ptrdiff_t count = 0;
-  for (auto one = a.end(), other = b.end(); one != a.begin() && other != b.begin(); ++count) {
-    if (*--one != *--other) break;
+/// Ultralytics keeps a folder for each run in runs/, and YOLOv5 calls each exp2 or the like. A
+/// folder "runs" with images in it may be a class.
+bool holds_predictions(const fs::path& folder) {
+  if (words_of_name(folder.filename().native()) == std::vector<std::string>{"exp"}) {
+    return is_present(folder / "labels") && !is_present(folder / "images");
   }
-  return count;
-}
-
-std::ptrdiff_t shared_start(const fs::path& a, const fs::path& b) {
-  return std::distance(a.begin(), std::ranges::mismatch(a, b).in1);
+  if (folder.filename() != "runs") return names_predictions(folder.filename());
+  std::error_code unlistable;
+  return std::ranges::none_of(fs::directory_iterator(folder, unlistable), [](const auto& entry) {
+    return media::has_image_extension(entry.path());
+  });
 }
 
 }  // namespace
@@ -56,7 +57,9 @@ Inventory Inventory::of(const fs::path& folder) {
       std::error_code broken;
       if (entry.is_directory(broken)) {
         if (is_present(path / project_marker)) continue;
-        if (entry.is_symlink()) {
+        if (holds_predictions(path)) {
+          found.predictions.push_back(path);
+        } else if (entry.is_symlink()) {
           links.insert(path);
         } else {
           pending.push_front(path);
@@ -75,6 +78,7 @@ Inventory Inventory::of(const fs::path& folder) {
   }
   std::ranges::sort(found.images, {}, &fs::path::native);
   std::ranges::sort(found.others, {}, &fs::path::native);
+  std::ranges::sort(found.predictions);
   return found;
 }
 
@@ -96,40 +100,38 @@ std::string Inventory::start_of(const fs::path& file) {
   return to_utf8(start);
 }
 
-ImageIndex::ImageIndex(std::span<const fs::path> images) : images_(images) {
-  for (std::size_t index = 0; index < images.size(); ++index) {
-    by_stem_[images[index].stem().string()].push_back(index);
-  }
+bool names_predictions(const fs::path& name) {
+  constexpr auto telling =
+      std::to_array<std::string_view>({"predict", "predicted", "prediction", "predictions", "pred",
+                                       "preds", "detections", "inference", "wandb"});
+  // Any other word, as in "fire-detections", may be that of a data set.
+  constexpr auto neutral =
+      std::to_array<std::string_view>({"best", "coco", "json", "label", "labels", "model",
+                                       "results", "test", "txt", "val", "xml", "yolo"});
+  const std::vector<std::string> words = words_of_name(name.native());
+  if (words == std::vector<std::string>{"detection", "results"}) return true;
+  const auto count_among = [&](std::span<const std::string_view> known) {
+    return std::ranges::count_if(
+        words, [&](const std::string& word) { return std::ranges::count(known, word) > 0; });
+  };
+  return count_among(telling) > 0 &&
+         count_among(telling) + count_among(neutral) == std::ssize(words);
 }
 
-std::vector<std::size_t> ImageIndex::find(std::string_view written,
-                                          const fs::path& naming_file) const {
-  const fs::path path = written_path(written);
-  auto namesakes =
-      by_stem_.find((media::has_image_extension(path) ? path.stem() : path.filename()));
-  if (namesakes == by_stem_.end()) return {};
-  if (namesakes->second.size() == 1) return namesakes->second;
+bool is_in_cache(const fs::path& path) {
+  return std::ranges::count(path, fs::path("darkmark_image_cache")) > 0;
+}
 
-  const fs::path written_folder = path.parent_path();
-  const fs::path naming_folder = naming_file.parent_path();
-  const Part named_part = part_named(naming_file.stem().string());
-  const auto fit = [&](const fs::path& image) {
-    const fs::path folder = image.parent_path();
-    return std::tuple(
-        shared_end(folder, written_folder), shared_start(folder, naming_folder),
-        shared_end(folder, naming_folder),
-        named_part != Part::unassigned && part_named(folder.filename().string()) == named_part,
-        image.extension() == path.extension(), folder.filename() == "JPEGImages");
-  };
-  std::vector<std::size_t> best;
-  decltype(fit({})) best_fit;
-  for (const std::size_t index : namesakes->second) {
-    const auto its_fit = fit(images_[index]);
-    if (its_fit < best_fit) continue;
-    if (its_fit > std::exchange(best_fit, its_fit)) best.clear();
-    best.push_back(index);
+std::vector<fs::path> ends_of(const fs::path& path) {
+  constexpr std::size_t most_ends = 64;
+  std::vector<fs::path> ends;
+  for (const fs::path& name : path) {
+    if (name.empty() || name == "/" || name == "." || name == "..") continue;
+    if (ends.size() == most_ends) ends.erase(ends.begin());
+    ends.emplace_back();
+    for (fs::path& end : ends) end /= name;
   }
-  return best;
+  return ends;
 }
 
 fs::path written_path(std::string_view written) {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,11 +14,14 @@ namespace fs = std::filesystem;
 /// An empty file of this name marks a folder that `gloam init` made, which is no part of the data.
 constexpr std::string_view project_marker = ".gloam-project";
 
-/// The files in a folder and in all below it, in order. Hidden ones are left out.
+/// The files in a folder and in all below it, in order. Hidden ones, caches and a model's
+/// predictions are left out.
 struct Inventory {
   fs::path root;  ///< Absolute, like all these paths.
   std::vector<fs::path> images;
   std::vector<fs::path> others;
+  /// The folders of predictions that were left out.
+  std::vector<fs::path> predictions;
 
   static Inventory of(const fs::path& folder);
 
@@ -30,22 +31,18 @@ struct Inventory {
   static std::string start_of(const fs::path& file);
 };
 
-/// Finds images by names that other files give them. Such a name seldom holds as a path: it was
-/// written on another machine, or lacks the folder or the extension.
-class ImageIndex {
- public:
-  explicit ImageIndex(std::span<const fs::path> images);
+/// Whether the name of a file or folder says that it holds a model's output, as "predict2" does.
+bool names_predictions(const fs::path& name);
 
-  bool has_stem(const fs::path& file) const { return by_stem_.contains(file.stem().string()); }
+/// Whether the path leads through DarkMark's cache of resized, tiled and zoomed copies.
+bool is_in_cache(const fs::path& path);
 
-  /// The places of the images that fit best. Among those of that name, they have most of the
-  /// written path, and then most in common with the path of the file that names them.
-  std::vector<std::size_t> find(std::string_view written, const fs::path& naming_file) const;
+/// A path without its first 0, 1, 2, … names, by which a file is sought after a move.
+std::vector<fs::path> ends_of(const fs::path& path);
 
- private:
-  std::span<const fs::path> images_;
-  std::map<std::string, std::vector<std::size_t>> by_stem_;
-};
+inline std::ptrdiff_t depth_of(const fs::path& path) {
+  return std::distance(path.begin(), path.end());
+}
 
 /// Backslashes become slashes.
 fs::path written_path(std::string_view written);

@@ -13,16 +13,22 @@
 #include "base/text.h"
 #include "darknet/names.h"
 #include "data/labels.h"
+#include "project/claims.h"
+#include "project/darknet_folder.h"
 #include "project/data_yaml.h"
 #include "project/parts.h"
+#include "project/unread_labels.h"
 
 namespace gloam::project {
 namespace {
 
 constexpr std::size_t label_numbers = 5;
 
-/// The topmost file of names. Exports often have a copy in each part's folder.
+/// That of a .data file, or else the topmost. Exports often have a copy in each part's folder.
 std::optional<TextFile> find_names_file(const Reading& reading) {
+  if (const fs::path named = find_darknet_files(reading.files).names; !named.empty()) {
+    return TextFile::read(named, "a names file");
+  }
   std::vector<fs::path> found;
   std::ranges::copy_if(reading.files.others, std::back_inserter(found), [&](const fs::path& file) {
     const std::string name = to_lower(file.filename().string());
@@ -30,11 +36,10 @@ std::optional<TextFile> find_names_file(const Reading& reading) {
     return name.ends_with(".names") || name == "_darknet.labels" ||
            (is_usual && !reading.images.has_stem(file));
   });
-  const auto depth = [](const fs::path& file) { return std::distance(file.begin(), file.end()); };
-  std::ranges::stable_sort(found, {}, depth);
+  std::ranges::stable_sort(found, {}, depth_of);
   std::optional<TextFile> names;
   for (const fs::path& file : found) {
-    if (depth(file) > depth(found.front())) break;
+    if (depth_of(file) > depth_of(found.front())) break;
     TextFile next = TextFile::read(file, "a names file");
     if (names && names->lines != next.lines) {
       fail_at({next.name},
@@ -47,18 +52,51 @@ std::optional<TextFile> find_names_file(const Reading& reading) {
   return names;
 }
 
-/// The label files that are not where training would look, by their images.
-std::map<fs::path, fs::path> labels_elsewhere(const Reading& reading) {
+bool has_usual_label(const fs::path& image) {
+  return std::ranges::any_of(data::label_paths(image), is_present);
+}
+
+/// The label files that are not where training would look, by their images. Where others are, these
+/// may be a model's output. Then they count only for a part's folder that has no others, or if just
+/// their letter case is amiss.
+std::map<fs::path, fs::path> labels_elsewhere(std::span<const Sample> samples,
+                                              const Reading& reading) {
   std::set<fs::path> usual;
   for (const fs::path& image : reading.files.images) {
     for (const fs::path& file : data::label_paths(image)) usual.insert(file);
   }
-  std::map<fs::path, fs::path> found;
+  std::set<fs::path> served_folders;
+  std::set<fs::path> part_folders;
+  for (const Sample& sample : samples) {
+    const fs::path folder = sample.image.parent_path();
+    if (!served_folders.contains(folder) && has_usual_label(sample.image))
+      served_folders.insert(folder);
+    if (sample.part == Part::train || sample.part == Part::valid) part_folders.insert(folder);
+  }
+  std::vector<Claim> claims;
   for (const fs::path& file : label_files(reading.files, reading.images)) {
     if (usual.contains(file)) continue;
-    const std::vector<std::size_t> images =
-        reading.images.find(file.stem().string() + ".jpg", file);
-    for (const std::size_t image : images) found.emplace(reading.files.images[image], file);
+    const std::string name = file.stem();
+    std::vector<Match> found = reading.images.find(name, file);
+    std::erase_if(found, [&](const Match& match) {
+      const fs::path& image = reading.files.images[match.image];
+      const fs::path folder = image.parent_path();
+      if (!served_folders.contains(folder))
+        return !served_folders.empty() && !part_folders.contains(folder);
+      return std::ranges::none_of(data::label_paths(image), [&](const fs::path& own) {
+        return own.parent_path() == file.parent_path();
+      });
+    });
+    if (found.empty() && !served_folders.empty()) continue;
+    if (const auto claim = only_image(found, name, {file}, reading)) claims.push_back(*claim);
+  }
+  const auto agree = [&](std::size_t one, std::size_t other) {
+    return Inventory::start_of(claims[one].where.file) ==
+           Inventory::start_of(claims[other].where.file);
+  };
+  std::map<fs::path, fs::path> found;
+  for (const std::size_t place : settle_claims(claims, agree, reading)) {
+    found.emplace(reading.files.images[claims[place].match.image], claims[place].where.file);
   }
   return found;
 }
@@ -87,11 +125,11 @@ std::optional<std::string> as_box(std::string_view line, bool has_keypoints) {
 
 class LabelReader {
  public:
-  LabelReader(const Reading& reading, int classes, bool has_keypoints)
+  LabelReader(const Reading& reading, const Dataset& set, bool has_keypoints)
       : reading_(reading),
-        rules_{classes > 0 ? classes : limits::classes},
+        rules_{set.names.empty() ? limits::classes : static_cast<int>(set.names.size())},
         has_keypoints_(has_keypoints),
-        elsewhere_(labels_elsewhere(reading)) {}
+        elsewhere_(labels_elsewhere(set.samples, reading)) {}
 
   /// Says whether the image has a label file.
   bool read(Sample& sample) {
@@ -100,9 +138,16 @@ class LabelReader {
     const auto other = elsewhere_.find(sample.image);
     if (present == usual.end() && other == elsewhere_.end()) return false;
     if (present == usual.end()) has_moved_ = true;
+    const fs::path& path = present != usual.end() ? *present : other->second;
+    sample.labelled_at = {path};
+    if (const auto [owner, is_new] = owners_.emplace(path, sample.image); !is_new) {
+      reading_.problems.add(
+          {path},
+          "these labels may be those of {} or of {}; rename one, or move it out of the folder",
+          owner->second.string(), sample.image.string());
+    }
     reading_.problems.attempt([&] {
-      TextFile file =
-          TextFile::read(present != usual.end() ? *present : other->second, "a label file");
+      TextFile file = TextFile::read(path, "a label file");
       for (std::size_t index = 0; index < file.lines.size(); ++index) {
         if (!file.lines[index].empty()) line_lengths_.insert(words_in(file.lines[index]).size());
         std::optional<std::string> box = as_box(file.lines[index], has_keypoints_);
@@ -114,6 +159,8 @@ class LabelReader {
     });
     return true;
   }
+
+  bool has_read(const fs::path& file) const { return owners_.contains(file); }
 
   /// Says whether the files serve as they are.
   bool finish() const {
@@ -137,15 +184,23 @@ class LabelReader {
   data::LabelRules rules_;
   bool has_keypoints_;
   std::map<fs::path, fs::path> elsewhere_;
+  std::map<fs::path, fs::path> owners_;  ///< The image of each file that was read.
   bool has_moved_ = false;
   std::int64_t reduced_ = 0;
   std::set<std::size_t> line_lengths_;  ///< In numbers.
   Location first_reduced_;
 };
 
+/// Pictures that Darknet and gloam leave in the folder where they run.
+bool is_program_output(const fs::path& image) {
+  const std::string stem = image.stem();
+  return stem == "predictions" || stem.starts_with("chart") || stem.starts_with("contact_sheet");
+}
+
 /// An image without a label file shows no object, as in training. But a folder without any holds
-/// something else, such as masks or a contest's test images, unless a data.yaml trains on it.
-void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, Warnings& warnings) {
+/// something else, such as masks or a contest's test images, unless a list trains on it. And where
+/// there are labels of another format, those may be the image's.
+void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Reading& reading) {
   std::map<fs::path, std::int64_t> labelled;
   std::vector<const Sample*> unlabelled;
   for (Sample& sample : set.samples) {
@@ -153,32 +208,42 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, Warnings
     labelled[sample.image.parent_path()] += has_file ? 1 : 0;
     if (!has_file) unlabelled.push_back(&sample);
   }
-  const auto is_other = [&](const Sample& sample) {
-    return labelled[sample.image.parent_path()] == 0 && (!is_listed || sample.part != Part::train);
-  };
-  std::set<fs::path> skipped;
+  const bool has_other_format = !unlabelled.empty() && has_labels_besides_txt(reading.files);
+  std::set<fs::path> skipped_folders;
+  std::set<fs::path> backgrounds;
   for (const Sample* const sample : unlabelled) {
-    if (!is_other(*sample)) {
-      warnings.add({sample->image},
-                   "this image has no label file, so it counts as showing no object; if it shows "
-                   "some, label it or move it away");
-    } else if (skipped.insert(sample->image.parent_path()).second) {
-      warnings.add({sample->image.parent_path()},
-                   "skipping this folder, where no image has a label file; if they show no object, "
-                   "give each an empty one");
+    const fs::path& image = sample->image;
+    if (refuse_json_beside(image, reading.problems) || is_program_output(image)) continue;
+    if (labelled[image.parent_path()] == 0 && (!is_listed || sample->part != Part::train)) {
+      if (!skipped_folders.insert(image.parent_path()).second) continue;
+      reading.warnings.add(
+          {image.parent_path()},
+          "skipping this folder, where no image has a label file; if they show no object, "
+          "give each an empty one");
+    } else if (has_other_format) {
+      reading.warnings.add(
+          {image},
+          "skipping an image with no label file, since its labels may be among those of "
+          "another format; convert them, or if it shows no object give it an empty file");
+    } else {
+      backgrounds.insert(image);
+      reading.warnings.add(
+          {image},
+          "this image has no label file, so it counts as showing no object; if it shows "
+          "some, label it or move it away");
     }
   }
-  std::erase_if(set.samples, is_other);
+  std::erase_if(set.samples, [&](const Sample& sample) {
+    return sample.labelled_at.file.empty() && !backgrounds.contains(sample.image);
+  });
   set.has_usable_labels = reader.finish();
 }
 
-void warn_of_labels_without_images(const Reading& reading) {
+void warn_of_labels_without_images(const Reading& reading, const LabelReader& reader) {
   for (const fs::path& file : reading.files.with_extension(".txt")) {
-    if (reading.images.has_stem(file)) continue;
-    const std::string start = Inventory::start_of(file);
-    const auto words = words_in(trim(std::string_view(start).substr(0, start.find('\n'))));
-    const auto is_number = [](std::string_view word) { return parse_number(word).has_value(); };
-    if (words.size() < label_numbers || !std::ranges::all_of(words, is_number)) continue;
+    if (reader.has_read(file) || reading.images.has_stem(file) ||
+        !has_box_numbers(Inventory::start_of(file)))
+      continue;
     reading.warnings.add(
         {file}, "skipping these labels, since no image has their name; put it there to use them");
   }
@@ -203,27 +268,31 @@ std::vector<fs::path> label_files(const Inventory& files, const ImageIndex& imag
   return found;
 }
 
+bool has_usual_labels(const Inventory& files) {
+  return std::ranges::any_of(files.images, has_usual_label);
+}
+
 Dataset read_label_layout(const Reading& reading) {
   DataYaml yaml = read_data_yaml(reading).value_or(DataYaml());
   reading.problems.throw_if_any();
   Dataset set{.layout = Layout::labels, .names = yaml.names, .samples = std::move(yaml.samples)};
-  if (reading.names) {
-    set.names = reading.names->lines;
+  if (reading.options.names) {
+    set.names = reading.options.names->lines;
   } else if (const auto file = set.names.empty() ? find_names_file(reading) : std::nullopt) {
     set.names = file->lines;
   }
-  const bool is_listed = !set.samples.empty();
+  bool is_listed = !set.samples.empty();
   if (!is_listed) {
     for (const fs::path& image : reading.files.images) {
       set.samples.push_back({image, part_of_folders(image, reading.files.root)});
     }
+    is_listed = assign_listed_parts(reading.files, set, reading.warnings);
   }
-  LabelReader reader(reading, static_cast<int>(set.names.size()), yaml.has_keypoints);
-  read_all_labels(set, reader, is_listed, reading.warnings);
-  warn_of_labels_without_images(reading);
+  LabelReader reader(reading, set, yaml.has_keypoints);
+  read_all_labels(set, reader, is_listed, reading);
+  warn_of_labels_without_images(reading, reader);
   if (set.names.empty()) number_classes(set, reading);
-  if (!is_listed) assign_listed_parts(reading.files, set, reading.warnings);
-  reading.measure(set.samples);
+  reading.measure(set);
   return set;
 }
 

@@ -1,11 +1,14 @@
 #include "project/layouts.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "base/thread_pool.h"
 #include "media/images.h"
+#include "project/class_order.h"
+#include "project/data_yaml.h"
+#include "project/unread_labels.h"
 
 namespace gloam::project {
 namespace {
@@ -23,7 +26,8 @@ constexpr LayoutReader detector_layouts[] = {
     {Layout::coco, "coco", coco_files, read_coco_layout}};
 
 /// Null if the folder has no annotations of boxes. Of several layouts, that for most images wins.
-const LayoutReader* choose_reader(const Reading& reading, std::optional<Layout> wanted) {
+const LayoutReader* choose_reader(const Reading& reading) {
+  const std::optional<Layout> wanted = reading.options.layout;
   struct Found {
     const LayoutReader* reader;
     std::vector<fs::path> signs;
@@ -32,12 +36,21 @@ const LayoutReader* choose_reader(const Reading& reading, std::optional<Layout> 
   for (const LayoutReader& reader : detector_layouts) {
     if (wanted && wanted != reader.layout) continue;
     std::vector<fs::path> signs = reader.signs(reading.files, reading.images);
-    if (!signs.empty()) found.push_back({&reader, std::move(signs)});
+    if (!signs.empty() && !reading.files.images.empty())
+      found.push_back({&reader, std::move(signs)});
   }
-  if (found.empty()) return nullptr;
+  if (found.empty()) {
+    const bool takes_labels = wanted.value_or(Layout::labels) == Layout::labels;
+    return takes_labels && has_yaml_for_elsewhere(reading.files) ? &detector_layouts[0] : nullptr;
+  }
+  if (found.size() == 1) return found.front().reader;
   // To count a COCO file's images would take reading it, so it stands for half of them.
-  const auto images_covered = [&](const Found& one) {
-    return one.reader->layout == Layout::coco ? reading.files.images.size() / 2 : one.signs.size();
+  const auto images_covered = [&](const Found& one) -> std::size_t {
+    if (one.reader->layout == Layout::coco) return (reading.files.images.size() + 1) / 2;
+    // Text files in a place of their own are likelier a model's output than a second export.
+    const bool is_doubtful =
+        one.reader->layout == Layout::labels && !has_usual_labels(reading.files);
+    return is_doubtful ? 0 : one.signs.size();
   };
   const LayoutReader* const chosen = std::ranges::max_element(found, {}, images_covered)->reader;
   for (const auto& [reader, signs] : found) {
@@ -47,17 +60,6 @@ const LayoutReader* choose_reader(const Reading& reading, std::optional<Layout> 
                          describe(reader->layout), describe(chosen->layout), reader->word);
   }
   return chosen;
-}
-
-/// Otherwise folders such as day/ and night/ would be taken for a classifier's classes.
-void refuse_json_for_each_image(const Reading& reading) {
-  for (const fs::path& file : reading.files.with_extension(".json")) {
-    if (!reading.images.has_stem(file)) continue;
-    fail_at(
-        {file},
-        "gloam does not read a JSON file for each image, as LabelMe writes; export the boxes as "
-        "YOLO .txt, Pascal VOC XML or COCO JSON, or for a classifier give --layout folders");
-  }
 }
 
 void require_folder(const fs::path& folder) {
@@ -72,18 +74,22 @@ void require_folder(const fs::path& folder) {
   }
 }
 
-void warn_of_unused_classes(const Dataset& set, const fs::path& folder, Warnings& warnings) {
-  std::vector<bool> is_used(set.names.size());
-  for (const Sample& sample : set.samples) {
-    for (const data::Object& object : sample.objects) is_used[object.class_id] = true;
+/// Without the images that were skipped. Throws Error if no label is left.
+void keep_usable_samples(Dataset& set, const fs::path& folder) {
+  std::erase_if(set.samples, [](const Sample& sample) { return sample.header.width == 0; });
+  if (set.samples.empty()) {
+    fail_at({folder},
+            "its {} match no image that can be used; give the folder that holds both the images "
+            "and their labels, and see to the warnings",
+            describe(set.layout));
   }
-  const auto first = std::ranges::find(is_used, false);
-  if (first == is_used.end()) return;
-  warnings.add({folder},
-               "{} of the {} classes, such as '{}', are in no image; they keep their numbers, but "
-               "label some if they are to be learnt",
-               std::ranges::count(is_used, false), is_used.size(),
-               excerpt(set.names[first - is_used.begin()]));
+  if (std::ranges::all_of(set.samples, [](const Sample& one) {
+        return one.objects.empty() && one.difficult.empty();
+      })) {
+    fail_at({folder},
+            "no image that can be read has a box in its {}; label some, or export them again",
+            describe(set.layout));
+  }
 }
 
 }  // namespace
@@ -98,74 +104,79 @@ std::string_view describe(Layout layout) {
   return "folders of one class each";
 }
 
-void Reading::measure(std::span<Sample> samples) const {
+void Reading::measure(Dataset& set) const {
+  const std::span samples(set.samples);
   // Otherwise each image would be skipped for want of the module.
   if (!samples.empty() && !media::has_images_module()) media::inspect_image(samples.front().image);
+  set.images = options.images;
   std::vector<std::exception_ptr> faults(samples.size());
-  ThreadPool(threads).parallel_for(static_cast<int>(samples.size()), [&](int index, int) {
+  ThreadPool(options.threads).parallel_for(static_cast<int>(samples.size()), [&](int index, int) {
+    Sample& sample = samples[index];
     try {
-      samples[index].header = media::inspect_image(samples[index].image);
+      try {
+        sample.header = media::inspect_image(sample.image, set.images);
+      } catch (const UnknownSampleRange& error) {
+        sample.header = media::inspect_image(sample.image, {set.images.channels, error.found});
+        throw;
+      }
     } catch (const std::exception&) {
       faults[index] = std::current_exception();
     }
   });
+  // One range is not known to suit images that were read without it.
+  const bool is_mixed = std::ranges::count(faults, std::exception_ptr()) > 0;
   for (const std::exception_ptr& fault : faults) {
     try {
       if (fault) std::rethrow_exception(fault);
     } catch (const media::OutOfMemory&) {
       throw;
+    } catch (const UnknownSampleRange& error) {
+      if (is_mixed) problems.add({}, "{}, and give that cfg with --from", error.what());
+      const SampleRange range = set.images.sample_range.value_or(error.found);
+      set.images.sample_range = {std::min(range.low, error.found.low),
+                                 std::max(range.high, error.found.high)};
     } catch (const Error& error) {
       warnings.add({}, "skipping {}", error.what());
     }
   }
 }
 
-std::optional<fs::path> Reading::only_image(std::span<const std::size_t> found,
-                                            std::string_view written, const Location& where) const {
-  if (found.size() == 1) return files.images[found.front()];
-  if (found.empty()) {
-    warnings.add(where, "skipping '{}': there is no such image in {}; put it there to use it",
-                 excerpt(written), files.root.string());
-  } else {
-    problems.add(where, "'{}' may be {} or {}; rename one, or move it out of the folder",
-                 excerpt(written), files.images[found[0]].string(),
-                 files.images[found[1]].string());
-  }
-  return std::nullopt;
-}
-
-Dataset read_dataset(const fs::path& folder, std::optional<Layout> layout,
-                     const std::optional<TextFile>& names, int threads, Warnings& warnings) {
+Dataset read_dataset(const fs::path& folder, const ReadOptions& options, Warnings& warnings) {
   require_folder(folder);
   const Inventory files = Inventory::of(folder);
-  if (files.images.empty()) {
+  for (const fs::path& predictions : files.predictions) {
+    warnings.add({predictions},
+                 "skipping this folder, since its name says that it holds a model's output; if it "
+                 "holds data, rename it");
+  }
+  const ImageIndex images(files.images, files.root);
+  data::Problems problems;
+  const Reading reading{files, images, options, warnings, problems};
+  const std::optional<Layout> layout = options.layout;
+  const LayoutReader* const reader = choose_reader(reading);
+  if (!reader && files.images.empty()) {
     fail_at({folder},
             "there are no images, such as .jpg or .png, here or in the folders within; give the "
             "folder that holds both the images and their labels");
   }
-  const ImageIndex images(files.images);
-  data::Problems problems;
-  const Reading reading{files, images, names, threads, warnings, problems};
-  const LayoutReader* const reader = choose_reader(reading, layout);
   if (!reader && layout && layout != Layout::folders) {
     fail_at({folder}, "there are no {} for its images; leave out --layout", describe(*layout));
   }
-  if (!reader && !layout) refuse_json_for_each_image(reading);
+  if (!reader && !layout) refuse_unread_labels(files, images);
   Dataset set = reader ? reader->read(reading) : read_folder_layout(reading);
   problems.throw_if_any();
+  if (!options.names) {
+    merge_spellings(set, warnings);
+    if (set.layout == Layout::voc || set.is_for_classifier()) sort_classes(set);
+  }
   if (!reader && set.names.size() < 2) {
     fail_at({folder},
             "its {} images have no labels that gloam reads; export them as YOLO .txt, Pascal VOC "
             "XML or COCO JSON, or for a classifier give each of two or more classes a folder",
             files.images.size());
   }
-  std::erase_if(set.samples, [](const Sample& sample) { return sample.header.width == 0; });
-  if (std::ranges::all_of(set.samples, [](const Sample& one) { return one.objects.empty(); })) {
-    fail_at({folder},
-            "no image that can be read has {} in its {}; label some, or export them again",
-            reader ? "a box" : "a class", describe(set.layout));
-  }
-  warn_of_unused_classes(set, folder, warnings);
+  keep_usable_samples(set, folder);
+  review_classes(set, {folder}, warnings);
   return set;
 }
 

@@ -27,7 +27,7 @@ class MarkupModule {
  public:
   virtual ~MarkupModule() = default;
 
-  /// `file` is for messages.
+  /// The text is UTF-8, and `file` is for messages.
   virtual Node parse_yaml(const std::string& text, const std::string& file) const = 0;
   virtual Node parse_xml(const std::string& text, const std::string& file) const = 0;
 };

@@ -1,17 +1,16 @@
 #include "project/parts.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "base/text.h"
 #include "base/text_file.h"
-#include "data/draws.h"
+#include "base/written_path.h"
+#include "project/darknet_folder.h"
+#include "project/image_index.h"
 
 namespace gloam::project {
 namespace {
-
-constexpr float usual_valid_share = 0.2F;
 
 constexpr std::pair<std::string_view, Part> part_words[] = {
     {"train", Part::train}, {"training", Part::train}, {"trainval", Part::train},
@@ -35,50 +34,32 @@ Part part_listed_in(const fs::path& list) {
   return part_of_word(name.substr(0, name.find_last_not_of("0123456789") + 1));
 }
 
-/// Roboflow names its altered copies of one photo NAME.rf.HASH.jpg. They must share a part.
-std::string original_of(const fs::path& image) {
-  const std::string name = image.filename();
-  const std::size_t mark = name.find(".rf.");
-  return mark == std::string::npos ? image.string() : name.substr(0, mark);
-}
-
-void draw_parts(Dataset& set, float share, std::uint64_t seed) {
-  std::vector<std::int64_t> counts(set.names.size());
-  std::map<std::string, std::vector<Sample*>> copies;
-  for (Sample& sample : set.samples) {
-    if (sample.part == Part::test) continue;
-    copies[original_of(sample.image)].push_back(&sample);
-    for (const data::Object& object : sample.objects) ++counts[object.class_id];
+std::multimap<Part, fs::path> find_lists(const Inventory& files, const ImageIndex& images) {
+  const DarknetFiles named = find_darknet_files(files);
+  std::multimap<Part, fs::path> lists;
+  if (!named.train.empty()) lists.emplace(Part::train, named.train);
+  if (!named.valid.empty()) lists.emplace(Part::valid, named.valid);
+  const std::multimap<Part, fs::path> stated = lists;
+  for (const fs::path& list : files.with_extension(".txt")) {
+    const Part part = part_listed_in(list);
+    if (part == Part::unassigned || stated.contains(part) || images.has_stem(list)) continue;
+    if (list != named.train && list != named.valid) lists.emplace(part, list);
   }
-  // An image goes by its rarest class, so that each class is on both sides.
-  constexpr int no_class = -1;
-  std::map<int, std::vector<const std::vector<Sample*>*>> strata;
-  for (const auto& [original, samples] : copies) {
-    const std::vector<data::Object>& objects = samples.front()->objects;
-    const auto rarest = std::ranges::min_element(
-        objects, {}, [&](const data::Object& object) { return counts[object.class_id]; });
-    strata[objects.empty() ? no_class : rarest->class_id].push_back(&samples);
-  }
-  for (const auto& [class_id, groups] : strata) {
-    const std::int64_t count = std::ssize(groups);
-    const std::int64_t least = share > 0 && class_id != no_class ? 1 : 0;
-    const std::int64_t drawn = std::min(
-        std::max<std::int64_t>(std::llround(share * static_cast<double>(count)), least), count - 1);
-    for (std::int64_t place = 0; place < count; ++place) {
-      for (Sample* const sample : *groups[data::shuffled(mix(seed) + class_id, place, count)]) {
-        sample->part = place < drawn ? Part::valid : Part::train;
-      }
-    }
-  }
+  return lists;
 }
 
 }  // namespace
 
+std::vector<std::string> words_of_name(std::string_view name) {
+  std::string text = to_lower(name);
+  std::ranges::replace_if(text, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  const std::vector<std::string_view> words = words_in(text);
+  return {words.begin(), words.end()};
+}
+
 Part part_named(std::string_view name) {
-  std::string words = to_lower(name);
-  std::ranges::replace_if(words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
   Part named = Part::unassigned;
-  for (const std::string_view word : split(words, ' ')) {
+  for (const std::string& word : words_of_name(name)) {
     const Part part = part_of_word(word);
     if (part == Part::unassigned) continue;
     // Such as the folder train_test_split, which holds both.
@@ -95,26 +76,27 @@ Part part_of_folders(const fs::path& file, const fs::path& root) {
   return Part::unassigned;
 }
 
-void assign_listed_parts(const Inventory& files, Dataset& set, Warnings& warnings) {
+bool assign_listed_parts(const Inventory& files, Dataset& set, Warnings& warnings) {
   std::vector<fs::path> images;
   std::ranges::transform(set.samples, std::back_inserter(images), &Sample::image);
-  const ImageIndex index(images);
-  std::vector<fs::path> lists = files.with_extension(".txt");
-  std::erase_if(lists, [&](const fs::path& list) {
-    return part_listed_in(list) == Part::unassigned || index.has_stem(list);
-  });
+  const ImageIndex index(images, files.root);
+  const std::multimap<Part, fs::path> lists = find_lists(files, index);
 
   std::vector<Part> parts(images.size());
   fs::path training_list;
+  // The images of DarkMark's cache stand for originals, which are then in no list.
+  bool is_complete = true;
   // The later part wins, as it must where trainval.txt holds val.txt.
   for (const Part part : {Part::test, Part::train, Part::valid}) {
-    for (const fs::path& list : lists) {
-      if (part_listed_in(list) != part) continue;
+    for (const auto& [listed_part, list] : lists) {
+      if (listed_part != part) continue;
       const TextFile file = TextFile::read(list, "a list of images");
       for (std::size_t line = 0; line < file.lines.size(); ++line) {
-        if (file.lines[line].empty()) continue;
-        const std::vector<std::size_t> found = index.find(file.lines[line], list);
-        for (const std::size_t image : found) parts[image] = part;
+        const fs::path written = plain_path(file.lines[line]);
+        if (is_in_cache(written)) is_complete = false;
+        if (written.empty() || is_in_cache(written)) continue;
+        const std::vector<Match> found = index.find_listed(written.native(), list);
+        for (const Match& match : found) parts[match.image] = part;
         if (found.empty()) {
           warnings.add(file.location(line),
                        "skipping '{}', which names no labelled image; correct or remove the line",
@@ -127,11 +109,11 @@ void assign_listed_parts(const Inventory& files, Dataset& set, Warnings& warning
   }
   // One list of everything, as CVAT writes, is no split. Nor is one that has all on both sides.
   const auto has = [&](Part part) { return std::ranges::count(parts, part) > 0; };
-  if (!has(Part::valid) && !has(Part::test)) return;
-  if (!training_list.empty() && !has(Part::train)) return;
+  if (!has(Part::valid) && !has(Part::test)) return false;
+  if (!training_list.empty() && !has(Part::train)) return false;
 
   for (std::size_t image = 0; image < parts.size(); ++image) set.samples[image].part = parts[image];
-  if (training_list.empty()) return;
+  if (training_list.empty() || !is_complete) return true;
   const std::size_t unlisted = std::erase_if(
       set.samples, [](const Sample& sample) { return sample.part == Part::unassigned; });
   if (unlisted > 0) {
@@ -139,29 +121,7 @@ void assign_listed_parts(const Inventory& files, Dataset& set, Warnings& warning
                  "{} images are in no list, and are left out; add them here to train on them",
                  unlisted);
   }
-}
-
-void settle_parts(Dataset& set, std::optional<float> valid_share, std::uint64_t seed) {
-  const auto has = [&](Part part) {
-    return std::ranges::any_of(set.samples, [&](const Sample& sample) {
-      return sample.part == part && !sample.objects.empty();
-    });
-  };
-  const auto move_all = [&](Part from, Part to) {
-    for (Sample& sample : set.samples) {
-      if (sample.part == from) sample.part = to;
-    }
-  };
-  move_all(Part::unassigned, Part::train);
-  if (!has(Part::train)) {
-    move_all(Part::test, Part::train);
-  } else if (!valid_share) {
-    if (!has(Part::valid) && has(Part::test)) move_all(Part::test, Part::valid);
-    set.keeps_split = has(Part::valid);
-  }
-  if (set.keeps_split) return;
-  draw_parts(set, valid_share.value_or(usual_valid_share), seed);
-  if (!has(Part::valid)) move_all(Part::valid, Part::train);
+  return true;
 }
 
 }  // namespace gloam::project

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <set>
+#include <span>
 
 #include "base/encoding.h"
 #include "base/file.h"
@@ -11,7 +13,9 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "data/class_matcher.h"
+#include "media/images.h"
 #include "project/class_list.h"
+#include "project/crowds.h"
 #include "project/inventory.h"
 #include "project/new_folder.h"
 
@@ -55,31 +59,43 @@ bool can_stay_in_place(const Dataset& set) {
   });
 }
 
+std::string label_text(std::span<const data::Object> objects) {
+  std::string text;
+  for (const data::Object& object : objects) {
+    const auto& [x, y, width, height] = object.box;
+    text += fmt::format("{} {} {} {} {}\n", object.class_id, x, y, width, height);
+  }
+  return text;
+}
+
 /// Gives each image a link in the project, beside which its label file can lie.
 class Linker {
  public:
-  Linker(fs::path project, fs::path folder)
-      : project_(std::move(project)), folder_(std::move(folder)) {}
+  Linker(const Dataset& set, fs::path project, fs::path folder)
+      : set_(set), project_(std::move(project)), folder_(std::move(folder)) {}
 
   /// Returns the link's path within the project.
-  fs::path link(const Sample& sample, bool is_for_classifier) {
-    const fs::path folder =
-        is_for_classifier ? folder_ / std::to_string(sample.objects.front().class_id) : folder_;
+  fs::path link(const Sample& sample) {
+    const fs::path folder = set_.is_for_classifier()
+                                ? folder_ / std::to_string(sample.objects.front().class_id)
+                                : folder_;
     create_folder(project_ / folder);
-    const fs::path path = folder / (free_stem(sample.image) + sample.image.extension().string());
+    fs::path path = folder / (free_stem(sample.image) + sample.image.extension().string());
     std::error_code error;
-    fs::create_symlink(sample.image, project_ / path, error);
+    if (sample.part == Part::train && !sample.crowds.empty()) {
+      const bool is_jpeg = to_lower(path.extension().native()).starts_with(".jp");
+      path.replace_extension(is_jpeg ? ".jpg" : ".png");
+      media::write_image(project_ / path, without_crowds(sample, set_.images));
+    } else {
+      fs::create_symlink(sample.image, project_ / path, error);
+    }
     if (error) {
       fail("cannot make a link to {}: {}; with --output, name a folder on a disk that takes links",
            sample.image.string(), error.message());
     }
-    if (is_for_classifier) return path;
-    std::string labels;
-    for (const data::Object& object : sample.objects) {
-      const auto& [x, y, width, height] = object.box;
-      labels += fmt::format("{} {} {} {} {}\n", object.class_id, x, y, width, height);
+    if (!set_.is_for_classifier()) {
+      write_file((project_ / path).replace_extension(".txt"), label_text(sample.objects));
     }
-    write_file((project_ / path).replace_extension(".txt"), labels);
     return path;
   }
 
@@ -94,11 +110,55 @@ class Linker {
     return free;
   }
 
+  const Dataset& set_;
   fs::path project_;
   fs::path folder_;
   std::set<std::string> taken_;
   std::int64_t renamed_ = 0;
 };
+
+/// An image as the project's list has it.
+struct Listed {
+  fs::path path;
+  const Sample* sample;
+};
+
+/// Writes a list like Darknet's `difficult`, whose paths serve only to find label files, and those
+/// files into a folder of the list's name. Says whether there is any such box.
+template <class Boxes>
+bool write_excused(std::span<const Listed> images, const Boxes& boxes_of, const fs::path& project,
+                   const std::string& name) {
+  const auto has_none = [&](const Listed& image) { return boxes_of(*image.sample).empty(); };
+  if (std::ranges::all_of(images, has_none)) return false;
+  create_folder(project / name);
+  std::string list;
+  for (const auto& [image, sample] : images) {
+    const fs::path path = name / image.filename();
+    write_file((project / path).replace_extension(".txt"), label_text(boxes_of(*sample)));
+    list += path.string() + '\n';
+  }
+  write_file(project / (name + ".txt"), list);
+  return true;
+}
+
+/// The boxes that scoring neither requires nor punishes. Returns the lines for a .data file.
+std::string write_excused_lists(std::span<const Listed> images, const fs::path& project,
+                                const std::string& name) {
+  // Darknet knows no crowds, so they are difficult too.
+  const auto difficult = [](const Sample& sample) {
+    std::vector<data::Object> boxes = sample.difficult;
+    boxes.insert(boxes.end(), sample.crowds.begin(), sample.crowds.end());
+    return boxes;
+  };
+  std::string lines;
+  if (write_excused(images, difficult, project, name + "_difficult")) {
+    lines += fmt::format("difficult = {}_difficult.txt\n", name);
+  }
+  if (write_excused(images, std::mem_fn(&Sample::crowds), project, name + "_crowds")) {
+    lines += fmt::format("crowds = {}_crowds.txt\n", name);
+  }
+  return lines;
+}
 
 void require_readable_list(const std::string& list, std::string_view key) {
   if (std::ssize(list) <= limits::text_file_bytes &&
@@ -128,19 +188,23 @@ bool write_project(const fs::path& folder, const ProjectFiles& files, const Data
 
   // Paths are looked for in the working folder first, where a plain train.txt may be another.
   std::string data = fmt::format("classes = {}\n", set.names.size());
-  Linker linker(draft, name + "_images");
+  Linker linker(set, draft, name + "_images");
   for (const auto& [part, key] : {std::pair(Part::train, "train"), std::pair(Part::valid, "valid"),
                                   std::pair(Part::test, "test")}) {
+    std::vector<Listed> images;
     std::string list;
     for (const Sample& sample : set.samples) {
       if (sample.part != part) continue;
-      list += (is_in_place ? sample.image : linker.link(sample, set.is_for_classifier())).string();
-      list += '\n';
+      images.push_back({is_in_place ? sample.image : linker.link(sample), &sample});
+      list += images.back().path.string() + '\n';
     }
     if (list.empty()) continue;
     require_readable_list(list, key);
     write_file(draft / fmt::format("{}_{}.txt", name, key), list);
     data += fmt::format("{1} = {0}_{1}.txt\n", name, key);
+    if (part == Part::train) continue;
+    const std::string excused = write_excused_lists(images, draft, fmt::format("{}_{}", name, key));
+    if (part == Part::valid) data += excused;
   }
 
   write_file(draft / (name + ".names"), names_file_text(set.names, warnings));

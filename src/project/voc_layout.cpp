@@ -7,6 +7,7 @@
 #include "project/drawn_boxes.h"
 #include "project/markup.h"
 #include "project/parts.h"
+#include "project/unread_labels.h"
 
 namespace gloam::project {
 namespace {
@@ -16,9 +17,25 @@ std::string text_in(const Node* parent, std::string_view tag) {
   return child ? child->text : "";
 }
 
+bool is_difficult(const Node& object) {
+  const std::string mark = to_lower(text_in(&object, "difficult"));
+  return mark == "1" || mark == "true";
+}
+
+/// In degrees. CVAT lists it among the attributes.
+double rotation_of(const Node& object) {
+  const Node* const attributes = object.child("attributes");
+  if (!attributes) return 0;
+  for (const Node& attribute : attributes->children) {
+    if (text_in(&attribute, "name") != "rotation") continue;
+    return parse_number(text_in(&attribute, "value")).value_or(0);
+  }
+  return 0;
+}
+
 class VocReader {
  public:
-  explicit VocReader(const Reading& reading) : reading_(reading), classes_(reading.names) {}
+  explicit VocReader(const Reading& reading) : reading_(reading), classes_(reading.options.names) {}
 
   void read(const fs::path& file) {
     const Node root = read_xml(file);
@@ -27,47 +44,47 @@ class VocReader {
               "this is <{}>, not Pascal VOC's <annotation>; export the labels as Pascal VOC",
               excerpt(root.name));
     }
-    const std::optional<fs::path> image = image_of(file, root);
-    if (!image) return;
     const Node* const size = root.child("size");
-    DrawnImage drawn{.image = *image,
-                     .part = part_of_folders(*image, reading_.files.root),
-                     .where = {file, size ? size->line : root.line},
-                     .width = parse_number(text_in(size, "width")).value_or(0),
-                     .height = parse_number(text_in(size, "height")).value_or(0)};
+    const std::string name = image_name(file, root);
+    std::optional<Claim> claim =
+        only_image(reading_.images.find(name, file), name, {file}, reading_);
+    if (!claim) return;
+    claim->where.line = size ? size->line : root.line;
+    DrawnImage drawn{
+        .claim = *claim,
+        .part = part_of_folders(reading_.files.images[claim->match.image], reading_.files.root),
+        .width = parse_number(text_in(size, "width")).value_or(0),
+        .height = parse_number(text_in(size, "height")).value_or(0),
+        .batch = file.parent_path()};
     for (const Node& object : root.children) {
       if (object.name != "object") continue;
-      if (text_in(&object, "difficult") == "1") {
-        if (difficult_++ == 0) first_difficult_ = {file, object.line};
-      } else if (const std::optional<DrawnBox> box = box_of(object, file)) {
-        drawn.boxes.push_back(*box);
-      }
+      if (const std::optional<DrawnBox> box = box_of(object, file)) drawn.boxes.push_back(*box);
     }
     drawn_.push_back(std::move(drawn));
   }
 
   Dataset finish() {
-    if (difficult_ > 0) {
-      reading_.warnings.add(first_difficult_,
-                            "{} objects are marked difficult, and are left out as in Darknet; to "
-                            "use one, set its <difficult> to 0",
-                            difficult_);
-    }
     warn_of_unlabelled();
-    Dataset set{.layout = Layout::voc, .samples = samples_of(std::move(drawn_), reading_)};
-    classes_.sort_into(set);
+    Dataset set{.layout = Layout::voc, .names = classes_.names()};
+    add_samples(std::move(drawn_), reading_, set);
     assign_listed_parts(reading_.files, set, reading_.warnings);
     return set;
   }
 
  private:
-  /// Files are often renamed in pairs, so the name within comes second.
-  std::optional<fs::path> image_of(const fs::path& file, const Node& root) const {
-    const std::string stated = text_in(&root, "filename");
-    const bool agrees = written_path(stated).stem() == file.stem();
-    const bool takes_own_name = stated.empty() || (!agrees && reading_.images.has_stem(file));
-    const std::string name = takes_own_name ? file.stem().string() + ".jpg" : stated;
-    return reading_.only_image(reading_.images.find(name, file), name, {file});
+  /// Files are often renamed and moved in pairs, so the name and folder within come second.
+  std::string image_name(const fs::path& file, const Node& root) const {
+    const fs::path stated = written_path(text_in(&root, "filename"));
+    const bool takes_own_name =
+        stated.empty() || (stated.stem() != file.stem() && reading_.images.has_stem(file));
+    if (takes_own_name) return file.stem();
+    if (reading_.images.has_namesake_near(stated.native(), file)) return stated.filename();
+    if (stated.has_parent_path()) return stated;
+    const fs::path path = written_path(text_in(&root, "path"));
+    if (path.has_parent_path() && path.filename() == stated) return path;
+    // The folder is one of the machine where the labels were made.
+    const fs::path folder = written_path(text_in(&root, "folder"));
+    return folder.empty() ? stated : "/" / folder / stated;
   }
 
   std::optional<DrawnBox> box_of(const Node& object, const std::string& file) {
@@ -99,17 +116,27 @@ class VocReader {
                        corner("ymin"),
                        corner("xmax"),
                        corner("ymax"),
+                       is_difficult(object) ? DrawnBox::Kind::difficult : DrawnBox::Kind::plain,
                        corners->line};
-    return problems.count() == known ? std::optional(box) : std::nullopt;
+    for (const std::string_view tag : {"score", "confidence"}) {
+      if (parse_number(text_in(&object, tag)).value_or(1) == 1) continue;
+      problems.add(where,
+                   "this <object> has a <{0}>, so it is a model's prediction; remove it, or once "
+                   "you have checked it, remove its <{0}>",
+                   tag);
+    }
+    if (problems.count() > known) return std::nullopt;
+    return box.rotated(rotation_of(object));
   }
 
   void warn_of_unlabelled() const {
     if (reading_.problems.count() > 0) return;
     // By stem, since masks have the names of their images.
     std::set<fs::path> labelled;
-    for (const DrawnImage& one : drawn_) labelled.insert(one.image.stem());
+    for (const DrawnImage& one : drawn_)
+      labelled.insert(reading_.files.images[one.claim.match.image].stem());
     for (const fs::path& image : reading_.files.images) {
-      if (labelled.contains(image.stem())) continue;
+      if (labelled.contains(image.stem()) || refuse_json_beside(image, reading_.problems)) continue;
       reading_.warnings.add({image},
                             "skipping an image with no XML file; if it shows no object, give it "
                             "one without any");
@@ -119,8 +146,6 @@ class VocReader {
   const Reading& reading_;
   ClassList classes_;
   std::vector<DrawnImage> drawn_;
-  std::int64_t difficult_ = 0;
-  Location first_difficult_;
 };
 
 }  // namespace

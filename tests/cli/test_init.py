@@ -274,12 +274,11 @@ def test_voc_as_it_is_found(gloam):
     write(SET / "p06.xml", layouts.voc_text(edge, NAMES))
     said = gloam("init", SET, "--valid", "0").stderr
     images = {image.stem: image for image in listed("train")}
-    for photo in PHOTOS[:3]:
+    for photo in PHOTOS[:5]:
         np.testing.assert_allclose(labels_of(images[photo.stem]), photo.labels(), atol=1e-6)
-    assert labels_of(images["p03"]).size == 0
     assert labels_of(images["p06"]).tolist() == [[0, 0.25, 0.75, 0.5, 0.5]]
-    assert not {"p04", "p05"} & set(images)
-    for place in ("p02.xml:4:", "p03.xml:5:", "p04.xml:4:", "p05.png:", "p06.xml:18:"):
+    assert "p05" not in images
+    for place in ("p02.xml:4:", "p05.png:", "p06.xml:18:"):
         assert place in said
 
 

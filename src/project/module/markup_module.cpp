@@ -11,8 +11,8 @@
 namespace gloam::project {
 namespace {
 
-/// Deep enough for annotation, object, bndbox and xmin.
-constexpr int kept_levels = 4;
+/// Deep enough for annotation, object, attributes, attribute and value.
+constexpr int kept_levels = 5;
 
 class YamlCopier {
  public:
@@ -85,7 +85,9 @@ class Module final : public MarkupModule {
 
   Node parse_xml(const std::string& text, const std::string& file) const override {
     pugi::xml_document document;
-    const pugi::xml_parse_result result = document.load_buffer(text.data(), text.size());
+    // The declaration may still name the encoding that the text had.
+    const pugi::xml_parse_result result =
+        document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
     XmlCopier copier(text);
     if (!result) {
       fail_at({file, copier.line_at(result.offset)},

@@ -1,0 +1,78 @@
+#include "project/claims.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/text.h"
+
+namespace gloam::project {
+
+std::optional<Claim> only_image(std::span<const Match> found, std::string_view written,
+                                const Location& where, const Reading& reading) {
+  const Inventory& files = reading.files;
+  if (found.size() == 1) return Claim{found.front(), where};
+  if (found.empty()) {
+    reading.warnings.add(where,
+                         "skipping '{}': there is no such image in {}, or only a namesake in "
+                         "another folder; put it there, or correct the name",
+                         excerpt(written), files.root.string());
+  } else {
+    reading.problems.add(where, "'{}' may be {} or {}; rename one, or move it out of the folder",
+                         excerpt(written), files.images[found[0].image].string(),
+                         files.images[found[1].image].string());
+  }
+  return std::nullopt;
+}
+
+std::vector<std::size_t> settle_claims(std::span<const Claim> claims,
+                                       const std::function<bool(std::size_t, std::size_t)>& agree,
+                                       const Reading& reading) {
+  const auto image_of = [&](const Claim& claim) -> const fs::path& {
+    return reading.files.images[claim.match.image];
+  };
+  // A folder that some labels call by its name has not been renamed.
+  std::set<fs::path> confirmed;
+  for (const Claim& claim : claims) {
+    if (claim.match.folder == Match::Folder::same) confirmed.insert(image_of(claim).parent_path());
+  }
+  std::vector<std::size_t> order(claims.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
+    const Match& one = claims[a].match;
+    const Match& other = claims[b].match;
+    return one.image != other.image ? one.image < other.image : one.strength > other.strength;
+  });
+
+  std::vector<std::size_t> standing;
+  for (const std::size_t place : order) {
+    const Claim& claim = claims[place];
+    const fs::path& image = image_of(claim);
+    if (standing.empty() || claims[standing.back()].match.image != claim.match.image) {
+      if (claim.match.folder != Match::Folder::renamed ||
+          !confirmed.contains(image.parent_path())) {
+        standing.push_back(place);
+      } else {
+        reading.warnings.add(claim.where,
+                             "skipping these labels, which are for another folder than that of "
+                             "{}; put their image there, or correct the folder's name",
+                             image.string());
+      }
+    } else if (const Claim& first = claims[standing.back()]; agree(standing.back(), place)) {
+      continue;
+    } else if (first.match.strength > claim.match.strength) {
+      reading.warnings.add(claim.where,
+                           "skipping these labels, since those at {} name {} more exactly; if they "
+                           "are for a namesake, put that image into the folder",
+                           to_string(first.where), image.string());
+    } else {
+      reading.problems.add(claim.where,
+                           "these labels and those at {} differ, but both name {}; remove the "
+                           "wrong ones, or give each its image",
+                           to_string(first.where), image.string());
+    }
+  }
+  return standing;
+}
+
+}  // namespace gloam::project

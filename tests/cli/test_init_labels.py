@@ -1,0 +1,423 @@
+"""gloam init gives each image its own labels, whichever tool wrote them."""
+
+import io
+import json
+import struct
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+import layouts
+import numpy as np
+import pytest
+from conftest import CFG
+from layouts import write
+from PIL import Image, ImageOps
+from test_init import (
+    MADE,
+    NAMES,
+    PHOTOS,
+    REGION,
+    SET,
+    labels_of,
+    listed,
+    refusal,
+    stems,
+    write_classes,
+    write_model,
+)
+
+WRITERS = [layouts.labelimg_voc, layouts.labelimg_yolo, layouts.coco]
+
+
+def learnt(gloam, *arguments):
+    """The labels of each image, by its place in the data set."""
+    gloam("init", SET, "--valid", "0", *arguments)
+    return {
+        str(image.resolve().relative_to(SET.resolve())): labels_of(image).round(4).tolist()
+        for image in listed("train")
+    }
+
+
+def own(photo):
+    return np.round(photo.labels(), 4).tolist()
+
+
+def class_names():
+    return (MADE / "set.names").read_text().splitlines()
+
+
+def write_coco(photos, change=lambda _: None, path="labels.json"):
+    content = json.loads(layouts.coco_text(photos, NAMES))
+    for annotation in content["annotations"]:
+        change(annotation)
+    write(SET / path, json.dumps(content))
+
+
+def write_labels(kind, folder, name, photo):
+    """For the image `folder/name`, in a tree of their own."""
+    stem = Path(name).stem
+    if kind == "coco":
+        write_coco([replace(photo, name=f"{folder}/{name}")], path=f"annotations/{photo.stem}.json")
+    elif kind == "coco by file":
+        write_coco([replace(photo, name=name)], path=f"annotations/{folder}/part{stem}.json")
+    elif kind == "voc by tag":
+        text = layouts.voc_text(replace(photo, name=name), NAMES)
+        tagged = text.replace("<filename>", f"<folder>{folder}</folder><filename>")
+        write(SET / f"annotations/{photo.stem}.xml", tagged)
+    elif kind == "voc":
+        text = layouts.voc_text(replace(photo, name=name), NAMES)
+        write(SET / f"annotations/{folder}/{stem}.xml", text)
+    else:
+        write(SET / f"yolo/{folder}/{stem}.txt", layouts.label_text(photo))
+
+
+@pytest.mark.parametrize("kind", ["coco", "coco by file", "voc", "voc by tag", "yolo"])
+@pytest.mark.parametrize(("gone", "here"), [("cam1", "cam2"), ("day", "night")])
+def test_labels_of_a_missing_image_never_go_to_its_namesake(gloam, kind, gone, here):
+    write(Path("order.names"), "blue\nred\n")
+    for number in range(3):
+        write(SET / f"images/{here}/{number}.png", PHOTOS[number].content)
+        write_labels(kind, gone, f"{number}.png", PHOTOS[number + 3])
+        if number < 2:
+            write_labels(kind, here, f"{number}.png", PHOTOS[number])
+    labels = learnt(gloam, "--names", "order.names")
+    assert labels.pop(f"images/{here}/2.png", []) == []
+    assert labels == {f"images/{here}/{n}.png": own(PHOTOS[n]) for n in range(2)}
+
+
+@pytest.mark.parametrize("folder", ["/home/ann/shots", "C:\\work\\shots", "images", "data/raw"])
+def test_a_folder_of_another_machine_does_no_harm(gloam, folder):
+    for photo in PHOTOS:
+        write(SET / "session" / photo.name, photo.content)
+    write_coco([replace(photo, name=f"{folder}/{photo.name}") for photo in PHOTOS])
+    assert learnt(gloam) == {f"session/{photo.name}": own(photo) for photo in PHOTOS}
+
+
+@pytest.mark.parametrize("written", ["clip{clip}/{frame}.png", "/old/clip{clip}/{frame}.png"])
+def test_many_namesakes(gloam, written):
+    photos = {(clip, frame): PHOTOS[(clip + frame) % 12] for clip in range(50) for frame in (0, 1)}
+    for (clip, frame), photo in photos.items():
+        write(SET / f"images/clip{clip}/{frame}.png", photo.content)
+    write_coco(
+        [replace(one, name=written.format(clip=c, frame=f)) for (c, f), one in photos.items()]
+    )
+    assert learnt(gloam) == {f"images/clip{c}/{f}.png": own(one) for (c, f), one in photos.items()}
+
+
+def test_one_stem_with_two_extensions(gloam):
+    twins = [replace(PHOTOS[0], name="a.png"), replace(PHOTOS[1], name="a.jpg")]
+    layouts.labelimg_yolo(SET, twins, NAMES)
+    assert "a.txt: these labels may be those of" in refusal(gloam, SET)
+    (SET / "a.txt").unlink()
+    write_coco([*twins, replace(PHOTOS[2], name="a.bmp")])
+    assert "'a.bmp' may be" in refusal(gloam, SET)
+    (SET / "a.jpg").unlink()
+    assert learnt(gloam) == {"a.png": own(PHOTOS[0])}
+
+
+def test_two_different_labellings_of_one_image(gloam):
+    write(SET / "images/a.png", PHOTOS[0].content)
+    write_coco([replace(PHOTOS[n], name=f"cam{n}/a.png") for n in (0, 1)])
+    assert "differ, but both name" in refusal(gloam, SET)
+
+
+def test_one_part_with_its_labels_elsewhere(gloam):
+    layouts.roboflow_yolo(SET, PHOTOS, NAMES)
+    (SET / "train/labels").rename(SET / "train/boxes")
+    assert sorted(learnt(gloam).values()) == sorted(map(own, PHOTOS))
+
+
+def test_a_label_file_in_another_letter_case(gloam):
+    layouts.labelimg_yolo(SET, PHOTOS, NAMES)
+    (SET / "p00.txt").rename(SET / "P00.txt")
+    assert learnt(gloam)["p00.png"] == own(PHOTOS[0])
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+@pytest.mark.parametrize("folder", ["runs/detect/mine", "predict2", "out/exp3", "out/mine"])
+def test_predictions_are_left_out(gloam, layout, folder):
+    layout(SET, PHOTOS[:4], NAMES)
+    for photo in PHOTOS:
+        write(SET / "new" / f"n{photo.name}", photo.content)
+        for stem in (photo.stem, f"n{photo.stem}"):
+            write(SET / folder / f"{stem}.png", photo.content)
+            write(SET / folder / f"labels/{stem}.txt", "0 .5 .5 .9 .9\n")
+    assert list(learnt(gloam).values()) == [own(photo) for photo in PHOTOS[:4]]
+
+
+def test_boxes_with_scores_are_no_labels(gloam):
+    for photo in PHOTOS:
+        write(SET / photo.name, photo.content)
+    write_coco(PHOTOS, lambda one: one.update(score=0.7, bbox=[1, 1, 50, 40]), "a.json")
+    assert "it is a model's prediction" in refusal(gloam, SET)
+    write(SET / "results.json", '[{"image_id": 0, "category_id": 1, "bbox": [1, 1, 9, 9]}]')
+    write_coco(PHOTOS[:6])
+    assert learnt(gloam) == {photo.name: own(photo) for photo in PHOTOS[:6]}
+    layouts.labelimg_voc(Path("voc"), PHOTOS, NAMES)
+    text = layouts.voc_text(PHOTOS[0], NAMES).replace("<bndbox>", "<score>0.4</score><bndbox>")
+    write(Path("voc/p00.xml"), text)
+    assert "p00.xml:5: this <object> has a <score>" in refusal(gloam, "voc")
+
+
+UNREAD = {
+    "_annotations.csv": "filename,class,xmin,ymin,xmax,ymax\n",
+    "_annotations.createml.json": '[{"image": "0.png", "annotations": []}]',
+    "annotations.xml": '<annotations><image name="0.png"><box/></image></annotations>',
+    "train.record-00000-of-00002": "\0",
+    "gt/gt.txt": "1,1,5,5,9,9,1,1,1\n",
+    "labels/other.txt": "0 .5 .5 .1 .1\n",
+    "day/0_mask.png": "",
+    "masks/0.png": "",
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+def test_labels_that_are_not_read_make_no_classifier(gloam, name):
+    root = SET / "images" if name.startswith("masks") else SET
+    write_classes(root, ["day", "night"])
+    write(SET / name, UNREAD[name])
+    said = refusal(gloam, SET)
+    assert f"{name}: " in said
+    assert "gloam does not read" in said
+
+
+def test_a_classifier_may_have_notes_and_classes_of_any_name(gloam):
+    write_classes(SET, ["mask", "no_mask", "runs"])
+    write(SET / "README.txt", "Made in 2020, by 2 people with 3 cameras in 4 days.\n")
+    write(SET / "dataset-metadata.json", '{"title": "Faces"}')
+    gloam("init", SET)
+    assert class_names() == ["mask", "no_mask", "runs"]
+
+
+def test_images_with_other_labels_are_no_background(gloam):
+    layouts.labelimg_yolo(SET, PHOTOS[:8], NAMES)
+    layouts.labelimg_voc(SET, PHOTOS[8:], NAMES)
+    write(SET / "p08.json", '{"shapes": []}')
+    assert "p08.json: gloam does not read" in refusal(gloam, SET)
+    (SET / "p08.json").unlink()
+    assert learnt(gloam) == {photo.name: own(photo) for photo in PHOTOS[:8]}
+
+
+def test_labels_that_match_no_image(gloam):
+    write_classes(SET, ["day", "night"])
+    write_coco(PHOTOS)
+    assert "COCO JSON files match no image" in refusal(gloam, SET)
+
+
+@pytest.mark.parametrize("has_copy", [False, True])
+def test_a_yamls_path_decides_if_it_exists(gloam, has_copy):
+    layouts.write_apart(Path("store"), PHOTOS, "{part}/{kind}")
+    if has_copy:
+        layouts.write_apart(SET, PHOTOS[:4], "{part}/{kind}")
+    write(SET / "data.yaml", "path: ../store\ntrain: train/images\nval: val/images\nnc: 2\n")
+    gloam("init", SET)
+    assert listed("valid") == [Path(f"store/val/images/p{n:02}.png").resolve() for n in (3, 7, 11)]
+
+
+@pytest.mark.parametrize("folder", ["", "data/"])
+def test_a_yamls_path_from_another_machine(gloam, folder):
+    layouts.write_apart(SET, PHOTOS, folder + "{part}/{kind}")
+    write(SET / "data.yaml", "path: /gone/data\ntrain: train/images\nval: val/images\nnc: 2\n")
+    gloam("init", SET)
+    assert stems("valid") == ["p03", "p07", "p11"]
+
+
+def test_darknets_own_data_folder(gloam):
+    layouts.labelimg_yolo(SET / "pets", PHOTOS, ["wrong", "names"])
+    write(SET / "coco.names", "person\nbicycle\n")
+    write(SET / "coco.data", "classes=80\ntrain=/gone/trainvalno5k.txt\nnames=data/coco.names\n")
+    write(SET / "mine.names", "blue\nred\n")
+    write(SET / "mine.data", "train=data/a.txt\nvalid=data/b.txt\nnames=data/mine.names\n")
+    for name, photos in (("a", PHOTOS[:10]), ("b", PHOTOS[10:])):
+        write(SET / f"{name}.txt", layouts.lines([f"data/pets/{one.name}" for one in photos]))
+    for other in ("dog.png", "labels/97_0.png"):
+        write(SET / other, PHOTOS[0].content)
+    gloam("init", SET)
+    assert (class_names(), len(stems("train")), stems("valid")) == (NAMES, 10, ["p10", "p11"])
+
+
+def test_darkmarks_cache_is_left_out(gloam):
+    cache = "darkmark_image_cache/resize"
+    layouts.labelimg_yolo(SET / "photos", PHOTOS, NAMES)
+    layouts.labelimg_yolo(SET / cache, PHOTOS, NAMES)
+    write(SET / "cars.data", "train=/nn/cars/cars_train.txt\nvalid=/nn/cars/cars_valid.txt\n")
+    for part, photos in (("train", PHOTOS[:6]), ("valid", PHOTOS[6:])):
+        paths = [f"/nn/cars/{cache}/{one.name}" for one in photos]
+        write(SET / f"cars_{part}.txt", layouts.lines(paths))
+    assert "drawn with seed" in gloam("init", SET).stdout
+    assert sorted(listed("train") + listed("valid")) == sorted(SET.resolve().glob("photos/*.png"))
+
+
+@pytest.mark.parametrize("kind", ["difficult"])
+def test_difficult_objects_and_crowds_are_no_background_and_no_false_positives(gloam, kind):
+    """The model finds one red box, (16, 18) to (48, 30), which is where the extra one is."""
+    extra = (1, 16, 18, 48, 30) if kind == "difficult" else (1, 4, 4, 60, 44)
+    found, other = (1, 16, 18, 48, 30), (1, 0, 0, 10, 10)
+    photos = [
+        replace(PHOTOS[0], part="train", boxes=[other, extra]),
+        replace(PHOTOS[1], part="val", boxes=[extra]),
+        replace(PHOTOS[2], part="val", boxes=[found]),
+    ]
+    if kind == "difficult":
+        layouts.vocdevkit(SET, photos, NAMES)
+        for stem in ("p00", "p01"):
+            path = SET / f"VOC2007/Annotations/{stem}.xml"
+            write(path, "<difficult>1".join(path.read_text().rsplit("<difficult>0", 1)))
+    else:
+        layouts.coco(SET, photos, NAMES)
+        for path in SET.glob("annotations/instances*"):
+            write(path, path.read_text().replace('"bbox": [4,', '"iscrowd": 1, "bbox": [4,'))
+    write(Path("order.names"), "blue\nred\n")
+    gloam("init", SET, "--names", "order.names")
+
+    (image,) = listed("train")
+    taught = photos[0] if kind == "difficult" else replace(photos[0], boxes=[other])
+    assert labels_of(image).round(4).tolist() == own(taught)
+    expected = np.array(Image.open(io.BytesIO(photos[0].content)))
+    if kind == "crowd":
+        expected[10:44, 4:60] = expected[4:10, 10:60] = 128
+    np.testing.assert_array_equal(Image.open(image), expected)
+
+    write(Path("m.cfg"), CFG)
+    write(Path("m.weights"), struct.pack("<3iq28f", 0, 2, 5, 0, 0, 0, 0, 0, 9, -9, 9, *[0] * 21))
+    assert (
+        "TP = 1, FP = 0, FN = 0"
+        in gloam("detector", "map", MADE / "set.data", "m.cfg", "m.weights").stdout
+    )
+
+
+@pytest.mark.parametrize("layout", ["coco", "voc"])
+def test_cvats_rotated_rectangles_and_masks(gloam, layout):
+    photo = replace(PHOTOS[0], boxes=[(0, 16, 20, 48, 28), (1, 0, 0, 8, 8)])
+    write(SET / photo.name, photo.content)
+    if layout == "coco":
+        mask = {"iscrowd": 1, "segmentation": {"counts": [0]}, "attributes": {"occluded": False}}
+        turned = {"attributes": {"occluded": False, "rotation": 30.0}}
+        write_coco([photo], lambda one: one.update(turned if one["category_id"] == 1 else mask))
+    else:
+        turned = "<attributes><attribute><name>rotation</name><value>30.0</value></attribute>"
+        text = layouts.voc_text(photo, NAMES)
+        write(SET / "p00.xml", text.replace("</bndbox>", f"</bndbox>{turned}</attributes>", 1))
+    cosine = 3**0.5 / 2
+    bounds = [0, 0.5, 0.5, (32 * cosine + 4) / 64, (16 + 8 * cosine) / 48]
+    np.testing.assert_allclose(learnt(gloam)[photo.name], [bounds, own(photo)[1]], atol=1e-4)
+
+
+def write_portraits(boxes, orientation=6):
+    """Stored as 64x48, with the first box in white."""
+    photos = []
+    for number, box in enumerate(boxes):
+        image = Image.new("L", (64, 48))
+        image.paste(255, boxes[0])
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        SET.mkdir(exist_ok=True)
+        image.save(SET / f"{number}.jpg", exif=exif)
+        photos.append(replace(PHOTOS[0], name=f"{number}.jpg", boxes=[(0, *box)]))
+    write_coco(photos)
+    return [replace(photo, width=48, height=64) for photo in photos]
+
+
+def test_portraits_that_were_labelled_upright(gloam):
+    write_portraits([(2, 4, 20, 30)])
+    assert "swap the width and height here" in refusal(gloam, SET)
+    photos = write_portraits([(2, 4, 20, 30), (2, 40, 20, 60)])
+    assert learnt(gloam) == {photo.name: own(photo) for photo in photos}
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_portraits_that_were_labelled_as_stored(gloam, orientation):
+    write_portraits([(40, 8, 56, 16)], orientation)
+    upright = ImageOps.exif_transpose(Image.open(SET / "0.jpg")).point(lambda v: 255 * (v > 128))
+    photo = replace(PHOTOS[0], width=48, height=64, boxes=[(0, *upright.getbbox())])
+    assert learnt(gloam) == {"0.jpg": own(photo)}
+
+
+def test_an_image_of_another_shape_is_not_the_labelled_one(gloam):
+    layouts.labelimg_voc(SET, [replace(PHOTOS[0], width=200), *PHOTOS[1:]], NAMES)
+    assert learnt(gloam) == {photo.name: own(photo) for photo in PHOTOS[1:]}
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+def test_spellings_of_a_name_are_one_class(gloam, layout):
+    name = "café table"
+    names = [name, "dog", unicodedata.normalize("NFD", name), "café\xa0table", "CAFÉ Table"]
+    classes = [0, 0, 1, 2, 3, 4]
+    photos = [
+        replace(one, boxes=[(c, 1, 1, 9, 9)]) for one, c in zip(PHOTOS, classes, strict=False)
+    ]
+    layout(SET, [replace(photo, part="train") for photo in photos] + PHOTOS[7:8], names)
+    assert [labels[0][0] for labels in learnt(gloam).values()][:6] == [0, 0, 1, 0, 0, 0]
+    assert class_names() == [name, "dog"]
+
+
+def test_a_names_file_keeps_spellings_apart(gloam):
+    layouts.labelimg_voc(SET, PHOTOS, ["k", "K"])
+    write(Path("order.names"), "k\nK\n")
+    assert learnt(gloam, "--names", "order.names") == {one.name: own(one) for one in PHOTOS}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("GB2312", "狗"), ("Shift_JIS", "犬"), ("windows-1251", "пёс"), ("ISO-8859-1", "bête")],
+)
+def test_xml_in_a_declared_encoding(gloam, encoding, name):
+    photo = replace(PHOTOS[0], name=f"{name}.png", boxes=[(0, 1, 1, 9, 9)])
+    write(SET / photo.name, photo.content)
+    text = layouts.voc_text(photo, [name]).replace("?>", f" encoding='{encoding}'?>")
+    write(SET / "a.xml", text.replace(encoding, "nonsense"))
+    assert "a.xml:1: there is no encoding 'nonsense'" in refusal(gloam, SET)
+    write(SET / "a.xml", text.encode(encoding))
+    assert (learnt(gloam), class_names()) == ({photo.name: own(photo)}, [name])
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+def test_a_models_classes_keep_their_numbers(gloam, layout):
+    photos = [
+        replace(one, part="train", boxes=[(n % 3, 1, 1, 9, 9)]) for n, one in enumerate(PHOTOS)
+    ]
+    layout(SET, [*photos[:6], replace(photos[6], part="val")], ["ant", "blue", "red"])
+    write_model(REGION.replace("classes=20", "classes=2").replace("filters=50", "filters=14"), 0)
+    write(Path("m.names"), "red\nblue\n")
+    assert [labels[0][0] for labels in learnt(gloam, "--from", "m.cfg").values()][:3] == [2, 1, 0]
+    assert class_names() == ["red", "blue", "ant"]
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "is_mistake"),
+    [
+        ("person", "persom", True),
+        ("person", "persn", True),
+        ("person", "preson", True),
+        ("кошка", "кошкка", True),
+        ("pin1", "pin2", False),
+        ("person", "poison", False),
+    ],
+)
+def test_a_rare_name_one_letter_from_a_common_one(gloam, common, rare, is_mistake):
+    photos = [replace(one, boxes=[(int(n == 5), 1, 1, 20, 20)]) for n, one in enumerate(PHOTOS)]
+    layouts.labelimg_voc(SET, photos, [common, rare])
+    warning = f"the rare class '{rare}' (1 in all) is spelt almost as '{common}' (11)"
+    assert (f"p05.xml:4: {warning}" in gloam("init", SET).stderr) == is_mistake
+    checked = gloam("check", MADE / "set.data", "--no_sheet")
+    assert (f"p05.txt: {warning}" in checked.stderr) == is_mistake
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+def test_a_repeated_box_is_one_object(gloam, layout):
+    layout(SET, [replace(photo, boxes=2 * photo.boxes) for photo in PHOTOS], NAMES)
+    boxes = sum(len(photo.boxes) for photo in PHOTOS)
+    assert f"12 images, {boxes} boxes" in gloam("init", SET).stdout
+    said = gloam("check", MADE / "set.data", "--no_sheet").stderr
+    assert ("this repeats line 1" in said) == (layout is layouts.labelimg_yolo)
+
+
+def test_a_thermal_cameras_range_goes_into_the_cfg(gloam):
+    layouts.labelimg_voc(SET, PHOTOS, NAMES)
+    for number, photo in enumerate(PHOTOS):
+        samples = np.random.default_rng(number).integers(7000, 7100, (48, 64), dtype=np.uint16)
+        samples[0, 0] = 7200 + number
+        Image.fromarray(samples).save(SET / photo.name)
+    assert len(learnt(gloam)) == 12
+    assert "sample_range=7000,7211" in (MADE / "set.cfg").read_text()
