@@ -53,9 +53,16 @@ struct Evaluation {
   std::vector<ClassEvaluation> classes;
   /// Those that were scored. Each that is missing or unreadable is a warning.
   std::int64_t images = 0;
+  /// If this is more than `images`, the score is on only part of the list. Repeats count once.
+  std::int64_t listed_images = 0;
+  /// Those of `images` that the .data file, if one was given, also lists for training.
+  std::int64_t training_images = 0;
+  /// The mean average precision without the classes that have no objects.
+  double mean_of_present_classes = 0;
 };
 
 /// Scores a detector as `gloam detector map` does. The list has the path of one image on each line.
+/// A .data file may be given in its place, so that all its keys count as they do for that command.
 /// Throws Error if the list or a label is wrong, before it runs the network.
 GLOAM_API Evaluation evaluate_detector(const Model& model, const std::filesystem::path& image_list,
                                        const EvaluateOptions& options = {});

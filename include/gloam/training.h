@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "gloam/error.h"
 #include "gloam/export.h"
@@ -23,10 +24,13 @@ struct TrainingProgress {
   std::optional<float> validation_loss;
   std::optional<float> score;
   std::optional<float> best_score;
+  /// What to show beside this iteration's score, such as "on 8 of 58 images" or "a score on
+  /// training images". Those two never count for `best_score`. Usually it is empty.
+  std::string score_caveat;
 };
 
 struct TrainOptions {
-  /// A checkpoint to go on from, or the first layers of another model. If empty, all is random.
+  /// A checkpoint to resume from, or the first layers of another model. If empty, all is random.
   std::filesystem::path weights;
   /// Starts at iteration 1, however long the weights were trained.
   bool clear = false;
@@ -36,7 +40,8 @@ struct TrainOptions {
   /// Measures the score now and then, on the .data file's `valid` images. The weights that score
   /// best are saved too.
   bool measure_score = false;
-  /// For checkpoints. If empty, the .data file's `backup`, or else backup/.
+  /// For checkpoints. If empty, the .data file's `backup`, or else backup/. An earlier run
+  /// in there is moved aside, and `on_warning` is told where.
   std::filesystem::path backup_folder;
   /// For chart.png and chart.csv. If empty, there are none.
   std::filesystem::path chart_folder;
@@ -48,7 +53,7 @@ struct TrainOptions {
 };
 
 struct TrainingResult {
-  /// The last checkpoint. Give it to Model::load, or to another run, which goes on exactly.
+  /// The last checkpoint. Give it to Model::load, or to another run, which resumes exactly.
   std::filesystem::path weights;
   /// False if `on_iteration` stopped the run early.
   bool is_finished = false;
@@ -57,7 +62,8 @@ struct TrainingResult {
 };
 
 /// Trains as `gloam detector train` does. Throws Error before the first iteration if a file is
-/// wrong or memory is short, and later if the loss is not finite or a checkpoint cannot be written.
+/// wrong, memory is short or another run is writing to the backup folder, and later if the loss is
+/// not finite or a checkpoint cannot be written.
 GLOAM_API TrainingResult train_detector(const std::filesystem::path& data,
                                         const std::filesystem::path& cfg,
                                         const TrainOptions& options = {});

@@ -301,7 +301,7 @@ class Model:
         """Scores a detector on labelled images, as `gloam detector map` does.
 
         Args:
-            image_list: A text file with the path of one image on each line.
+            image_list: A text file with the path of one image on each line, or a .data file.
             protocol: "darknet" gives mAP at one IoU, and "coco" mAP@0.50:0.95.
             threshold: The counts are of the detections above this. Average precision uses all.
             iou_threshold: Darknet's protocol only. A hit overlaps its object by more than this.
@@ -320,9 +320,9 @@ class Model:
         _images.load_codecs()
         with no_fork:
             evaluator = _native.Evaluator(self._native, self._run)
-        totals, rows = evaluator.evaluate(self._run, *arguments, warn)
+        totals, rows, coverage = evaluator.evaluate(self._run, *arguments, warn)
         classes = tuple(ClassEvaluation(row[0], self.names[row[0]], *row[1:]) for row in rows)
-        return Evaluation(*totals, classes)
+        return Evaluation(*totals, classes, *coverage)
 
     def _require_detector(self) -> None:
         if not self._native.is_detector:

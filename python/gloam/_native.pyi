@@ -145,7 +145,11 @@ class Evaluator:
         iou_threshold: float,
         recall_points: int,
         warn: Callable[[str], None],
-    ) -> tuple[tuple[float, float, float, float, int], list[tuple[int, float, int, int, int]]]: ...
+    ) -> tuple[
+        tuple[float, float, float, float, int],
+        list[tuple[int, float, int, int, int]],
+        tuple[int, int, float],
+    ]: ...
 
 class Runner:
     def __init__(
@@ -185,12 +189,12 @@ def train(
     run: RunOptions,
     warn: Callable[[str], None],
     on_iteration: Callable[
-        [tuple[int, int, float, float, float, float | None, float | None, float | None]], bool
+        [tuple[int, int, float, float, float, float | None, float | None, float | None, str]], bool
     ]
     | None,
 ) -> tuple[
     pathlib.Path,
     bool,
     int,
-    tuple[int, int, float, float, float, float | None, float | None, float | None],
+    tuple[int, int, float, float, float, float | None, float | None, float | None, str],
 ]: ...

@@ -79,6 +79,12 @@ class Evaluation:
     images: int
     """Those that were scored. Each that is missing or unreadable is a warning."""
     classes: tuple[ClassEvaluation, ...] = field(repr=False)
+    listed_images: int = 0
+    """If this is more than `images`, the score is on only part of the list."""
+    training_images: int = 0
+    """Those of `images` that the .data file, if one was given, also lists for training."""
+    mean_of_present_classes: float = 0.0
+    """The mean average precision without the classes that have no objects."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class TrainingProgress:
     score: float | None
     """A detector's mAP@0.5, or a classifier's top-1 accuracy."""
     best_score: float | None
+    score_caveat: str = ""
+    """To show beside the score, such as "on 8 of 58 images" or "a score on training images"."""
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,13 @@ def train(
 
     Args:
         data: The .data file, or for a character RNN the text to learn from.
-        weights: A checkpoint to go on from, or another model's first layers. If None, all random.
+        weights: A checkpoint to resume from, or another model's first layers. If None, all random.
         callback: Called after each iteration. If it returns False, the run saves and ends.
         clear: Starts at iteration 1, however long the weights were trained.
         seed: The same seed gives the same weights. By default a resumed run keeps its own.
         measure_score: Measures mAP or accuracy now and then, and keeps the best weights too.
         backup_folder: For checkpoints. By default the .data file's `backup`, or else backup/.
+            An earlier run in there is moved aside, and a warning says where.
         chart_folder: For chart.png and chart.csv. By default there are none.
         validation_text: A character RNN's second text, for the validation loss.
         tokenized: The texts hold whole numbers with white space between them, and not bytes.

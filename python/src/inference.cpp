@@ -73,9 +73,11 @@ auto evaluate(const ProcessOwned<detail::Session>& session, const RunOptions& ru
     classes.emplace_back(one.class_id, one.average_precision, one.true_positives,
                          one.false_positives, one.false_negatives);
   }
-  return std::tuple(std::tuple(result.mean_average_precision, result.precision, result.recall,
-                               result.best_threshold, result.images),
-                    classes);
+  return std::tuple(
+      std::tuple(result.mean_average_precision, result.precision, result.recall,
+                 result.best_threshold, result.images),
+      classes,
+      std::tuple(result.listed_images, result.training_images, result.mean_of_present_classes));
 }
 
 }  // namespace

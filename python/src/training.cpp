@@ -8,13 +8,15 @@
 namespace gloam::python {
 namespace {
 
-using ProgressRow = std::tuple<std::int64_t, std::int64_t, float, float, float,
-                               std::optional<float>, std::optional<float>, std::optional<float>>;
+using ProgressRow =
+    std::tuple<std::int64_t, std::int64_t, float, float, float, std::optional<float>,
+               std::optional<float>, std::optional<float>, std::string>;
 using OnIteration = nb::typed<nb::callable, bool(ProgressRow)>;
 
 ProgressRow to_row(const TrainingProgress& now) {
-  return {now.iteration,     now.last_iteration,  now.loss,  now.average_loss,
-          now.learning_rate, now.validation_loss, now.score, now.best_score};
+  return {now.iteration,    now.last_iteration, now.loss,
+          now.average_loss, now.learning_rate,  now.validation_loss,
+          now.score,        now.best_score,     now.score_caveat};
 }
 
 loop::Kind kind_of_cfg(const Path& cfg, Dialect dialect) {

@@ -2,6 +2,8 @@
 
 #include "api/evaluation_run.h"
 #include "base/file.h"
+#include "darknet/data_file.h"
+#include "darknet/file_kind.h"
 #include "eval/scorer.h"
 #include "runtime/settings.h"
 #include "vision/propose.h"
@@ -25,10 +27,15 @@ Evaluation detail::run_evaluation(Session& session, const std::filesystem::path&
 
   Warnings warnings(options.on_warning);
   const int threads = runtime::thread_count(options.run.threads);
+  const std::filesystem::path path = portable_path(image_list.native());
+  const bool is_data_file =
+      darknet::kind_of(TextFile::read(path, "a list of images")) == darknet::FileKind::data;
+  const darknet::Section data =
+      is_data_file ? darknet::read_data_file(path, warnings) : darknet::Section("data", {});
+  eval::TestFiles files = is_data_file ? eval::test_files(data) : eval::TestFiles{path};
+  files.annotations = portable_path(options.annotations.native());
   eval::TestSet set =
-      eval::read_test_set({.list = portable_path(image_list.native()),
-                           .annotations = portable_path(options.annotations.native())},
-                          {loaded.names}, threads, warnings);
+      eval::read_test_set(files, data, loaded.darknet, loaded.names, threads, warnings);
   survey(session, search_for(loaded.darknet, scoring), set, threads, warnings,
          [&](std::size_t, std::size_t) {
            before_image();
@@ -36,12 +43,15 @@ Evaluation detail::run_evaluation(Session& session, const std::filesystem::path&
          });
   warnings.summarize();
 
-  const eval::Scores scores = score_scenes(set.scenes, set.classes.names, scoring);
+  const eval::Scores scores = score_set(set, scoring);
   Evaluation result{.mean_average_precision = scores.mean_average_precision,
                     .precision = scores.counts.precision(),
                     .recall = scores.counts.recall(),
                     .best_threshold = scores.best.threshold,
-                    .images = scores.images};
+                    .images = scores.coverage.scored,
+                    .listed_images = scores.coverage.listed(),
+                    .training_images = scores.coverage.trained_on,
+                    .mean_of_present_classes = scores.mean_of_present_classes};
   for (const eval::ClassScores& one : scores.classes) {
     result.classes.push_back({one.class_id, one.name, one.average_precision, one.counts.hits,
                               one.counts.false_alarms, one.counts.misses()});

@@ -12,6 +12,14 @@ class CallbackObserver final : public loop::Observer {
                    TrainingResult& result)
       : options_(options), poll_(poll), result_(result) {}
 
+  void on_note(const std::string& note) override {
+    if (options_.on_warning) options_.on_warning(note);
+  }
+
+  void on_score(std::int64_t /*iteration*/, const loop::Score& score, bool /*is_best*/) override {
+    score_caveat_ = score.caveat;
+  }
+
   void on_start(const loop::Outline& outline) override {
     result_.seed = outline.seed;
     result_.progress.last_iteration = outline.last_iteration;
@@ -26,7 +34,8 @@ class CallbackObserver final : public loop::Observer {
                         .learning_rate = record.rate,
                         .validation_loss = record.validation_loss,
                         .score = record.score,
-                        .best_score = step.best_score};
+                        .best_score = step.best_score,
+                        .score_caveat = record.score ? score_caveat_ : ""};
     is_stopped_ = options_.on_iteration && !options_.on_iteration(result_.progress);
   }
 
@@ -39,6 +48,7 @@ class CallbackObserver final : public loop::Observer {
   const TrainOptions& options_;
   const std::function<void()>& poll_;
   TrainingResult& result_;
+  std::string score_caveat_;
   bool is_stopped_ = false;
 };
 

@@ -1,8 +1,11 @@
 // `gloam classifier train` and `gloam classifier valid`, with its variants.
 
+#include <utility>
+
 #include "api/model_data.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/dataset_run.h"
 #include "cli/model_arguments.h"
 #include "cli/training_arguments.h"
 #include "eval/accuracy.h"
@@ -23,21 +26,17 @@ int measure_accuracy(CommandLine& line, eval::Views views) {
   const data::ClassLabels labels = data::read_class_labels(data, loaded.darknet, warnings);
   eval::AccuracyTest test(loaded.darknet, data, labels, 1, arguments.run_options(), warnings);
   test.look_at(views);
+  // Each line waits for the next image, since the last one is the score and gets its caveat.
+  std::string waiting;
   const eval::Accuracy total =
-      test.measure(loaded.parameters->span(), warnings, [](const eval::Accuracy& so_far) {
-        fmt::print("{}\n", eval::darknet_line(so_far));
+      test.measure(loaded.parameters->span(), warnings, [&](const eval::Accuracy& so_far) {
+        print_result(std::exchange(waiting, eval::darknet_line(so_far) + '\n'));
         flush_output();
         return true;
       });
+  print_result(eval::darknet_line(total) + eval::in_brackets(total.coverage.caveat()) + '\n');
   warnings.summarize();
-
-  const std::int64_t skipped = total.skipped + test.set()->list.skipped;
-  if (skipped == 0) return 0;
-  print_error(
-      fmt::format("{} of {} images were skipped, and the figures are of the rest; restore them, or "
-                  "remove their lines",
-                  skipped, skipped + total.images));
-  return failure_status;
+  return status_of(total.coverage);
 }
 
 }  // namespace

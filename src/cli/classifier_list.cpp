@@ -7,10 +7,10 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/model_arguments.h"
+#include "darknet/image_options.h"
 #include "data/image_list.h"
 #include "eval/views.h"
 #include "gloam/classifier.h"
-#include "media/images.h"
 #include "media/read_ahead.h"
 #include "runtime/settings.h"
 
@@ -20,26 +20,23 @@ namespace {
 using ImageLine = std::function<std::string(const std::string& path, const Image& image)>;
 
 /// Returns the exit status.
-int print_line_for_each(const ModelArguments& arguments, std::string_view default_list,
-                        const ImageLine& line_for) {
+int print_line_for_each(const ModelArguments& arguments, const ImageOptions& options,
+                        std::string_view default_list, const ImageLine& line_for) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): DATA is required.
   const std::filesystem::path file = data::list_file(*arguments.data(), "test", default_list);
   const int threads = runtime::thread_count(arguments.run_options().threads);
   Warnings warnings(print_warning);
-  const data::ImageList list = data::read_image_list(file, threads, warnings);
+  const data::ImageList list = data::read_image_list(file, threads, warnings, options);
   std::vector<std::filesystem::path> paths;
   std::ranges::transform(list.images, std::back_inserter(paths), &data::ListedImage::path);
-  media::ReadAhead reader(std::move(paths), threads);
+  media::ReadAhead reader(std::move(paths), threads, options);
 
   int skipped = list.skipped;
   for (const data::ListedImage& listed : list.images) {
     Image image;
-    try {
-      image = reader.next();
-    } catch (const media::OutOfMemory&) {
-      throw;
-    } catch (const Error& error) {
-      warnings.add(list.where(listed), "skipping {}", error.what());
+    if (const std::string fault = data::image_fault([&] { image = reader.next(); });
+        !fault.empty()) {
+      warnings.add(list.where(listed), "skipping {}", fault);
       ++skipped;
       continue;
     }
@@ -62,9 +59,10 @@ int classifier_label(CommandLine& line) {
   Model model = arguments.load();
   const bool letterbox = detail::ModelData::of(model)->darknet.cfg.net.flag("letter_box");
   const ClassifyOptions options{.top = 1, .fit = letterbox ? Fit::letterbox : Fit::centre_crop};
+  const ImageOptions images = darknet::image_options(detail::ModelData::of(model)->darknet.cfg.net);
   Classifier classifier(std::move(model), arguments.run_options());
   return print_line_for_each(
-      arguments, "data/train.list", [&](const std::string&, const Image& image) {
+      arguments, images, "data/train.list", [&](const std::string&, const Image& image) {
         const std::vector<Prediction> best = classifier.classify(image, options);
         return best.empty() ? "" : printable(best.front().name);
       });
@@ -82,8 +80,8 @@ int classifier_test(CommandLine& line) {
   }
   eval::ViewScorer scorer(loaded.darknet, loaded.parameters->span(), arguments.run_options(),
                           eval::Views::stretched);
-  return print_line_for_each(arguments, "data/test.list",
-                             [&](const std::string& path, const Image& image) {
+  return print_line_for_each(arguments, darknet::image_options(loaded.darknet.cfg.net),
+                             "data/test.list", [&](const std::string& path, const Image& image) {
                                std::string text = printable(path);
                                for (const float score : scorer.scores(image, nullptr)) {
                                  text += fmt::format("\t{:g}", score);

@@ -28,18 +28,16 @@ const darknet::Model& DatasetRun::darknet() const {
 
 eval::TestSet DatasetRun::read_labelled(const eval::TestFiles& files) const {
   Warnings warnings(print_warning);
-  eval::TestSet set = eval::read_test_set(
-      files, eval::read_classes(data_, darknet(), model_.class_names(), warnings), threads_,
-      warnings);
+  eval::TestSet set =
+      eval::read_test_set(files, data_, darknet(), model_.class_names(), threads_, warnings);
   warnings.summarize();
   return set;
 }
 
 eval::TestSet DatasetRun::read_unlabelled(const std::filesystem::path& list) const {
   Warnings warnings(print_warning);
-  eval::TestSet set = eval::read_unlabelled(
-      list, eval::read_classes(data_, darknet(), model_.class_names(), warnings), threads_,
-      warnings);
+  eval::TestSet set =
+      eval::read_unlabelled(list, data_, darknet(), model_.class_names(), threads_, warnings);
   warnings.summarize();
   return set;
 }
@@ -56,6 +54,14 @@ void DatasetRun::detect(const eval::Search& search, eval::TestSet& set, ranks::G
   };
   survey(runner_, search, set, threads_, warnings, show, group);
   warnings.summarize();
+}
+
+int status_of(const eval::Coverage& coverage) {
+  if (coverage.skipped == 0) return 0;
+  print_error(fmt::format(
+      "the results are of only {} of {} images; restore the others, or remove their lines",
+      coverage.scored, coverage.listed()));
+  return failure_status;
 }
 
 }  // namespace gloam::cli

@@ -31,4 +31,7 @@ class DatasetRun {
   vision::ImageRunner runner_;
 };
 
+/// The exit status of a command that scores images. If any were skipped, it prints an error.
+int status_of(const eval::Coverage& coverage);
+
 }  // namespace gloam::cli

@@ -17,7 +17,7 @@ namespace {
 void write_report(const std::filesystem::path& path, const eval::ReportHeading& heading,
                   const eval::TestSet& set, const eval::Scores& scores) {
   Warnings warnings(print_warning);
-  write_file(path, report_page(heading, set, scores, warnings));
+  write_output(path, eval::report_output, report_page(heading, set, scores, warnings));
   warnings.summarize();
   print_note(fmt::format("The report is in {}", path.string()));
 }
@@ -60,22 +60,26 @@ int measure_map(CommandLine& line, RankArguments& ranks) {
                                   loop::scoring_fingerprint(set, options)}};
     confirm_same(group, facts);
   }
-  if (!report.empty() && group.leads()) create_writable_folder(portable_path(report));
+  const std::filesystem::path page = portable_path(report) / "index.html";
+  if (!report.empty() && group.leads()) {
+    create_writable_folder(page.parent_path());
+    check_output(page, eval::report_output);
+  }
 
   const std::string protocol = describe_protocol(options, search, !annotations.empty());
   fmt::print("{} Protocol: {} \n", head_lines(run.model()), protocol);
   const Stopwatch stopwatch;
   run.detect(search, set, group);
   if (!group.leads()) return 0;
-  const eval::Scores scores = score_scenes(set.scenes, set.classes.names, options);
+  const eval::Scores scores = score_set(set, options);
   fmt::print("{}", summary_lines(scores));
   print_note(fmt::format("Total Detection Time: {:.0f} Seconds", stopwatch.milliseconds() / 1000));
   if (!report.empty()) {
     const eval::ReportHeading heading{portable_path(arguments.weights()).filename(), files.list,
                                       protocol};
-    write_report(portable_path(report) / "index.html", heading, set, scores);
+    write_report(page, heading, set, scores);
   }
-  return 0;
+  return status_of(scores.coverage);
 }
 
 }  // namespace

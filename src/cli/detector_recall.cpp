@@ -34,12 +34,13 @@ int measure_recall(CommandLine& line, const BuiltInSet* built_in) {
     proposals += scene.found.size();
     truths += scene.truths.size();
     const double each_truth = truths > 0 ? 100 / static_cast<double>(truths) : 0;
-    print_note(fmt::format("{:5} {:5} {:5}\tRPs/Img: {:.2f}\tIOU: {:.2f}%\tRecall:{:.2f}%",
-                           images - 1, recalled, truths,
-                           static_cast<double>(proposals) / static_cast<double>(images),
-                           iou_sum * each_truth, static_cast<double>(recalled) * each_truth));
+    print_note(
+        fmt::format("{:5} {:5} {:5}\tRPs/Img: {:.2f}\tIOU: {:.2f}%\tRecall:{:.2f}%{}", images - 1,
+                    recalled, truths, static_cast<double>(proposals) / static_cast<double>(images),
+                    iou_sum * each_truth, static_cast<double>(recalled) * each_truth,
+                    images == set.scenes.size() ? eval::in_brackets(set.coverage().caveat()) : ""));
   }
-  return 0;
+  return status_of(set.coverage());
 }
 
 }  // namespace

@@ -10,7 +10,9 @@ int train_on(CommandLine& line, const BuiltInSet& set) {
   return RankArguments::run([&](RankArguments& ranks) {
     TrainingArguments arguments(line, ranks, loop::Kind::detector, set.train_list);
     line.parse();
-    return arguments.train(loop::detector_task({}));
+    loop::TaskMaker maker = loop::detector_task({});
+    maker.command.front() = set.command;
+    return arguments.train(maker);
   });
 }
 

@@ -39,14 +39,11 @@ int write_detector_results(CommandLine& line, bool mirror, const BuiltInSet* bui
   fmt::print("{}", head_lines(run.model()));
   const Stopwatch stopwatch;
   run.detect(search, set);
-  const std::filesystem::path written = files.write(set);
+  files.write(set);
   print_note(fmt::format("Total Detection Time: {:f} Seconds", stopwatch.milliseconds() / 1000));
-  print_note(fmt::format("The results are in {}", written.string()));
-  if (set.skipped == 0) return 0;
-  print_error(
-      fmt::format("the results lack {} of the {} images; restore them, or remove their lines",
-                  set.skipped, set.skipped + std::ssize(set.scenes)));
-  return failure_status;
+  // Results that lack images do not replace earlier ones.
+  if (set.skipped == 0) print_note(fmt::format("The results are in {}", files.finish().string()));
+  return status_of(set.coverage());
 }
 
 }  // namespace

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
+#include <span>
 
 #include "base/file.h"
 #include "base/output.h"
-#include "base/system_failure.h"
+#include "base/text.h"
 #include "cli/json.h"
 #include "darknet/names.h"
 #include "eval/annotations.h"
@@ -46,22 +45,41 @@ Corners corners_of(const vision::RelativeBox& box, const eval::Scene& scene) {
           edge(box.x, box.width / 2, scene.width), edge(box.y, box.height / 2, scene.height)};
 }
 
-/// Results may be far larger than the detections, so they are never in memory as a whole.
-template <class Write>
-void stream_to_file(const std::filesystem::path& path, const Write& write) {
-  std::ofstream stream(path, std::ios::binary);
-  if (stream) {
-    write(stream);
-    stream.close();
-  }
-  if (!stream) fail("cannot write {}: {}", path.string(), explain_file_failure(errno));
+/// Whether the first line is so many words and then so many numbers.
+bool starts_with_record(std::string_view start, std::size_t numbers, std::size_t words) {
+  const std::vector<std::string_view> fields = words_in(trim(start.substr(0, start.find('\n'))));
+  return fields.size() == words + numbers &&
+         std::ranges::all_of(std::span(fields).last(numbers), [](std::string_view field) {
+           return parse_number(field).has_value();
+         });
 }
+
+/// Whether it is an array that is empty, or whose first element has a score. COCO's annotations are
+/// an object.
+bool is_array_of_detections(const std::filesystem::path& /*path*/, std::string_view start) {
+  if (!trim(start).starts_with('[')) return false;
+  const std::string_view first = start.substr(0, start.find('}'));
+  return start.find_first_not_of("[] \t\r\n") == std::string_view::npos ||
+         (first.find(R"("score")") != std::string_view::npos &&
+          first.find(R"("bbox")") != std::string_view::npos);
+}
+
+template <std::size_t Numbers, std::size_t Words>
+constexpr OutputKind lines_of{"a file of results in this format",
+                              [](const std::filesystem::path&, std::string_view start) {
+                                return starts_with_record(start, Numbers, Words);
+                              }};
+constexpr OutputKind json_results{"a file of results in this format", is_array_of_detections};
+/// In the order of ResultFiles::Format.
+constexpr auto result_kinds =
+    std::to_array({lines_of<5, 1>, json_results, lines_of<7, 0>, lines_of<15, 1>, json_results});
 
 }  // namespace
 
 ResultFiles::ResultFiles(const darknet::Section& data, const std::string& name,
                          const std::filesystem::path& annotations, const eval::TestSet& set,
-                         Warnings& warnings) {
+                         Warnings& warnings)
+    : warnings_(warnings) {
   const auto index = std::ranges::find(result_formats, data.word("eval", "voc", result_formats)) -
                      result_formats.begin();
   format_ = static_cast<Format>(index);
@@ -95,6 +113,36 @@ ResultFiles::ResultFiles(const darknet::Section& data, const std::string& name,
   }
   require_writable_folder(stem_.parent_path(), data.where("results"));
   create_writable_folder(format_ == Format::kitti ? stem_ / "data" : stem_.parent_path());
+  check_files(set, result_kinds[index]);
+}
+
+ResultFiles::~ResultFiles() {
+  parts_.clear();
+  whole_.reset();
+  warnings_.summarize();
+}
+
+void ResultFiles::check_files(const eval::TestSet& set, const OutputKind& kind) {
+  const auto warn = [this](std::string_view message) { warnings_.add({}, "{}", message); };
+  if (format_ == Format::voc) {
+    const std::vector<std::string> parts = eval::file_name_parts(set.classes.names);
+    for (int id = 0; id < std::ssize(parts); ++id) {
+      if (!darknet::is_hidden(set.classes.names[id]))
+        parts_.try_emplace(id, file(parts[id] + ".txt"), kind, warn);
+    }
+    place_ = file("*.txt");
+  } else if (format_ == Format::kitti) {
+    place_ = stem_ / "data";
+    for (const eval::Scene& scene : set.scenes) {
+      parts_.try_emplace(scene.position, place_ / (image_ids_[scene.position] + ".txt"), kind,
+                         warn);
+    }
+  } else {
+    const bool is_json = format_ != Format::imagenet;
+    place_ = file(is_json ? ".json" : ".txt");
+    whole_ = std::make_unique<GrowingText>(place_, kind, warn, is_json ? "[\n" : "",
+                                           is_json ? "\n]\n" : "");
+  }
 }
 
 void ResultFiles::choose_coco_ids(const std::filesystem::path& annotations,
@@ -152,60 +200,49 @@ std::string ResultFiles::record(const eval::Scene& scene, const eval::Found& fou
       image, class_ids_[found.class_id], left, top, right, bottom, found.score);
 }
 
-void ResultFiles::write_voc(const eval::TestSet& set) const {
-  const std::vector<std::string>& names = set.classes.names;
-  const std::vector<std::string> parts = eval::file_name_parts(names);
-  auto rankings = eval::rank_by_class(set.scenes, static_cast<int>(names.size()));
-  for (std::size_t id = 0; id < names.size(); ++id) {
-    if (darknet::is_hidden(names[id])) continue;
+void ResultFiles::write_part(int key, std::string_view text) {
+  GrowingOutput& part = parts_.at(key);
+  part.begin();
+  write_file(part.path(), text);
+}
+
+void ResultFiles::write_voc(const eval::TestSet& set) {
+  auto rankings = eval::rank_by_class(set.scenes, static_cast<int>(set.classes.names.size()));
+  for (const auto& [id, part] : parts_) {
     std::ranges::stable_sort(rankings[id], {}, &eval::Ranked::scene);
-    stream_to_file(file(parts[id] + ".txt"), [&](std::ostream& stream) {
-      for (const eval::Ranked& ranked : rankings[id]) {
-        const eval::Scene& scene = set.scenes[ranked.scene];
-        stream << record(scene, scene.found[ranked.index]);
-      }
-    });
-  }
-}
-
-void ResultFiles::write_kitti(const eval::TestSet& set) const {
-  for (const eval::Scene& scene : set.scenes) {
-    stream_to_file(stem_ / "data" / (image_ids_[scene.position] + ".txt"),
-                   [&](std::ostream& stream) {
-                     for (const eval::Found& found : scene.found) stream << record(scene, found);
-                   });
-  }
-}
-
-void ResultFiles::write_together(const eval::TestSet& set, const std::filesystem::path& path,
-                                 bool is_json) const {
-  stream_to_file(path, [&](std::ostream& stream) {
-    std::string_view separator;
-    if (is_json) stream << "[\n";
-    for (const eval::Scene& scene : set.scenes) {
-      for (const eval::Found& found : scene.found) {
-        if (format_ == Format::coco && class_ids_[found.class_id].empty()) continue;
-        stream << separator << record(scene, found);
-        if (is_json) separator = ",\n";
-      }
+    std::string text;
+    for (const eval::Ranked& ranked : rankings[id]) {
+      const eval::Scene& scene = set.scenes[ranked.scene];
+      text += record(scene, scene.found[ranked.index]);
     }
-    if (is_json) stream << "\n]\n";
-  });
+    write_part(id, text);
+  }
 }
 
-std::filesystem::path ResultFiles::write(const eval::TestSet& set) const {
-  if (format_ == Format::voc) {
-    write_voc(set);
-    return file("*.txt");
+void ResultFiles::write(const eval::TestSet& set) {
+  if (format_ == Format::voc) return write_voc(set);
+  const bool is_json = format_ == Format::coco || format_ == Format::bdd;
+  std::string_view separator;
+  // Results may be far larger than the detections, so only one image's are in memory at a time.
+  for (const eval::Scene& scene : set.scenes) {
+    std::string text;
+    for (const eval::Found& found : scene.found) {
+      if (format_ == Format::coco && class_ids_[found.class_id].empty()) continue;
+      text.append(separator).append(record(scene, found));
+      if (is_json) separator = ",\n";
+    }
+    if (whole_) {
+      whole_->append(text);
+    } else {
+      write_part(scene.position, text);
+    }
   }
-  if (format_ == Format::kitti) {
-    write_kitti(set);
-    return stem_ / "data";
-  }
-  const bool is_json = format_ != Format::imagenet;
-  std::filesystem::path path = file(is_json ? ".json" : ".txt");
-  write_together(set, path, is_json);
-  return path;
+}
+
+const std::filesystem::path& ResultFiles::finish() {
+  if (whole_) whole_->finish();
+  for (auto& [key, part] : parts_) part.finish();
+  return place_;
 }
 
 }  // namespace gloam::cli

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "base/growing_output.h"
 #include "darknet/section.h"
 #include "eval/test_set.h"
 
@@ -12,17 +15,22 @@ namespace gloam::cli {
 /// The files of `detector valid`, in Darknet's formats. Others' scorers parse them.
 class ResultFiles {
  public:
-  /// Reads `eval` and `results` from the .data file, settles the ids, and makes the folder. `name`
-  /// and `annotations` may be empty.
+  /// Reads `eval` and `results` from the .data file, settles the ids, makes the folder, and
+  /// checks the outputs. `name` and `annotations` may be empty. The warnings must outlive this.
   ResultFiles(const darknet::Section& data, const std::string& name,
               const std::filesystem::path& annotations, const eval::TestSet& set,
               Warnings& warnings);
+  ResultFiles(const ResultFiles&) = delete;
+  ResultFiles& operator=(const ResultFiles&) = delete;
+  ~ResultFiles();
 
   /// As `yolo valid` does, although VOC numbers them from 1.
   void count_pixels_from_zero() { first_pixel_ = 0; }
 
-  /// The set may have lost scenes meanwhile. Returns where the results are.
-  std::filesystem::path write(const eval::TestSet& set) const;
+  /// The set may have lost scenes meanwhile.
+  void write(const eval::TestSet& set);
+  /// Lets the earlier results go, which otherwise all come back. Returns where the new ones are.
+  const std::filesystem::path& finish();
 
  private:
   enum class Format { voc, coco, imagenet, kitti, bdd };
@@ -31,10 +39,9 @@ class ResultFiles {
                        Warnings& warnings);
   std::filesystem::path file(std::string_view ending) const;
   std::string record(const eval::Scene& scene, const eval::Found& found) const;
-  void write_voc(const eval::TestSet& set) const;
-  void write_kitti(const eval::TestSet& set) const;
-  void write_together(const eval::TestSet& set, const std::filesystem::path& path,
-                      bool is_json) const;
+  void check_files(const eval::TestSet& set, const OutputKind& kind);
+  void write_part(int key, std::string_view text);
+  void write_voc(const eval::TestSet& set);
 
   Format format_;
   int first_pixel_ = 1;
@@ -42,6 +49,11 @@ class ResultFiles {
   /// Both as they stand in a record. Images go by their positions, and a class may have no id.
   std::vector<std::string> image_ids_;
   std::vector<std::string> class_ids_;
+  Warnings& warnings_;
+  std::filesystem::path place_;
+  /// One file for all, or else one for each class, or for each image by its position.
+  std::unique_ptr<GrowingText> whole_;
+  std::map<int, GrowingOutput> parts_;
 };
 
 }  // namespace gloam::cli

@@ -33,7 +33,8 @@ TrainingArguments::TrainingArguments(CommandLine& line, RankArguments& ranks, lo
     line.required("DATA", data_, "The .data file, which names the lists of images");
   }
   line.required("CFG", cfg_, "The network, with its batch, schedule and augmentation");
-  line.optional("WEIGHTS", weights_, "A checkpoint to go on from, or another model's first layers");
+  line.optional("WEIGHTS", weights_,
+                "A checkpoint to resume from, or another model's first layers");
   line.flag("clear", settings_.clear, "Start at iteration 1, however long WEIGHTS were trained");
   line.seed([this](std::uint64_t seed) { settings_.seed = seed; },
             "The same seed gives the same weights (default: the checkpoint's, or a random one)");
@@ -76,9 +77,11 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::optional<ChartStream> chart_stream;
-  if (chart_port_ > 0 && settings_.group->rank() == 0) {
-    chart_stream.emplace(settings_.chart_folder / "chart.png", host_, chart_port_);
-  }
+  display->follow_chart = [&](const std::filesystem::path& folder) {
+    if (chart_port_ > 0 && settings_.group->leads())
+      chart_stream.emplace(folder / "chart.png", host_, chart_port_);
+  };
+  display->follow_chart(settings_.chart_folder);
   const loop::Outcome outcome = loop::run(settings_, maker, *display);
 
   display->print_summary();
@@ -86,11 +89,10 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
     print_note("The weights are in " + outcome.weights.string());
     return 0;
   }
-  print_note(fmt::format("Stopped. To go on exactly, give {} as the weights{}",
+  print_note(fmt::format("Stopped. To resume exactly, give {} as the weights{}",
                          outcome.weights.string(), settings_.clear ? ", without -clear" : ""));
-  constexpr int signalled_status = 128;  // as a shell reports a signal
   // It may have been another rank that got the signal.
-  return signalled_status + (StopSignals::received() != 0 ? StopSignals::received() : SIGTERM);
+  return status_after(StopSignals::received() != 0 ? StopSignals::received() : SIGTERM);
 }
 
 }  // namespace gloam::cli

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/training_display.h"
+#include "eval/coverage.h"
 
 namespace gloam::cli {
 namespace {
@@ -36,8 +37,9 @@ class TrainingBar final : public TrainingDisplay {
 
   void on_score(std::int64_t iteration, const loop::Score& score, bool is_best) override {
     erase();
-    print_note(fmt::format("Iteration {}: {} is {:.2f}%{}", iteration, outline().score_name,
-                           100 * score.value, is_best ? ", the best so far" : ""));
+    print_note(fmt::format("Iteration {}: {} is {:.2f}%{}{}", iteration, outline().score_name,
+                           100 * score.value, eval::in_brackets(score.caveat),
+                           is_best ? ", the best so far" : ""));
   }
 
  private:

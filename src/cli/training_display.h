@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,8 @@ namespace gloam::cli {
 /// Shows a run to its user, and stops it at their signal.
 class TrainingDisplay : public loop::Observer {
  public:
+  void on_note(const std::string& note) override { print_note(note); }
+  void on_chart_folder(const std::filesystem::path& folder) override { follow_chart(folder); }
   void on_start(const loop::Outline& outline) override;
   void on_update(const loop::Step& step) override;
   bool wants_to_stop() const override { return StopSignals::received() != 0; }
@@ -21,6 +24,8 @@ class TrainingDisplay : public loop::Observer {
   virtual void make_way() {}
   /// Says how long the run took, and where its time went.
   void print_summary();
+
+  std::function<void(const std::filesystem::path& folder)> follow_chart;
 
  protected:
   const loop::Outline& outline() const { return outline_; }

@@ -9,8 +9,9 @@ namespace {
 /// A log that cannot be written must not end a run; `flush_output` tells of it at the end.
 template <class... Args>
 void log_to(std::FILE* stream, fmt::format_string<Args...> format, Args&&... args) {
-  std::fputs(fmt::format(format, std::forward<Args>(args)...).c_str(), stream);
-  std::fflush(stream);
+  const std::string text = fmt::format(format, std::forward<Args>(args)...);
+  if (stream == stdout) return print_result(text);
+  std::fputs(text.c_str(), stream);
 }
 
 class TrainingLog final : public TrainingDisplay {

@@ -1,7 +1,7 @@
 gloam_library(data
   SOURCES class_matcher.cpp classification_set.cpp classifier_augmentation.cpp classifier_source.cpp
           colour.cpp crop.cpp detection_set.cpp detector_augmentation.cpp detector_source.cpp
-          draws.cpp effects.cpp fitted_source.cpp image_cache.cpp image_list.cpp labels.cpp
+          draws.cpp effects.cpp fitted_source.cpp image_cache.cpp image_identity.cpp image_list.cpp labels.cpp
           marks.cpp multi_scale.cpp problems.cpp text.cpp text_source.cpp tile.cpp warp.cpp
   USES gloam_media gloam_vision)
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <span>
+#include <thread>
 #include <utility>
 
+#include "base/file.h"
 #include "data/draws.h"
 #include "media/images.h"
 
@@ -76,18 +78,40 @@ std::int64_t ImageCache::working_bytes() const {
   return most;
 }
 
+void ImageCache::set_timeout(std::chrono::milliseconds timeout) {
+  const std::scoped_lock lock(mutex_);
+  timeout_ = timeout;
+}
+
 ImageCache::Entry ImageCache::get(std::int64_t index) {
-  if (auto cached = find_or_decode(list_.images[index])) return {index, std::move(cached)};
-  // Each has its own order of substitutes, so that a run of damaged files favours no image.
   constexpr std::int64_t most_tries = 200;
   const std::int64_t count = std::ssize(list_.images);
-  for (std::int64_t tries = 0; tries < std::min(count, most_tries); ++tries) {
-    const std::int64_t other = shuffled(index, tries, count);
-    if (auto cached = find_or_decode(list_.images[other])) return {other, std::move(cached)};
-  }
+  do {
+    if (auto cached = find_or_decode(list_.images[index])) return {index, std::move(cached)};
+    // Each has its own order of substitutes, so that a run of damaged files favours no image.
+    for (std::int64_t tries = 0; tries < std::min(count, most_tries); ++tries) {
+      const std::int64_t other = shuffled(index, tries, count);
+      if (auto cached = find_or_decode(list_.images[other])) return {other, std::move(cached)};
+    }
+  } while (await_return(list_.images[index]));
   const std::scoped_lock lock(mutex_);
-  fail_at(damage_.front().where, "{} of the {} listed images can be decoded: {}",
-          count <= most_tries ? "none" : "hardly any", count, damage_.front().cause);
+  throw NoReadableImage(locate(
+      damage_.back().where,
+      fmt::format("{} of the {} listed images can be decoded: {}",
+                  count <= most_tries ? "none" : "hardly any", count, damage_.back().cause)));
+}
+
+bool ImageCache::await_return(const ListedImage& listed) {
+  constexpr std::chrono::milliseconds pause{100};
+  std::unique_lock lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (!deadline_) deadline_ = now + timeout_;
+  if (now >= *deadline_) return false;
+  lock.unlock();
+  // One that is there has just come back, or is damaged. Only one more try tells which.
+  if (is_present(listed.path)) return find_or_decode(listed) != nullptr;
+  std::this_thread::sleep_for(pause);
+  return true;
 }
 
 void ImageCache::report_damage(Warnings& warnings) {
@@ -102,8 +126,8 @@ void ImageCache::summarize_damage(Warnings& warnings) const {
   const std::scoped_lock lock(mutex_);
   if (damage_.empty()) return;
   warnings.add({list_.file},
-               "{} of {} images could not be decoded, and others took their place; replace them, "
-               "or remove their lines",
+               "{} of {} images could not be decoded at some time, and others then took their "
+               "place; check them",
                damage_.size(), list_.images.size());
 }
 
@@ -112,21 +136,17 @@ std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage&
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = kept_.find(path); found != kept_.end()) return found->second;
-    if (damaged_paths_.contains(path)) return nullptr;
   }
   auto decoded = std::make_shared<CachedImage>();
-  try {
+  // A file that failed before is tried again, since it may have been away for a while.
+  std::string fault = image_fault([&] {
     decoded->image =
         with_channels(media::read_reduced_image(path, enough_, list_.options), channels_);
-  } catch (const media::OutOfMemory&) {
-    throw;
-  } catch (const UnknownSampleRange&) {
-    throw;
-  } catch (const Error& error) {
+  });
+  if (!fault.empty()) {
     const std::scoped_lock lock(mutex_);
-    if (damaged_paths_.contains(path)) return nullptr;
-    damage_.push_back({list_.where(listed), error.what()});
-    damaged_paths_.insert(path);
+    if (damaged_paths_.insert(path).second)
+      damage_.push_back({list_.where(listed), std::move(fault)});
     return nullptr;
   }
   decoded->mean = mean_colour(decoded->image);
@@ -134,6 +154,7 @@ std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage&
   constexpr std::int64_t bookkeeping = 256;
   const std::int64_t bytes = std::ssize(decoded->image.pixels) + std::ssize(path) + bookkeeping;
   const std::scoped_lock lock(mutex_);
+  deadline_.reset();
   if (held_ + bytes <= budget_ && kept_.emplace(path, decoded).second) held_ += bytes;
   return decoded;
 }

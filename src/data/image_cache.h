@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -49,9 +51,12 @@ class ImageCache {
   /// The most memory that decoding one image may take.
   std::int64_t working_bytes() const;
 
+  /// How long `get` waits if the files are gone, as when a network share drops. It is 0 at first.
+  void set_timeout(std::chrono::milliseconds timeout);
+
   /// That image or, if it cannot be decoded, another that depends only on the index and the files.
-  /// The pixels are the same whether they were kept or not. Throws Error if memory runs out, or if
-  /// hardly any image can be decoded.
+  /// The pixels are the same whether they were kept or not. Throws Error if memory runs out, and
+  /// NoReadableImage if hardly any image can be decoded.
   Entry get(std::int64_t index);
 
   /// Warns of each image that was found damaged since the last call.
@@ -67,6 +72,8 @@ class ImageCache {
 
   /// Null if it is damaged.
   std::shared_ptr<const CachedImage> find_or_decode(const ListedImage& listed);
+  /// Waits a moment, and says whether to try the image again.
+  bool await_return(const ListedImage& listed);
 
   const ImageList& list_;
   int channels_;
@@ -79,6 +86,9 @@ class ImageCache {
   std::unordered_set<std::string> damaged_paths_;
   std::vector<Damage> damage_;
   std::size_t reported_ = 0;
+  std::chrono::milliseconds timeout_{0};
+  /// While no image can be read: when to give up.
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
 }  // namespace gloam::data

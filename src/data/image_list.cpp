@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <exception>
-#include <new>
 #include <optional>
+#include <set>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -29,30 +29,26 @@ struct Finding {
 
 std::string explain_missing(std::string_view line, const fs::path& list_folder) {
   if (has_undecoded_bytes(line)) {
-    return fmt::format("the path {} is garbled; save the list as UTF-8", excerpt(line));
+    return fmt::format(
+        "there is no image at {}, which is not UTF-8; save the list as UTF-8, or correct the path",
+        excerpt(line));
   }
   return fmt::format("there is no image at {} or remove the line",
                      explain_absence(line, list_folder, "or"));
 }
 
-Finding examine_line(std::string_view line, const fs::path& list_folder,
+Finding examine_line(std::string_view line, const Location& where, const fs::path& list_folder,
                      const ImageOptions& options) {
   Finding finding;
   try {
-    if (const std::optional<fs::path> path = find_written(line, list_folder)) {
+    if (const std::optional<fs::path> path = find_written(line, list_folder, where)) {
       finding.path = path->string();
-      finding.header = media::inspect_image(*path, options);
+      finding.fault = image_fault([&] { finding.header = media::inspect_image(*path, options); });
     } else {
       finding.fault = explain_missing(line, list_folder);
     }
-  } catch (const media::OutOfMemory&) {
+  } catch (const std::exception&) {
     finding.fatal = std::current_exception();
-  } catch (const UnknownSampleRange&) {
-    finding.fatal = std::current_exception();
-  } catch (const std::bad_alloc&) {
-    finding.fatal = std::current_exception();
-  } catch (const std::exception& error) {
-    finding.fault = error.what();
   }
   return finding;
 }
@@ -86,6 +82,19 @@ TextFile read_list_text(const fs::path& path) {
 
 }  // namespace
 
+std::string image_fault(const std::function<void()>& read) {
+  try {
+    read();
+    return {};
+  } catch (const media::OutOfMemory&) {
+    throw;
+  } catch (const UnknownSampleRange&) {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
                           const ImageOptions& options) {
   const TextFile file = read_list_text(path);
@@ -93,7 +102,7 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
   std::vector<Finding> findings(file.lines.size());
   ThreadPool(threads).parallel_for(static_cast<int>(findings.size()), [&](int index, int) {
     if (!file.lines[index].empty())
-      findings[index] = examine_line(file.lines[index], folder, options);
+      findings[index] = examine_line(file.lines[index], file.location(index), folder, options);
   });
   for (const Finding& finding : findings) {
     if (finding.fatal) std::rethrow_exception(finding.fatal);
@@ -104,11 +113,13 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
 
   ImageList list{.file = file.name, .options = options};
   int turned = 0;
+  std::set<fs::path> skipped_paths;
   for (std::size_t index = 0; index < findings.size(); ++index) {
     auto& [found, header, fault, fatal] = findings[index];
     const Location where = file.location(index);
     if (!fault.empty()) {
       ++list.skipped;
+      skipped_paths.insert(plain_path(file.lines[index]).lexically_normal());
       if (found.empty()) {
         warnings.add(where, "skipping a line: {}", fault);
       } else {
@@ -120,6 +131,7 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
       list.images.push_back({std::move(found), where.line, header.width, header.height, position});
     }
   }
+  list.distinct_skipped = static_cast<int>(skipped_paths.size());
   if (list.skipped > 0) {
     warnings.add({list.file},
                  "{} of {} images are missing or unreadable, and were skipped; restore them, or "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,15 +25,25 @@ struct ListedImage {
 struct ImageList {
   std::string file;
   std::vector<ListedImage> images;
-  /// Those that are missing or unreadable.
+  /// The lines whose images are missing or unreadable, and how many different paths those have.
   int skipped = 0;
+  int distinct_skipped = 0;
   /// How the images are to be read.
   ImageOptions options;
 
   Location where(const ListedImage& image) const { return {file, image.line}; }
 };
 
-/// A relative path is looked for in the working folder, as in Darknet, and then beside the list.
+/// The Error when a list was sound at the start, but none of its images can be read any more.
+struct NoReadableImage : Error {
+  using Error::Error;
+};
+
+/// Calls `read`, and gives the message of its Error if the image is at fault, or else nothing. What
+/// the image is not to blame for, such as a lack of memory, is thrown on.
+std::string image_fault(const std::function<void()>& read);
+
+/// A relative path is looked for in the working folder, as in Darknet, and beside the list.
 /// Warns of the images that it skips and of those that EXIF turns. Throws Error if none is left.
 ImageList read_image_list(const std::filesystem::path& path, int threads, Warnings& warnings,
                           const ImageOptions& options = {});

@@ -1,7 +1,7 @@
 gloam_require(nlohmann-json3-dev PACKAGE nlohmann_json)
 
 gloam_library(eval
-  SOURCES accuracy.cpp text_predictor.cpp
+  SOURCES accuracy.cpp coverage.cpp text_predictor.cpp
           annotations.cpp coco.cpp coco_file.cpp matching.cpp ranking.cpp scorer.cpp scores.cpp summary.cpp
           survey.cpp test_set.cpp anchor_cloud.cpp anchors.cpp identifiers.cpp mistakes.cpp
           report/charts.cpp report/gallery.cpp report/html.cpp report/matrix.cpp report/page.cpp

@@ -4,12 +4,14 @@
 #include <set>
 #include <utility>
 
-#include "media/images.h"
+#include "data/image_identity.h"
 #include "media/read_ahead.h"
 #include "runtime/settings.h"
 
 namespace gloam::eval {
 namespace {
+
+constexpr std::string_view darknets_class_list = "data/train.list";
 
 /// The classes that have no children, or those that the file of `leaves` lists.
 std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLabels& labels) {
@@ -31,14 +33,25 @@ std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLab
   return is_leaf;
 }
 
+data::ClassificationSet without_repeats(const data::ClassificationSet& set, Warnings& warnings) {
+  data::ClassificationSet distinct{set.list};
+  distinct.list.images.clear();
+  for (const std::size_t index : distinct_images(set.list, data::Aliases::merge, warnings)) {
+    distinct.list.images.push_back(set.list.images[index]);
+    distinct.class_ids.push_back(set.class_ids[index]);
+  }
+  return distinct;
+}
+
 Accuracy total_over(ranks::Group& group, const Accuracy& own) {
   Accuracy total{.top = own.top};
   for (ranks::Parcel& parcel : group.gather(ranks::Parcel::of(own))) {
     const auto part = parcel.take<Accuracy>();
-    total.images += part.images;
+    total.coverage.scored += part.coverage.scored;
+    total.coverage.skipped += part.coverage.skipped;
+    total.coverage.trained_on += part.coverage.trained_on;
     total.first += part.first;
     total.among_top += part.among_top;
-    total.skipped += part.skipped;
   }
   return group.broadcast(ranks::Parcel::of(total)).take<Accuracy>();
 }
@@ -46,8 +59,8 @@ Accuracy total_over(ranks::Group& group, const Accuracy& own) {
 }  // namespace
 
 std::string darknet_line(const Accuracy& accuracy) {
-  return fmt::format("{}: top 1: {:f}, top {}: {:f}", accuracy.images - 1, accuracy.top_1(),
-                     accuracy.top, accuracy.top_k());
+  return fmt::format("{}: top 1: {:f}, top {}: {:f}", accuracy.coverage.scored - 1,
+                     accuracy.top_1(), accuracy.top, accuracy.top_k());
 }
 
 AccuracyTest::AccuracyTest(const darknet::Model& model, const darknet::Section& data,
@@ -58,9 +71,18 @@ AccuracyTest::AccuracyTest(const darknet::Model& model, const darknet::Section& 
       top_(std::min(data.integer("top", default_top, darknet::positive), model.network.classes())),
       tree_(labels.tree),
       is_leaf_(read_leaves(data, labels)),
-      set_(std::make_shared<data::ClassificationSet>(data::read_classification_set(
-          data::validation_list_file(data, "data/train.list", warnings), labels,
-          runtime::thread_count(run.threads), warnings))) {}
+      set_(std::make_shared<data::ClassificationSet>(
+          without_repeats(data::read_classification_set(
+                              data::validation_list_file(data, darknets_class_list, warnings),
+                              labels, runtime::thread_count(run.threads), warnings),
+                          warnings))),
+      is_trained_on_(find_training_images(set_->list, data, darknets_class_list,
+                                          runtime::thread_count(run.threads))) {}
+
+Coverage AccuracyTest::coverage() const {
+  return {std::ssize(set_->class_ids), set_->list.distinct_skipped,
+          std::ranges::count(is_trained_on_, true)};
+}
 
 int AccuracyTest::rank_of(int class_id, std::span<float> scores) const {
   if (tree_) {
@@ -81,33 +103,34 @@ Accuracy AccuracyTest::measure(std::span<const float> parameters, Warnings& warn
   for (std::size_t index = group.rank(); index < images.size(); index += group.size()) {
     paths.emplace_back(images[index].path);
   }
-  media::ReadAhead reader(std::move(paths), runtime::thread_count(run_.threads));
+  media::ReadAhead reader(std::move(paths), runtime::thread_count(run_.threads),
+                          set_->list.options);
 
   Accuracy accuracy{.top = top_};
   std::vector<float> scores;
   for (std::size_t index = group.rank(); index < images.size(); index += group.size()) {
     group.poll();
     Image image;
-    try {
-      image = reader.next();
-    } catch (const media::OutOfMemory&) {
-      throw;
-    } catch (const Error& error) {
-      warnings.add(set_->list.where(images[index]), "skipping {}", error.what());
-      ++accuracy.skipped;
+    if (const std::string fault = data::image_fault([&] { image = reader.next(); });
+        !fault.empty()) {
+      warnings.add(set_->list.where(images[index]), "skipping {}", fault);
+      ++accuracy.coverage.skipped;
       continue;
     }
 
     scores = scorer.scores(image, tree_.get());
     const int rank = rank_of(set_->class_ids[index], scores);
-    ++accuracy.images;
+    ++accuracy.coverage.scored;
+    accuracy.coverage.trained_on += is_trained_on_[index] ? 1 : 0;
     accuracy.first += rank == 0 ? 1 : 0;
     accuracy.among_top += rank < top_ ? 1 : 0;
     if (!on_image(accuracy)) break;
   }
   accuracy = total_over(group, accuracy);
-  if (accuracy.images == 0) {
-    fail_at({set_->list.file}, "none of the images can be decoded; copy them again");
+  accuracy.coverage.skipped += set_->list.distinct_skipped;
+  if (accuracy.coverage.scored == 0) {
+    throw data::NoReadableImage(
+        locate({set_->list.file}, "none of the images can be decoded; copy them again"));
   }
   return accuracy;
 }

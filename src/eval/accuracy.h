@@ -9,6 +9,7 @@
 
 #include "darknet/model.h"
 #include "data/classification_set.h"
+#include "eval/coverage.h"
 #include "eval/views.h"
 #include "gloam/options.h"
 #include "ranks/group.h"
@@ -18,15 +19,15 @@ namespace gloam::eval {
 /// How often a classifier has been right so far.
 struct Accuracy {
   int top = 1;
-  std::int64_t images = 0;
+  Coverage coverage;
   /// Images whose class had the best score, and one of the best `top`.
   std::int64_t first = 0;
   std::int64_t among_top = 0;
-  /// Images that could not be decoded, and count for nothing.
-  std::int64_t skipped = 0;
 
-  float top_1() const { return static_cast<float>(first) / static_cast<float>(images); }
-  float top_k() const { return static_cast<float>(among_top) / static_cast<float>(images); }
+  float top_1() const { return static_cast<float>(first) / static_cast<float>(coverage.scored); }
+  float top_k() const {
+    return static_cast<float>(among_top) / static_cast<float>(coverage.scored);
+  }
 };
 
 /// What `classifier valid` prints after an image, without the line's end.
@@ -44,10 +45,12 @@ class AccuracyTest {
   void look_at(Views views) { views_ = views; }
 
   const std::shared_ptr<const data::ClassificationSet>& set() const { return set_; }
+  /// If every image of the set can be decoded.
+  Coverage coverage() const;
 
   /// Calls `on_image` after each image, and gives up if that returns false. Throws Error if the
-  /// network overflows or no image can be decoded. A group's ranks take the images in turn, and
-  /// all get the total.
+  /// network overflows, and data::NoReadableImage if no image can be decoded. A group's ranks take
+  /// the images in turn, and all get the total.
   Accuracy measure(std::span<const float> parameters, Warnings& warnings,
                    const std::function<bool(const Accuracy&)>& on_image,
                    ranks::Group& group = ranks::Group::alone()) const;
@@ -64,6 +67,7 @@ class AccuracyTest {
   /// With a tree, for each class: whether it may be the answer.
   std::vector<bool> is_leaf_;
   std::shared_ptr<const data::ClassificationSet> set_;
+  std::vector<bool> is_trained_on_;
 };
 
 }  // namespace gloam::eval

@@ -4,6 +4,20 @@
 #include <functional>
 
 namespace gloam::eval {
+namespace {
+
+/// The index of the object that the detection overlaps most, if that is of another class; or -1.
+int mistaken_object(const Found& found, std::span<const Truth> truths, float iou_threshold) {
+  const auto overlap = [&](const Truth& truth) {
+    return truth.kind == Truth::Kind::plain ? vision::iou(truth.box, found.box) : 0;
+  };
+  const auto beneath = std::ranges::max_element(truths, {}, overlap);
+  const bool is_mistaken = beneath != truths.end() && overlap(*beneath) > iou_threshold &&
+                           beneath->class_id != found.class_id;
+  return is_mistaken ? static_cast<int>(beneath - truths.begin()) : -1;
+}
+
+}  // namespace
 
 Review review(const Scene& scene, const ScoreOptions& options) {
   const Verdicts verdicts = judge(scene, options);
@@ -28,22 +42,23 @@ Review review(const Scene& scene, const ScoreOptions& options) {
 Confusions count_confusions(std::span<const Scene> scenes, const ScoreOptions& options) {
   Confusions confusions;
   for (const Scene& scene : scenes) {
-    Review outcome = review(scene, options);
-    std::vector<Truth>& misses = outcome.misses;
-    for (const Found& hit : outcome.hits) ++confusions[{hit.class_id, hit.class_id}];
-    for (const Found& alarm : outcome.false_alarms) {
-      const auto overlap = [&](const Truth& miss) {
-        return miss.class_id == alarm.class_id ? 0 : vision::iou(miss.box, alarm.box);
-      };
-      const auto beneath = std::ranges::max_element(misses, {}, overlap);
-      if (beneath != misses.end() && overlap(*beneath) > options.iou_threshold) {
-        ++confusions[{beneath->class_id, alarm.class_id}];
-        misses.erase(beneath);
-      } else {
-        ++confusions[{no_class, alarm.class_id}];
-      }
+    const std::vector<Truth>& truths = scene.truths;
+    const Verdicts verdicts = judge(scene, options);
+    std::vector<bool> is_taken(truths.size());
+    for (std::size_t i = 0; i < verdicts.size() && scene.found[i].score > options.threshold; ++i) {
+      if (verdicts[i].kind == Verdict::Kind::ignored) continue;
+      const Found& found = scene.found[i];
+      const int truth = verdicts[i].kind == Verdict::Kind::hit
+                            ? verdicts[i].truth
+                            : mistaken_object(found, truths, options.iou_threshold);
+      const bool takes = truth >= 0 && !is_taken[truth];
+      if (takes) is_taken[truth] = true;
+      ++confusions[{takes ? truths[truth].class_id : no_class, found.class_id}];
     }
-    for (const Truth& miss : misses) ++confusions[{miss.class_id, no_class}];
+    for (std::size_t i = 0; i < truths.size(); ++i) {
+      if (!is_taken[i] && truths[i].kind == Truth::Kind::plain)
+        ++confusions[{truths[i].class_id, no_class}];
+    }
   }
   return confusions;
 }

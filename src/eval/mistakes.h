@@ -27,7 +27,7 @@ constexpr int no_class = -1;
 /// How often each true class was taken for each class. It has only the pairs that occur.
 using Confusions = std::map<std::pair<int, int>, std::int64_t>;
 
-/// A miss and a false alarm that lie on one another are one confusion of their classes.
+/// An object counts under the class of its best-scoring box, whether that is its own or another.
 Confusions count_confusions(std::span<const Scene> scenes, const ScoreOptions& options);
 
 /// The indices of up to `most` scenes with mistakes, the most first.

@@ -37,6 +37,7 @@ struct Scene {
   int height = 0;
   std::vector<Truth> truths;
   std::vector<Found> found;  ///< Best first.
+  bool is_trained_on = false;
 };
 
 }  // namespace gloam::eval

@@ -6,7 +6,15 @@
 namespace gloam::eval {
 
 Search search_for(const darknet::Model& model, const ScoreOptions& options) {
-  return options.coco ? valid_search(model) : map_search(model);
+  Search search = options.coco ? valid_search(model) : map_search(model);
+  search.bounds_memory = true;
+  return search;
+}
+
+Scores score_set(const TestSet& set, const ScoreOptions& options) {
+  Scores scores = score_scenes(set.scenes, set.classes.names, options);
+  scores.coverage = set.coverage();
+  return scores;
 }
 
 Scorer::Scorer(const darknet::Model& model, TestSet set, const ScoreOptions& options,
@@ -25,15 +33,14 @@ std::shared_ptr<const runtime::Plan> Scorer::plan_with(std::span<const float> pa
 }
 
 std::optional<Scores> Scorer::score(std::span<const float> parameters, Warnings& warnings,
-                                    const Progress& progress, ranks::Group& group) {
+                                    const Progress& progress, ranks::Group& group) const {
   vision::ImageRunner runner(model_, plan_with(parameters));
-  std::optional<Scores> scores;
-  if (survey(runner, search_for(model_, options_), set_, run_.threads, warnings, progress, group) &&
-      group.leads()) {
-    scores = score_scenes(set_.scenes, set_.classes.names, options_);
+  TestSet set = set_;  // an image that is dropped now may be back the next time
+  if (!survey(runner, search_for(model_, options_), set, run_.threads, warnings, progress, group) ||
+      !group.leads()) {
+    return std::nullopt;
   }
-  for (Scene& scene : set_.scenes) scene.found = std::vector<Found>();
-  return scores;
+  return score_set(set, options_);
 }
 
 }  // namespace gloam::eval

@@ -20,7 +20,7 @@ class Scorer {
   /// None if `progress` gave up, and on all but rank 0 of a group that shares the images.
   std::optional<Scores> score(std::span<const float> parameters, Warnings& warnings,
                               const Progress& progress = {},
-                              ranks::Group& group = ranks::Group::alone());
+                              ranks::Group& group = ranks::Group::alone()) const;
 
  private:
   std::shared_ptr<const runtime::Plan> plan_with(std::span<const float> parameters) const;
@@ -33,5 +33,8 @@ class Scorer {
 
 /// The detections that the protocol scores.
 Search search_for(const darknet::Model& model, const ScoreOptions& options);
+
+/// Of a set that `survey` has filled in.
+Scores score_set(const TestSet& set, const ScoreOptions& options);
 
 }  // namespace gloam::eval

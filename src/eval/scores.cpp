@@ -122,7 +122,7 @@ Scores score_scenes(std::span<const Scene> scenes, std::span<const std::string> 
   const std::vector<double> recalls = even_recalls(options.recall_points);
 
   Scores scores{.options = options,
-                .images = std::ssize(scenes),
+                .coverage = {.scored = std::ssize(scenes)},
                 .sweep = sweep_of({{}, {}, 0}),
                 .coco = coco.figures};
   std::vector<Verdicts> verdicts;
@@ -133,6 +133,7 @@ Scores score_scenes(std::span<const Scene> scenes, std::span<const std::string> 
   }
 
   double sum = 0;
+  std::int64_t present = 0;
   for (int id = 0; id < classes; ++id) {
     if (darknet::is_hidden(names[id])) continue;
     const Descent top(rankings[id], verdicts, truths[id]);
@@ -145,6 +146,7 @@ Scores score_scenes(std::span<const Scene> scenes, std::span<const std::string> 
     one.average_precision = options.coco ? coco.average_precisions[id]
                                          : average_precision(one.envelope, truths[id], recalls);
     sum += one.average_precision;
+    present += truths[id] > 0 ? 1 : 0;
     scores.counts += one.counts;
     for (std::size_t i = 0; i < sweep.size(); ++i) scores.sweep[i].counts += sweep[i].counts;
     scores.classes.push_back(std::move(one));
@@ -153,6 +155,7 @@ Scores score_scenes(std::span<const Scene> scenes, std::span<const std::string> 
   // Darknet counts a class without truth as 0; COCO leaves it out.
   scores.mean_average_precision = options.coco ? coco.figures.front().value.value_or(0)
                                                : ratio(sum, std::ssize(scores.classes));
+  scores.mean_of_present_classes = ratio(sum, present);
   return scores;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "eval/coco.h"
+#include "eval/coverage.h"
 
 namespace gloam::eval {
 
@@ -58,7 +59,9 @@ struct Scores {
   ScoreOptions options;
   /// From 0 to 1.
   double mean_average_precision = 0;
-  std::int64_t images = 0;
+  /// The same over only the classes that have objects, as COCO's protocol has it anyway.
+  double mean_of_present_classes = 0;
+  Coverage coverage;
   std::int64_t detections = 0;
   Counts counts;
   OperatingPoint best;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/limits.h"
 #include "media/label_text.h"
 
@@ -47,6 +49,17 @@ std::string method_line(const ScoreOptions& options) {
                          : "Area-Under-Curve for each unique Recall");
 }
 
+std::string absent_classes_line(const Scores& scores) {
+  const auto absent = std::ranges::count(scores.classes, 0,
+                                         [](const ClassScores& one) { return one.counts.truths; });
+  if (absent == 0 || scores.options.coco) return "";
+  return fmt::format(
+      " classes without objects = {} of {}, which count as 0; mean without them = {:f}, or {:.2f} "
+      "%{} \n",
+      absent, scores.classes.size(), scores.mean_of_present_classes,
+      100 * scores.mean_of_present_classes, in_brackets(scores.coverage.caveat()));
+}
+
 }  // namespace
 
 std::string metric_name(const ScoreOptions& options) {
@@ -66,9 +79,11 @@ std::string describe_protocol(const ScoreOptions& options, const Search& search,
 std::string summary_lines(const Scores& scores) {
   const ScoreOptions& options = scores.options;
   return class_lines(scores) + count_lines(scores.counts, options.threshold) +
+         absent_classes_line(scores) +
          (options.coco ? coco_lines(scores.coco) : method_line(options)) +
-         fmt::format(" mean average precision ({}) = {:f}, or {:.2f} % \n", metric_name(options),
-                     scores.mean_average_precision, 100 * scores.mean_average_precision);
+         fmt::format(" mean average precision ({}) = {:f}, or {:.2f} %{} \n", metric_name(options),
+                     scores.mean_average_precision, 100 * scores.mean_average_precision,
+                     in_brackets(scores.coverage.caveat()));
 }
 
 }  // namespace gloam::eval

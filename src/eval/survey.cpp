@@ -1,9 +1,11 @@
 #include "eval/survey.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 #include "darknet/names.h"
-#include "media/images.h"
+#include "data/image_list.h"
 #include "media/read_ahead.h"
 #include "vision/nms.h"
 #include "vision/propose.h"
@@ -60,19 +62,65 @@ void warn_of_skipping(const std::string& fault, Warnings& warnings) {
   warnings.add({}, "skipping {}", fault);
 }
 
+/// A young network proposes every class at every place. When a set's detections exceed a budget,
+/// each scene keeps only its best: the largest power of two of them with which all fit. So the
+/// outcome does not depend on the order of the scenes, and an ordinary run loses nothing.
+class DetectionBudget {
+ public:
+  DetectionBudget(TestSet& set, bool is_bounded) : set_(set) {
+    constexpr std::size_t least = 2'000'000;
+    constexpr std::size_t for_each_image = 2048;
+    constexpr std::size_t for_each_object = 100;
+    for (const Scene& scene : set.scenes)
+      budget_ += for_each_image + for_each_object * scene.truths.size();
+    budget_ = is_bounded ? std::max(budget_, least) : std::numeric_limits<std::size_t>::max();
+  }
+
+  void give(Scene& scene, std::vector<Found> found) {
+    scene.found = std::move(found);
+    total_ += trim(scene);
+    while (total_ > budget_) lower_to(most_each_ / 2);
+  }
+
+  std::size_t most_each() const { return most_each_; }
+
+  void lower_to(std::size_t most_each) {
+    if (most_each >= most_each_) return;
+    set_.most_detections = most_each_ = most_each;
+    total_ = 0;
+    for (Scene& scene : set_.scenes) total_ += trim(scene);
+  }
+
+ private:
+  std::size_t trim(Scene& scene) const {
+    if (scene.found.size() > most_each_) {
+      scene.found.resize(most_each_);
+      scene.found.shrink_to_fit();
+    }
+    return scene.found.size();
+  }
+
+  TestSet& set_;
+  std::size_t budget_ = 0;
+  std::size_t total_ = 0;
+  std::size_t most_each_ = std::size_t{1} << 31;
+};
+
 /// Gives rank 0 all the boxes, and every rank all the faults. Says whether none gave up.
-bool pool_findings(ranks::Group& group, bool is_whole, std::vector<Scene>& scenes, Faults& faults,
+bool pool_findings(ranks::Group& group, bool is_whole, const std::vector<std::size_t>& own_scenes,
+                   std::vector<Scene>& scenes, DetectionBudget& budget, Faults& faults,
                    Warnings& warnings) {
-  ranks::Parcel own = ranks::Parcel::of(is_whole);
-  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+  ranks::Parcel own = ranks::Parcel::of(is_whole, budget.most_each(), own_scenes);
+  for (const std::size_t index : own_scenes) {
     own.put(scenes[index].found);
     own.put(faults[index]);
   }
   std::vector<ranks::Parcel> all = group.gather(own);
   for (std::size_t rank = 1; rank < all.size(); ++rank) {
     is_whole = all[rank].take<bool>() && is_whole;
-    for (std::size_t index = rank; index < scenes.size(); index += all.size()) {
-      scenes[index].found = all[rank].take<std::vector<Found>>();
+    budget.lower_to(all[rank].take<std::size_t>());
+    for (const std::size_t index : all[rank].take<std::vector<std::size_t>>()) {
+      budget.give(scenes[index], all[rank].take<std::vector<Found>>());
       faults[index] = all[rank].take<std::string>();
       if (!faults[index].empty()) warn_of_skipping(faults[index], warnings);
     }
@@ -88,7 +136,8 @@ Search map_search(const darknet::Model& model) {
   return {.fit = vision::detector_fit(model),
           .threshold = 0.005F,
           .nms_threshold = 0.45F,
-          .hierarchy_threshold = 0};
+          .hierarchy_threshold = 0,
+          .is_video = model.cfg.net.flag("track")};
 }
 
 Search valid_search(const darknet::Model& model) {
@@ -96,7 +145,8 @@ Search valid_search(const darknet::Model& model) {
   return {.fit = vision::detector_fit(model),
           .threshold = as_pjreddie ? 0.005F : 0.001F,
           .nms_threshold = as_pjreddie ? 0.45F : 0.6F,
-          .in_pixels = true};
+          .in_pixels = true,
+          .is_video = model.cfg.net.flag("track")};
 }
 
 Search recall_search(const darknet::Model& model) {
@@ -104,41 +154,47 @@ Search recall_search(const darknet::Model& model) {
   return {.fit = model.cfg.net.flag("letter_box") ? Fit::letterbox : Fit::stretch,
           .threshold = 0.001F,
           .nms_threshold = 0.4F,
-          .is_classless = true};
+          .is_classless = true,
+          .is_video = model.cfg.net.flag("track")};
 }
 
 bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
             Warnings& warnings, const Progress& progress, ranks::Group& group) {
   std::vector<Scene>& scenes = set.scenes;
+  const std::size_t ranks = search.is_video ? 1 : group.size();
+  std::vector<std::size_t> own_scenes;
   std::vector<std::filesystem::path> paths;
-  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+  for (std::size_t index = 0; index < scenes.size(); ++index) {
+    if (std::cmp_not_equal(index % ranks, group.rank())) continue;
+    own_scenes.push_back(index);
     paths.emplace_back(scenes[index].image);
   }
-  media::ReadAhead images(std::move(paths), threads);
+  media::ReadAhead images(std::move(paths), threads, set.image_options);
+  DetectionBudget budget(set, search.bounds_memory);
   Faults faults(scenes.size());
   bool is_whole = true;
-  for (std::size_t index = group.rank(); index < scenes.size(); index += group.size()) {
+  runner.keep_state(false);
+  for (const std::size_t index : own_scenes) {
     is_whole = !progress || progress(index, scenes.size());
     if (!is_whole) break;
     group.poll();
     Image image;
-    try {
-      image = images.next();
-    } catch (const media::OutOfMemory&) {
-      throw;
-    } catch (const Error& error) {
-      faults[index] = error.what();
-      if (group.leads()) warn_of_skipping(faults[index], warnings);
-      continue;
+    faults[index] = data::image_fault([&] { image = images.next(); });
+    if (faults[index].empty()) {
+      budget.give(scenes[index], find_in(image, runner, search, set.classes));
+      runner.keep_state(search.is_video);
+    } else if (group.leads()) {
+      warn_of_skipping(faults[index], warnings);
     }
-    scenes[index].found = find_in(image, runner, search, set.classes);
   }
-  if (group.size() > 1) is_whole = pool_findings(group, is_whole, scenes, faults, warnings);
+  if (group.size() > 1)
+    is_whole = pool_findings(group, is_whole, own_scenes, scenes, budget, faults, warnings);
   if (!is_whole) return false;
 
   const auto unreadable = std::ssize(scenes) - std::ranges::count(faults, "");
   if (unreadable == std::ssize(scenes)) {
-    fail("none of the {} images can be read; copy them again", scenes.size());
+    throw data::NoReadableImage(
+        fmt::format("none of the {} images can be read; copy them again", scenes.size()));
   }
   if (unreadable > 0) {
     if (group.leads()) {

@@ -21,6 +21,10 @@ struct Search {
   /// Each box once, as class 0, with its objectness as its score.
   bool is_classless = false;
   bool mirror = false;
+  /// The images are the frames of a video, through which recurrent layers carry their state.
+  bool is_video = false;
+  /// Whether to drop each image's weakest detections once there are millions in all.
+  bool bounds_memory = false;
 };
 
 Search map_search(const darknet::Model& model);
@@ -33,9 +37,10 @@ using Progress = std::function<bool(std::size_t done, std::size_t total)>;
 
 /// Fills in each scene's `found`, but for the hidden classes, while other threads decode the next
 /// images. A scene whose image cannot be read is dropped, with a warning. Returns false if
-/// `progress` gave up.
+/// `progress` gave up, and throws data::NoReadableImage if all are dropped.
 ///
-/// A group's ranks take the images in turn. Only rank 0 gets all the boxes and the warnings.
+/// A group's ranks take the images in turn, unless they are a video. Only rank 0 gets all the boxes
+/// and the warnings.
 bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int threads,
             Warnings& warnings, const Progress& progress = {},
             ranks::Group& group = ranks::Group::alone());

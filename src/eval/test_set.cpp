@@ -1,12 +1,15 @@
 #include "eval/test_set.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/file.h"
 #include "base/written_path.h"
+#include "darknet/image_options.h"
 #include "darknet/names.h"
 #include "darknet/tree.h"
 #include "data/detection_set.h"
+#include "data/image_identity.h"
 #include "eval/annotations.h"
 
 namespace gloam::eval {
@@ -23,41 +26,57 @@ std::vector<std::size_t> entries_of(const TextFile& list) {
   return entries;
 }
 
-TestSet set_of(const data::ImageList& list, Classes classes) {
-  TestSet set{.classes = std::move(classes), .skipped = list.skipped};
-  set.scenes.reserve(list.images.size());
-  for (const data::ListedImage& image : list.images) {
-    set.scenes.push_back({image.path, image.position, image.width, image.height});
+/// `labelled` has the objects of all its images, or of none. Those that `is_trained_on` are marked.
+TestSet set_of(const data::DetectionSet& labelled, const std::vector<bool>& is_trained_on,
+               Classes classes, Warnings& warnings) {
+  const data::ImageList& list = labelled.list;
+  TestSet set{.classes = std::move(classes),
+              .skipped = list.distinct_skipped,
+              .entries = std::ssize(list.images) + list.skipped,
+              .image_options = list.options};
+  const bool has_labels = !labelled.objects.empty();
+  for (const std::size_t index :
+       distinct_images(list, has_labels ? data::Aliases::merge : data::Aliases::keep, warnings)) {
+    const data::ListedImage& image = list.images[index];
+    Scene& scene =
+        set.scenes.emplace_back(Scene{image.path, image.position, image.width, image.height});
+    scene.is_trained_on = is_trained_on[index];
+    if (!has_labels) continue;
+    for (const data::Object& object : labelled.objects[index])
+      scene.truths.push_back({object.box, object.class_id});
   }
   return set;
 }
 
-/// The list's paths serve only to find label files: those of VOC's script name no real image.
-void add_difficult(TestSet& set, const TestFiles& files, Warnings& warnings) {
-  const TextFile list = TextFile::read(files.difficult, "a list of images");
+/// Adds the boxes of a second list, whose paths serve only to find label files: those of VOC's
+/// script name no real image.
+void add_excused(TestSet& set, const TestFiles& files, Truth::Kind kind, Warnings& warnings) {
+  const bool is_crowd = kind == Truth::Kind::crowd;
+  const std::filesystem::path& path = is_crowd ? files.crowds : files.difficult;
+  if (path.empty()) return;
+  const TextFile list = TextFile::read(path, "a list of images");
   const std::vector<std::size_t> entries = entries_of(list);
-  if (const auto wanted = std::ssize(set.scenes) + set.skipped; std::ssize(entries) != wanted) {
+  if (std::ssize(entries) != set.entries) {
     fail_at({list.name},
             "this has {} paths, but needs one for each of the {} in {}, in their order",
-            entries.size(), wanted, files.list.string());
+            entries.size(), set.entries, files.list.string());
   }
   const data::LabelRules rules{.classes = static_cast<int>(set.classes.names.size())};
   for (Scene& scene : set.scenes) {
     const std::size_t line = entries[scene.position - 1];
     const std::filesystem::path image = plain_path(list.lines[line]);
     std::vector<std::filesystem::path> places = data::label_paths(image);
-    std::ranges::copy(data::label_paths(files.difficult.parent_path() / image),
-                      std::back_inserter(places));
+    std::ranges::copy(data::label_paths(path.parent_path() / image), std::back_inserter(places));
     const auto labels = std::ranges::find_if(places, is_present);
     if (labels == places.end()) {
       warnings.add(list.location(line),
-                   "there is no {}, so no box of this image is difficult; if that is so, make it "
+                   "there is no {}, so no box of this image is {}; if that is so, make it "
                    "an empty file",
-                   places.front().string());
+                   places.front().string(), is_crowd ? "a crowd" : "difficult");
       continue;
     }
     for (const data::Object& object : read_labels(*labels, rules, warnings)) {
-      scene.truths.push_back({object.box, object.class_id, Truth::Kind::difficult});
+      scene.truths.push_back({object.box, object.class_id, kind});
     }
   }
 }
@@ -85,7 +104,16 @@ void drop_hidden(TestSet& set, const TestFiles& files, Warnings& warnings) {
   }
 }
 
+TestFiles with_list(std::filesystem::path list, const darknet::Section& data) {
+  return {std::move(list), data.file("difficult").value_or(""), data.file("crowds").value_or("")};
+}
+
 }  // namespace
+
+Coverage TestSet::coverage() const {
+  return {std::ssize(scenes), skipped, std::ranges::count_if(scenes, &Scene::is_trained_on),
+          most_detections};
+}
 
 Classes read_classes(const darknet::Section& data, const darknet::Model& model,
                      std::span<const std::string> names, Warnings& warnings) {
@@ -105,40 +133,45 @@ Classes read_classes(const darknet::Section& data, const darknet::Model& model,
 }
 
 TestFiles test_files(const darknet::Section& data) {
-  return {data::list_file(data, "valid", darknets_list), data.file("difficult").value_or("")};
+  return with_list(data::list_file(data, "valid", darknets_list), data);
 }
 
-TestSet read_unlabelled(const std::filesystem::path& list, Classes classes, int threads,
-                        Warnings& warnings) {
-  return set_of(data::read_image_list(list, threads, warnings), std::move(classes));
+TestSet read_unlabelled(const std::filesystem::path& list, const darknet::Section& data,
+                        const darknet::Model& model, std::span<const std::string> names,
+                        int threads, Warnings& warnings) {
+  const data::DetectionSet images{
+      data::read_image_list(list, threads, warnings, darknet::image_options(model.cfg.net))};
+  return set_of(images, std::vector<bool>(images.list.images.size()),
+                read_classes(data, model, names, warnings), warnings);
 }
 
-TestSet read_test_set(const TestFiles& files, Classes classes, int threads, Warnings& warnings) {
-  TestSet set;
-  if (files.annotations.empty()) {
-    const data::DetectionSet labelled = data::read_detection_set(
-        files.list, {.classes = static_cast<int>(classes.names.size())}, threads, warnings);
-    set = set_of(labelled.list, std::move(classes));
-    for (std::size_t index = 0; index < set.scenes.size(); ++index) {
-      for (const data::Object& object : labelled.objects[index]) {
-        set.scenes[index].truths.push_back({object.box, object.class_id});
-      }
-    }
-  } else {
-    const Annotations annotations(files.annotations, classes.names);
-    set = read_unlabelled(files.list, std::move(classes), threads, warnings);
-    for (Scene& scene : set.scenes) scene.truths = annotations.truths(scene, warnings);
+TestSet read_test_set(const TestFiles& files, const darknet::Section& data,
+                      const darknet::Model& model, std::span<const std::string> names, int threads,
+                      Warnings& warnings) {
+  Classes classes = read_classes(data, model, names, warnings);
+  std::optional<Annotations> annotations;
+  if (!files.annotations.empty()) annotations.emplace(files.annotations, classes.names);
+  const data::LabelRules rules{.classes = static_cast<int>(classes.names.size()),
+                               .images = darknet::image_options(model.cfg.net)};
+  const data::DetectionSet images =
+      annotations
+          ? data::DetectionSet{data::read_image_list(files.list, threads, warnings, rules.images)}
+          : data::read_detection_set(files.list, rules, threads, warnings);
+  TestSet set = set_of(images, find_training_images(images.list, data, darknets_list, threads),
+                       std::move(classes), warnings);
+  if (annotations) {
+    for (Scene& scene : set.scenes) scene.truths = annotations->truths(scene, warnings);
   }
-  if (!files.difficult.empty()) add_difficult(set, files, warnings);
+  for (const Truth::Kind kind : {Truth::Kind::difficult, Truth::Kind::crowd})
+    add_excused(set, files, kind, warnings);
   drop_hidden(set, files, warnings);
   return set;
 }
 
 TestSet read_test_set(const darknet::Section& data, const darknet::Model& model,
                       std::span<const std::string> names, int threads, Warnings& warnings) {
-  const TestFiles files{data::validation_list_file(data, darknets_list, warnings),
-                        data.file("difficult").value_or("")};
-  return read_test_set(files, read_classes(data, model, names, warnings), threads, warnings);
+  return read_test_set(with_list(data::validation_list_file(data, darknets_list, warnings), data),
+                       data, model, names, threads, warnings);
 }
 
 }  // namespace gloam::eval

@@ -8,6 +8,7 @@
 #include "darknet/weights_writer.h"
 #include "loop/checkpoint.h"
 #include "loop/diagnosis.h"
+#include "loop/earlier_run.h"
 #include "media/images.h"
 
 namespace gloam::loop {
@@ -25,13 +26,11 @@ void turn_as_saved(const darknet::Network& network, train::TrainerState& state) 
   }
 }
 
-/// Whether one history is the beginning of the other.
-bool are_one_run(const RunState& one, const RunState& other) {
-  const auto [mine, theirs] =
-      std::ranges::mismatch(one.history, other.history, [](const Record& a, const Record& b) {
-        return a.iteration == b.iteration && a.loss == b.loss;
-      });
-  return mine == one.history.end() || theirs == other.history.end();
+std::filesystem::path set_aside(const std::filesystem::path& weights) {
+  std::filesystem::path folder = create_folder_for_earlier_run(weights.parent_path());
+  move_into(folder, weights);
+  move_into(folder, state_path(weights));
+  return folder;
 }
 
 bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
@@ -48,7 +47,7 @@ Snapshot::Snapshot(const train::Trainer& trainer)
       averaged_parameters(trainer.averaged_parameters()),
       state(trainer.state()) {}
 
-Archive::Archive(const Start& start, const Settings& settings, Kind kind, Observer& observer,
+Archive::Archive(Start& start, const Settings& settings, Kind kind, Observer& observer,
                  Warnings& warnings)
     : start_(start),
       observer_(observer),
@@ -57,10 +56,13 @@ Archive::Archive(const Start& start, const Settings& settings, Kind kind, Observ
              {kind, speaks_pjreddie(start.model), start.last_iteration, start.batching.batch(),
               start.task.training->epoch()},
              start.data),
+      folder_(start.backup_folder),
       state_{.network_checksum = checksum(start.model.network),
              .seed = start.seed,
              .batch = start.batching.batch(),
-             .training_fingerprint = start.task.fingerprint},
+             .training_fingerprint = start.task.fingerprint,
+             .cfg_name = start.cfg_name,
+             .command = start.command},
       latest_(start.iterations_done() > 0 ? settings.weights : ""),
       latest_iteration_(start.iterations_done()),
       may_have_stored_best_(start.iterations_done() > 0) {
@@ -71,7 +73,7 @@ Archive::Archive(const Start& start, const Settings& settings, Kind kind, Observ
     state_.scoring_fingerprint = start.state->scoring_fingerprint;
     state_.history = start.state->history;
   }
-  if (const std::optional<Scoring>& scoring = start.task.scoring) {
+  if (const std::optional<Scoring>& scoring = start.task.scoring; scoring && scoring->picks_best) {
     if (state_.best_score && state_.scoring_fingerprint != scoring->fingerprint) {
       warnings.add({state_path(settings.weights).string()},
                    "the best score so far is by another metric or on other images, so {} will be "
@@ -86,7 +88,53 @@ Archive::Archive(const Start& start, const Settings& settings, Kind kind, Observ
     displaced_from_ = names_.rolling();
     proven_ = previous_path(displaced_from_);
   }
-  create_folder(start.backup_folder);
+}
+
+std::optional<float> Archive::best_score() const {
+  const std::optional<Scoring>& scoring = start_.task.scoring;
+  return scoring && !scoring->picks_best ? std::nullopt : state_.best_score;
+}
+
+void Archive::find_folder() {
+  const std::filesystem::path& wanted = start_.backup_folder;
+  if (folder_ == wanted && start_.backup_lock.holds(wanted)) return;
+  const std::filesystem::path former = folder_;
+  try {
+    const bool is_gone = !is_present(wanted);
+    create_folder(wanted);
+    if (belong_to_another_run(names_, state_.history))
+      fail("{} now holds another run", wanted.string());
+    start_.backup_lock.lock(wanted);
+    if (is_gone)
+      warnings_.add({}, "the folder {} is gone with its checkpoints, and was made again",
+                    wanted.string());
+    folder_ = wanted;
+  } catch (const Error& error) {
+    if (spare_folder_.empty()) {
+      spare_folder_ = create_numbered_folder("backup");
+      warnings_.add({}, "checkpoints go into {} for now: {}", spare_folder_.string(), error.what());
+    }
+    folder_ = spare_folder_;
+    if (folder_ == former) return;
+  }
+  // The best weights in this folder, if it has any, are now the ones to beat.
+  may_have_stored_best_ = true;
+  has_lost_best_ = true;
+}
+
+/// The folder may vanish in the middle of a write.
+void Archive::write(const std::filesystem::path& name,
+                    const std::function<void(const std::filesystem::path&)>& write_at) {
+  constexpr int most_tries = 3;
+  for (int tries = 1;; ++tries) {
+    find_folder();
+    if (tries == 1) observer_.on_saving(place_of(name));
+    try {
+      return write_at(place_of(name));
+    } catch (const Error&) {
+      if (tries == most_tries) throw;
+    }
+  }
 }
 
 void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> paths) {
@@ -101,22 +149,25 @@ void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> pat
   snapshot.parameters = {};
   std::erase_if(state_.history,
                 [&](const Record& record) { return record.iteration > snapshot.iteration; });
+  thin(state_.history, state_.best_score);
   state_.trainer = std::move(snapshot.state);
   turn_as_saved(model.network, state_.trainer);
 
   for (const std::filesystem::path& path : paths) {
     const bool is_rolling = path == names_.rolling() || path == names_.stopped();
     if (is_rolling && !state_.trainer.average.empty()) {
-      observer_.on_saving(names_.averaged());
-      remove_drafts_of(names_.averaged());
-      write_file(names_.averaged(), bytes_of(snapshot.averaged_parameters, names_.averaged()),
-                 Sync::yes);
+      const std::string averaged = bytes_of(snapshot.averaged_parameters, names_.averaged());
+      write(names_.averaged(), [&](const std::filesystem::path& place) {
+        remove_drafts_of(place);
+        write_file(place, averaged, Sync::yes);
+      });
     }
-    observer_.on_saving(path);
-    if (is_rolling) keep_if_proven(path);
-    write_checkpoint(path, weights, state_);
+    write(path, [&](const std::filesystem::path& place) {
+      if (is_rolling) keep_if_proven(place);
+      write_checkpoint(place, weights, state_);
+    });
     if (path == names_.best()) continue;
-    latest_ = path;
+    latest_ = place_of(path);
     latest_iteration_ = snapshot.iteration;
     is_latest_proven_ = false;
   }
@@ -142,59 +193,60 @@ void Archive::note_loss(float loss) {
 }
 
 void Archive::settle() const {
-  remove_previous(names_.rolling());
-  remove_previous(names_.stopped());
+  remove_previous(place_of(names_.rolling()));
+  remove_previous(place_of(names_.stopped()));
 }
 
 std::string Archive::fall_back() {
   if (!displaced_from_.empty() && restore_previous(displaced_from_)) proven_ = displaced_from_;
-  if (!proven_.empty()) return "the last good checkpoint is " + proven_.string();
+  if (is_present(proven_)) return "the last good checkpoint is " + proven_.string();
   if (latest_.empty()) return "no checkpoint had been saved yet";
+  if (!is_present(latest_))
+    return fmt::format("no checkpoint is left: {} is gone", latest_.string());
   return fmt::format("{} is from just before, and may be ruined too", latest_.string());
 }
 
-std::optional<float> Archive::score_of_stored_best(const Scoring& scoring) const {
-  const std::filesystem::path path = names_.best();
-  if (!is_present(path)) return std::nullopt;
+std::optional<Score> Archive::score_of_stored_best(const Scoring& scoring) const {
+  const std::filesystem::path path = place_of(names_.best());
+  constexpr float below_any_score = -1;
+  if (!is_present(path)) return Score{below_any_score};
   try {
     const std::optional<RunState> state = find_state(path);
-    // A run that began from weights alone cannot tell whose they are, until it has a best.
-    const bool takes_any = state_.history.front().iteration > 1 && !state_.best_score;
-    if (!takes_any && !(state && are_one_run(*state, state_))) {
-      warnings_.add({path.string()},
-                    "these weights are another run's, and this run's next best will replace them; "
-                    "to keep them, copy them away now");
-      return std::nullopt;
-    }
-    if (state && state->network_checksum == state_.network_checksum &&
+    if (state && state->best_score && state->network_checksum == state_.network_checksum &&
         state->scoring_fingerprint == scoring.fingerprint) {
-      return state->best_score;
+      return Score{*state->best_score};
     }
     Warnings unheard;
     const Buffer parameters = darknet::WeightsFile(path).read(start_.model.network, unheard);
-    const std::optional<Score> score = scoring.measure(parameters.span());
-    return score ? std::optional(score->value) : std::nullopt;
+    return scoring.measure(parameters.span());
   } catch (const media::OutOfMemory&) {
     throw;
   } catch (const ranks::Failure&) {
     throw;
   } catch (const Error& error) {
-    warnings_.add({}, "{} cannot be scored, so a new one may replace it: {}", path.string(),
-                  error.what());
-    return std::nullopt;
+    warnings_.add({}, "{} cannot be scored, so it was moved to {}: {}", path.string(),
+                  set_aside(path).string(), error.what());
+    return Score{below_any_score};
   }
 }
 
 void Archive::heed_stored_best(const Scoring& scoring) {
-  if (!std::exchange(may_have_stored_best_, false)) return;
-  state_.best_score = std::max(state_.best_score, score_of_stored_best(scoring));
+  if (!scoring.picks_best) return;
+  find_folder();
+  if (!may_have_stored_best_) return;
+  const std::optional<Score> stored = score_of_stored_best(scoring);
+  if (!stored || !stored->picks_best) return;
+  may_have_stored_best_ = false;
+  if (std::exchange(has_lost_best_, false)) state_.best_score.reset();
+  if (stored->value >= 0)
+    state_.best_score = std::max<std::optional<float>>(state_.best_score, stored->value);
 }
 
-bool Archive::note_score(float score) {
+bool Archive::note_score(const Score& score) {
   std::optional<float>& best = state_.best_score;
-  state_.history.back().score = score;
-  if (best && score <= *best) return false;
-  best = score;
+  state_.history.back().score = score.value;
+  if (!score.picks_best || may_have_stored_best_ || (best && score.value <= *best)) return false;
+  best = score.value;
   return true;
 }
 

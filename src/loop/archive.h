@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -25,15 +26,19 @@ struct Snapshot {
 /// A run's history, its best score, and its checkpoints in the backup folder.
 class Archive {
  public:
-  /// Makes the folder, and takes over the history of the start's state. All arguments must outlive
-  /// it.
-  Archive(const Start& start, const Settings& settings, Kind kind, Observer& observer,
+  /// Takes over the history of the start's state. All arguments must outlive it.
+  Archive(Start& start, const Settings& settings, Kind kind, Observer& observer,
           Warnings& warnings);
 
   const CheckpointNames& names() const { return names_; }
+  /// Where the checkpoint of one of those names is, since the backup folder may be out of reach.
+  std::filesystem::path place_of(const std::filesystem::path& name) const {
+    return folder_ / name.filename();
+  }
+  /// Each save thins it.
   std::vector<Record>& history() { return state_.history; }
   const std::vector<Record>& history() const { return state_.history; }
-  std::optional<float> best_score() const { return state_.best_score; }
+  std::optional<float> best_score() const;
   /// The last checkpoint that was written, or else the one that the run went on from, if any.
   const std::filesystem::path& latest() const { return latest_; }
   /// The iteration that it is from.
@@ -51,20 +56,26 @@ class Archive {
   void settle() const;
 
   /// A resumed run may find a _best.weights that its state knows nothing of: its own from a later
-  /// iteration or under another metric, or Darknet's. The first call takes its score for the one to
-  /// beat, unless it is another run's.
+  /// iteration or under another metric, or Darknet's. This takes its score for the one to beat.
   void heed_stored_best(const Scoring& scoring);
-  /// Notes the score in the last record, and says whether it beats all before it.
-  bool note_score(float score);
+  /// Notes the score in the last record, and says whether it picks the best weights.
+  bool note_score(const Score& score);
 
  private:
-  std::optional<float> score_of_stored_best(const Scoring& scoring) const;
+  /// Negative if there are no such weights, and nothing if the scoring gave up.
+  std::optional<Score> score_of_stored_best(const Scoring& scoring) const;
+  /// Makes the backup folder again if it is gone, or else falls back on one in the working folder.
+  void find_folder();
+  void write(const std::filesystem::path& name,
+             const std::function<void(const std::filesystem::path&)>& write_at);
   void keep_if_proven(const std::filesystem::path& path);
 
-  const Start& start_;
+  Start& start_;
   Observer& observer_;
   Warnings& warnings_;
   CheckpointNames names_;
+  std::filesystem::path folder_;
+  std::filesystem::path spare_folder_;
   RunState state_;
   std::filesystem::path latest_;
   std::int64_t latest_iteration_;
@@ -74,6 +85,7 @@ class Archive {
   /// The name that it had, if another has taken that since.
   std::filesystem::path displaced_from_;
   bool may_have_stored_best_;
+  bool has_lost_best_ = false;
 };
 
 }  // namespace gloam::loop

@@ -181,6 +181,11 @@ class ChartBuilder {
     add_text(note, {plot_right, legend_middle()}, align_right);
   }
 
+  /// On a line of its own, above the legend.
+  void add_warning(const std::string& text) {
+    add_text(text, {plot_left, legend_middle() - 21}, align_left, validation_pen.color);
+  }
+
   /// Labels the iterations under the last panel.
   media::Drawing finish() && {
     const std::vector<double>& ticks = panel_.across.ticks;
@@ -236,15 +241,19 @@ void add_losses(ChartBuilder& chart, std::span<const Record> history, const Rect
   if (up.is_logarithmic) chart.add_note("logarithmic scale");
 }
 
-void add_scores(ChartBuilder& chart, const Series& scores, const std::string& name,
+void add_scores(ChartBuilder& chart, const Series& scores, const ChartSubject& subject,
                 const Rect& area, const Axis& across) {
   chart.add_panel({area, across, linear_axis(0, 1)},
                   [](double score) { return fmt::format("{:.0f}%", 100 * score); });
-  chart.add_series(scores, score_pen, fmt::format("{} {:.1f}%", name, 100 * scores.back().y));
-  const Point best = std::ranges::max(scores, {}, &Point::y);
-  chart.add_highlight(
-      best, score_pen,
-      fmt::format("best {:.1f}%, at iteration {}", 100 * best.y, with_commas(best.x)));
+  chart.add_series(scores, score_pen,
+                   fmt::format("{} {:.1f}%", subject.score_name, 100 * scores.back().y));
+  const auto best = std::ranges::find(scores, subject.best_score.value_or(-1), &Point::y);
+  if (best != scores.end()) {
+    chart.add_highlight(
+        *best, score_pen,
+        fmt::format("best {:.1f}%, at iteration {}", 100 * best->y, with_commas(best->x)));
+  }
+  if (!subject.score_caveat.empty()) chart.add_warning(subject.score_caveat);
 }
 
 }  // namespace
@@ -262,7 +271,7 @@ media::Drawing lay_out_chart(std::span<const Record> history, const ChartSubject
   const Rect score_area{plot_left, plot_bottom - 200, plot_right, plot_bottom};
   const double losses_bottom = scores.empty() ? plot_bottom : score_area.top - 65;
   add_losses(chart, history, {plot_left, plot_top, plot_right, losses_bottom}, across);
-  if (!scores.empty()) add_scores(chart, scores, subject.score_name, score_area, across);
+  if (!scores.empty()) add_scores(chart, scores, subject, score_area, across);
   return std::move(chart).finish();
 }
 

@@ -46,14 +46,22 @@ bool has_waiting_state(const fs::path& weights) {
   }
 }
 
-/// A copy, where the file system has no links.
+}  // namespace
+
 void link_or_copy(const fs::path& from, const fs::path& to) {
   std::error_code error;
   fs::create_hard_link(fs::canonical(from, error), to, error);
-  if (error) write_file(to, read_file(from, InputFile(from).size()), Sync::yes);
+  if (!error) return;
+  write_file(to, read_file(from, InputFile(from).size()), Sync::yes);
+  fs::permissions(to, fs::status(from).permissions(), error);
 }
 
-}  // namespace
+fs::path weights_of(fs::path part) {
+  for (const char* const ending : {".new", ".state", ".previous"}) {
+    if (part.extension() == ending) part.replace_extension();
+  }
+  return part;
+}
 
 fs::path state_path(const fs::path& weights) {
   return fs::path(weights) += ".state";
@@ -74,11 +82,14 @@ void write_checkpoint(const fs::path& path, std::string_view weights, RunState& 
   remove_drafts_of(waiting_path(path));
 
   state.weights_checksum = checksum(weights);
-  write_file(waiting_path(path), encode_state(state), Sync::yes);
+  // The new state replaces a link to the old one, and so gets its owner and permissions.
+  std::error_code ignored;
+  fs::remove(waiting_path(path), ignored);
+  fs::create_hard_link(fs::canonical(state_path(path), ignored), waiting_path(path), ignored);
   try {
+    write_file(waiting_path(path), encode_state(state), Sync::yes);
     write_file(path, weights, Sync::yes);
   } catch (const Error&) {
-    std::error_code ignored;
     fs::remove(waiting_path(path), ignored);
     throw;
   }

@@ -12,6 +12,12 @@ namespace gloam::loop {
 /// Such as a_last.weights.state.
 std::filesystem::path state_path(const std::filesystem::path& weights);
 
+/// The checkpoint that a file is part of, such as a_last.weights for a_last.weights.previous.state.
+std::filesystem::path weights_of(std::filesystem::path part);
+
+/// Gives the file a second name, or copies it where the file system has no hard links.
+void link_or_copy(const std::filesystem::path& from, const std::filesystem::path& to);
+
 std::uint32_t checksum_of_file(const std::filesystem::path& path);
 
 /// Replaces both files, and sets the state's checksum of the weights. Wherever this fails or is

@@ -1,5 +1,6 @@
 #include "loop/checkpoint_names.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace gloam::loop {
@@ -49,6 +50,22 @@ std::filesystem::path CheckpointNames::rolling() const {
 std::filesystem::path CheckpointNames::finished() const {
   const bool is_plain = run_.is_pjreddie && run_.kind == Kind::classifier;
   return ending_with(is_plain ? ".weights" : "_final.weights");
+}
+
+bool CheckpointNames::is_numbered(const std::filesystem::path& path) const {
+  const std::string stem = path.stem();
+  const std::string digits = stem.substr(stem.find_last_not_of("0123456789") + 1);
+  return !digits.empty() && path == ending_with(fmt::format("_{}.weights", digits));
+}
+
+bool CheckpointNames::is_checkpoint(const std::filesystem::path& path) const {
+  const std::filesystem::path fixed[] = {stopped(),
+                                         best(),
+                                         averaged(),
+                                         finished(),
+                                         ending_with("_final.weights"),
+                                         ending_with(".backup")};
+  return is_numbered(path) || std::ranges::count(fixed, path) > 0;
 }
 
 std::filesystem::path CheckpointNames::ending_with(std::string_view ending) const {

@@ -45,6 +45,10 @@ class CheckpointNames {
   std::filesystem::path best() const { return ending_with("_best.weights"); }
   std::filesystem::path averaged() const { return ending_with("_ema.weights"); }
 
+  bool is_numbered(const std::filesystem::path& path) const;
+  /// Whether a run of a cfg with this base name may have written it, in either dialect.
+  bool is_checkpoint(const std::filesystem::path& path) const;
+
  private:
   std::filesystem::path ending_with(std::string_view ending) const;
 

@@ -49,12 +49,14 @@ Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::i
     const eval::Accuracy accuracy = test.measure(
         parameters, warnings, [&](const eval::Accuracy&) { return !wants_to_stop(); }, group);
     if (wants_to_stop()) return std::nullopt;
+    const std::string caveat = accuracy.coverage.caveat();
     return Score{accuracy.top_1(),
-                 fmt::format("{}\n accuracy top{} = {:f} \n", eval::darknet_line(accuracy),
-                             accuracy.top, accuracy.top_k())};
+                 fmt::format("{0}{1}\n accuracy top{2} = {3:f}{1} \n", eval::darknet_line(accuracy),
+                             eval::in_brackets(caveat), accuracy.top, accuracy.top_k()),
+                 caveat, accuracy.coverage.is_fair()};
   };
   return {"top-1 accuracy", std::max<std::int64_t>(100, 2 * images / setup.batching.batch()),
-          measure, fingerprint_of(*test.set())};
+          measure, fingerprint_of(*test.set()), test.coverage().is_fair()};
 }
 
 std::optional<eval::AccuracyTest> read_validation(const Setup& setup,
@@ -111,9 +113,12 @@ Task make_classifier_task(const Setup& setup, bool measures_score) {
 }  // namespace
 
 TaskMaker classifier_task(bool measures_score) {
-  return {Kind::classifier, [measures_score](const Setup& setup) {
-            return make_classifier_task(setup, measures_score);
-          }};
+  std::vector<std::string> command{"classifier", "train"};
+  if (measures_score) command.emplace_back("-topk");
+  return {
+      Kind::classifier,
+      [measures_score](const Setup& setup) { return make_classifier_task(setup, measures_score); },
+      command};
 }
 
 }  // namespace gloam::loop

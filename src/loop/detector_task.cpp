@@ -71,6 +71,7 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
   eval::TestSet set = eval::read_test_set(setup.data, setup.model, names,
                                           runtime::thread_count(setup.run.threads), setup.warnings);
   const std::uint64_t fingerprint = scoring_fingerprint(set, options);
+  const bool picks_best = set.coverage().is_fair();
   const auto scorer =
       std::make_shared<eval::Scorer>(setup.model, std::move(set), options, setup.run);
   const std::string name = eval::metric_name(options);
@@ -81,10 +82,13 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
         parameters, warnings, [&](std::size_t, std::size_t) { return !wants_to_stop(); }, group);
     if (!scores) return std::nullopt;
     const double mean = scores->mean_average_precision;
-    return Score{static_cast<float>(mean), fmt::format("{}\n mean_average_precision ({}) = {:f} \n",
-                                                       eval::summary_lines(*scores), name, mean)};
+    const std::string caveat = scores->coverage.caveat();
+    return Score{static_cast<float>(mean),
+                 fmt::format("{}\n mean_average_precision ({}) = {:f}{} \n",
+                             eval::summary_lines(*scores), name, mean, eval::in_brackets(caveat)),
+                 caveat, scores->coverage.is_fair()};
   };
-  return {.name = name, .measure = measure, .fingerprint = fingerprint};
+  return {.name = name, .measure = measure, .fingerprint = fingerprint, .picks_best = picks_best};
 }
 
 Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
@@ -133,8 +137,15 @@ std::uint64_t scoring_fingerprint(const eval::TestSet& set, const eval::ScoreOpt
 }
 
 TaskMaker detector_task(const DetectorOptions& options) {
+  std::vector<std::string> command{"detector", "train"};
+  const auto add = [&](const char* flag, auto value, auto usual) {
+    if (value != usual) command.insert(command.end(), {flag, fmt::format("{}", value)});
+  };
+  if (options.measures_map) command.emplace_back("-map");
+  add("-mAP_epochs", options.map_epochs, DetectorOptions().map_epochs);
+  add("-iou_thresh", options.scores.iou_threshold, eval::ScoreOptions().iou_threshold);
   return {Kind::detector,
-          [options](const Setup& setup) { return make_detector_task(setup, options); }};
+          [options](const Setup& setup) { return make_detector_task(setup, options); }, command};
 }
 
 }  // namespace gloam::loop

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -19,6 +20,9 @@ namespace {
 /// A checkpoint is put together in memory: the weights and up to three arrays of state, as floats
 /// and then as bytes.
 constexpr int copies_while_saving = 8;
+
+/// How long training waits when all its images are gone, before it saves and fails.
+constexpr std::chrono::seconds absent_images_timeout{20};
 
 /// A thread's stack and its heap are reserved whole, which only counts under `ulimit -v`.
 std::int64_t bytes_reserved_by_a_thread() {
@@ -138,6 +142,8 @@ void begin_run(Start& start, const Engine& engine, const Settings& settings, Kin
                Observer& observer, Warnings& warnings) {
   train::Trainer& trainer = *engine.trainer;
   size_image_caches(start.task, engine, settings.host_ranks);
+  if (data::ImageCache* const images = start.task.training->images())
+    images->set_timeout(absent_images_timeout);
   if (start.state && !resume(trainer, start.task, start.state->trainer)) {
     warnings.add({state_path(settings.weights).string()},
                  "the cfg now has another optimiser, or other recurrent sequences, which start "
@@ -190,14 +196,18 @@ std::optional<float> validation_loss(const Engine& engine, const data::Source& s
 
   runner.reset_state();
   double own = 0;
-  for (int index = first; index < mini_batches; index += stride) {
-    const data::MiniBatch& batch = prefetcher.next();
-    for (int sequence = 0; sequence < std::ssize(batch.starts_afresh); ++sequence) {
-      if (batch.starts_afresh[sequence] != 0) runner.reset_state(sequence);
+  try {
+    for (int index = first; index < mini_batches; index += stride) {
+      const data::MiniBatch& batch = prefetcher.next();
+      for (int sequence = 0; sequence < std::ssize(batch.starts_afresh); ++sequence) {
+        if (batch.starts_afresh[sequence] != 0) runner.reset_state(sequence);
+      }
+      runner.copy_input(0, batch.input);
+      own += engine.validation->loss({batch.objects, batch.targets}, {engine.trainer->seen()}) /
+             mini_batches;
     }
-    runner.copy_input(0, batch.input);
-    own += engine.validation->loss({batch.objects, batch.targets}, {engine.trainer->seen()}) /
-           mini_batches;
+  } catch (const data::NoReadableImage&) {
+    own = NAN;  // the cache warns of the images, which may be back the next time
   }
   double mean = 0;
   for (ranks::Parcel& part : group.gather(ranks::Parcel::of(own))) mean += part.take<double>();

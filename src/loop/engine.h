@@ -39,8 +39,8 @@ void resize(train::Trainer& trainer, const InputSize& size);
 /// Puts a mini-batch's samples into the trainer, and gives their truth.
 train::Truth feed(train::Trainer& trainer, const data::MiniBatch& batch);
 
-/// The mean loss of the source's first mini-batches; nothing if it is not finite. The group's
-/// ranks share them, and only rank 0's result counts.
+/// The mean loss of the source's first mini-batches; nothing if it is not finite, or if no image
+/// can be read. The group's ranks share them, and only rank 0's result counts.
 std::optional<float> validation_loss(const Engine& engine, const data::Source& source,
                                      int mini_batches, ranks::Group& group);
 

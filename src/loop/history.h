@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 namespace gloam::loop {
 
@@ -17,5 +19,13 @@ struct Record {
 
   friend bool operator==(const Record&, const Record&) = default;
 };
+
+/// Whether the histories have the same loss wherever both have a record. Nothing if they have no
+/// iteration in common.
+std::optional<bool> are_one_run(std::span<const Record> one, std::span<const Record> other);
+
+/// Keeps an evenly spread sample of bounded size, with the first, the last and the best record.
+/// The sample does not depend on how often the history was thinned before.
+void thin(std::vector<Record>& history, std::optional<float> best_score);
 
 }  // namespace gloam::loop

@@ -5,12 +5,14 @@
 #include <new>
 #include <utility>
 
+#include "base/file.h"
 #include "data/image_cache.h"
 #include "loop/archive.h"
 #include "loop/chart_keeper.h"
 #include "loop/checkpoint.h"
 #include "loop/diagnosis.h"
 #include "loop/engine.h"
+#include "loop/run_folders.h"
 #include "loop/sample_pictures.h"
 #include "loop/share.h"
 #include "loop/team.h"
@@ -55,6 +57,7 @@ class Run {
   Engine engine_;
   train::Trainer& trainer_;
   Archive archive_;
+  RunFolders folders_;
   ChartKeeper charts_;
   Team team_;
   /// During an iteration the trainer cannot be saved, so a recent copy stands by.
@@ -71,18 +74,24 @@ Run::Run(const Settings& settings, const TaskMaker& maker, Observer& observer)
       engine_(make_engine(start_, settings.run)),
       trainer_(*engine_.trainer),
       archive_(start_, settings, maker.kind, observer, warnings_),
-      charts_(settings.chart_folder,
-              {base_name(settings.cfg), start_.last_iteration,
-               start_.task.scoring ? start_.task.scoring->name : ""},
-              warnings_),
+      folders_(prepare_folders(start_, settings, archive_.names(), observer, warnings_)),
+      charts_(folders_.chart,
+              {base_name(settings.cfg),
+               start_.last_iteration,
+               start_.task.scoring ? start_.task.scoring->name : "",
+               {},
+               archive_.best_score()},
+              std::move(folders_.history), warnings_),
       team_(*settings.group, engine_) {
   begin_run(start_, engine_, settings, maker.kind, observer, warnings_);
 }
 
 Outcome Run::to_end() {
+  std::filesystem::path last;
   try {
     iterate_to_end();
-    if (!is_finished()) save({{archive_.names().stopped()}});
+    last = is_finished() ? archive_.names().finished() : archive_.names().stopped();
+    if (!is_finished() || !is_present(archive_.place_of(last))) save({{last}});
   } catch (const Diverged& error) {
     fail("{}\n{}", error.what(), fall_back());
   } catch (const ranks::Failure& error) {
@@ -98,7 +107,7 @@ Outcome Run::to_end() {
   archive_.settle();
   wind_up();
   team_.dismiss();
-  return {is_finished() ? archive_.names().finished() : archive_.names().stopped(), is_finished()};
+  return {archive_.place_of(last), is_finished()};
 }
 
 std::string Run::fall_back() {
@@ -112,7 +121,9 @@ std::string Run::rescue() {
   for (data::ImageCache* const cache : image_caches(start_.task)) cache->set_budget(0);
   std::string_view failure;
   try {
-    if (is_between_iterations_ && trainer_.iterations() > archive_.latest_iteration()) {
+    const bool is_lost = !archive_.latest().empty() && !is_present(archive_.latest());
+    if (is_between_iterations_ &&
+        (is_lost || trainer_.iterations() > archive_.latest_iteration())) {
       save({{archive_.names().stopped()}});
     } else if (snapshot_) {
       archive_.save(std::move(*snapshot_), {{archive_.names().stopped()}});
@@ -123,6 +134,8 @@ std::string Run::rescue() {
   archive_.settle();
   wind_up();
   if (archive_.latest().empty()) return "no checkpoint has been saved";
+  if (!is_present(archive_.latest()))
+    return fmt::format("no checkpoint is left: {} is gone", archive_.latest().string());
   return fmt::format("the last good checkpoint is {}, from iteration {}{}",
                      archive_.latest().string(), archive_.latest_iteration(), failure);
 }
@@ -133,7 +146,8 @@ void Run::report_damage() {
 }
 
 void Run::wind_up() {
-  charts_.write(archive_.history());
+  if (!archive_.history().empty()) charts_.note(archive_.history().back());
+  charts_.write();
   report_damage();
   warnings_.summarize();
   for (const data::ImageCache* const cache : image_caches(start_.task)) {
@@ -144,6 +158,7 @@ void Run::wind_up() {
 void Run::save(std::span<const std::filesystem::path> paths) {
   if (paths.empty()) return;
   snapshot_.reset();
+  charts_.write_rows();  // the state file will have only a sample of them
   archive_.save(Snapshot(trainer_), paths);
 }
 
@@ -160,6 +175,7 @@ void Run::iterate_to_end() {
   Share share(start_, engine_, *settings_.group);
   // A checkpoint comes before each scoring, so a resumed run may owe one.
   score_if_due();
+  if (!archive_.history().empty()) charts_.note(archive_.history().back());
   while (!is_finished() && !wants_to_stop()) {
     Step step = train_once(share);
     archive_.note_loss(step.record.loss);
@@ -173,8 +189,9 @@ void Run::iterate_to_end() {
     score_if_due();
     step.record = archive_.history().back();
     step.best_score = archive_.best_score();
+    charts_.note(step.record);
     observer_.on_iteration(step);
-    if (!is_finished()) charts_.write_if_due(archive_.history());
+    if (!is_finished()) charts_.write_if_due();
     take_snapshot_if_cheap();
   }
 }
@@ -182,9 +199,8 @@ void Run::iterate_to_end() {
 Step Run::train_once(Share& share) {
   const std::int64_t iteration = trainer_.iterations() + 1;
   const auto on_batch = [&](const data::MiniBatch& batch, int subdivision) {
-    if (!settings_.samples_folder.empty() && trainer_.seen() - start_.model.seen < shown_samples) {
-      save_samples(settings_.samples_folder, batch, iteration, subdivision,
-                   start_.task.class_names);
+    if (!folders_.samples.empty() && trainer_.seen() - start_.model.seen < shown_samples) {
+      save_samples(folders_.samples, batch, iteration, subdivision, start_.task.class_names);
     }
     is_between_iterations_ = false;
   };
@@ -261,11 +277,14 @@ void Run::score_if_due() {
   if (!is_score_due() || wants_to_stop()) return;
   observer_.on_scoring();
   Scoring shared = scoring;
-  shared.measure = [&](std::span<const float> stored) { return team_.score(scoring, stored); };
+  shared.measure = [&](std::span<const float> stored) {
+    return team_.score(scoring, warnings_, stored);
+  };
   archive_.heed_stored_best(shared);
-  const std::optional<Score> score = team_.score(scoring);
+  const std::optional<Score> score = team_.score(scoring, warnings_);
   if (!score || wants_to_stop()) return;
-  const bool is_best = archive_.note_score(score->value);
+  const bool is_best = archive_.note_score(*score);
+  charts_.note(*score, trainer_.iterations(), archive_.best_score());
   observer_.on_score(trainer_.iterations(), *score, is_best);
   std::vector<std::filesystem::path> due;
   if (is_best) due.push_back(archive_.names().best());

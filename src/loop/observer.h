@@ -50,6 +50,10 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  /// Before the start: says where an earlier run's files were moved, or where the chart goes.
+  virtual void on_note(const std::string& /*note*/) {}
+  /// Before the start: the chart goes into this folder, and not into that of the settings.
+  virtual void on_chart_folder(const std::filesystem::path& /*folder*/) {}
   virtual void on_start(const Outline& /*outline*/) {}
   /// The weights have been updated. Checkpoints and scoring come next.
   virtual void on_update(const Step& /*step*/) {}

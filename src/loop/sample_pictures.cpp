@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "data/marks.h"
 #include "media/images.h"
 
@@ -44,6 +45,13 @@ void save_samples(const std::filesystem::path& folder, const data::MiniBatch& ba
         folder / fmt::format("aug_{}_{}.png", iteration, subdivision * samples + sample),
         data::draw_objects(image, objects, names));
   }
+}
+
+bool is_sample_name(const std::filesystem::path& path) {
+  const std::string stem = path.stem();
+  const std::vector<std::string_view> parts = split(stem, '_');
+  return path.extension() == ".png" && parts.size() == 3 && parts[0] == "aug" &&
+         parse_number(parts[1]) && parse_number(parts[2]);
 }
 
 }  // namespace gloam::loop

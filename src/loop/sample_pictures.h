@@ -14,4 +14,7 @@ namespace gloam::loop {
 void save_samples(const std::filesystem::path& folder, const data::MiniBatch& batch,
                   std::int64_t iteration, int subdivision, std::span<const std::string> names);
 
+/// Whether `save_samples` gives files such names.
+bool is_sample_name(const std::filesystem::path& path);
+
 }  // namespace gloam::loop

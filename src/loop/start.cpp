@@ -1,5 +1,6 @@
 #include "loop/start.h"
 
+#include <algorithm>
 #include <random>
 
 #include "base/file.h"
@@ -33,7 +34,25 @@ Dialect dialect_to_train(const Settings& settings, const std::optional<RunState>
   return state && settings.dialect == Dialect::automatic ? state->dialect : settings.dialect;
 }
 
+std::vector<std::string> command_of(const Settings& settings, const TaskMaker& maker) {
+  if (maker.command.empty()) return {};
+  std::vector<std::string> words = with_file(with_file(maker.command, settings.data), settings.cfg);
+  if (const auto period = settings.data_overrides.find("saveweights");
+      period != settings.data_overrides.end()) {
+    words.insert(words.end(), {"--save_weights", period->second});
+  }
+  return words;
+}
+
 }  // namespace
+
+std::vector<std::string> with_file(std::vector<std::string> command,
+                                   const std::filesystem::path& file) {
+  const auto is_flag = [](const std::string& word) { return word.starts_with('-'); };
+  if (!file.empty())
+    command.insert(std::ranges::find_if(command, is_flag), is_flag(file) ? "." / file : file);
+  return command;
+}
 
 /// The files that say what else to read, and how.
 struct Start::Recipe {
@@ -43,12 +62,18 @@ struct Start::Recipe {
   std::optional<RunState> state;
   /// If there are any, the cfg lacks the lines at fault.
   check::Faults faults;
+  FolderLock backup_lock;
 };
 
 Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& warnings) {
   check::Faults faults;
   std::optional<darknet::Section> data;
   faults.attempt([&] { data = read_settings_data(settings, warnings); });
+  // A second run is refused before it reads anything that the first may be writing.
+  FolderLock backup_lock;
+  if (check::Faults told_later; data && settings.group->leads()) {
+    backup_lock.lock(check::check_backups(*data, settings.backup_folder, false, told_later));
+  }
   std::optional<RunState> state;
   std::optional<int> revision;
   if (!settings.weights.empty()) revision = check::check_weights_header(settings.weights, faults);
@@ -64,7 +89,7 @@ Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& 
     batching = check::check_trainable(*draft, kind != Kind::classifier, faults, warnings);
   }
   if (data && draft && draft->is_whole()) {
-    return {*data, draft->model().cfg, batching, state, faults};
+    return {*data, draft->model().cfg, batching, state, faults, std::move(backup_lock)};
   }
 
   // No task can be made, but the user should learn now what else is wrong.
@@ -88,7 +113,11 @@ Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
       model{std::move(recipe.cfg)},
       batching(recipe.batching),
       last_iteration(model.cfg.net.integer("max_batches", 0, darknet::not_negative)),
-      state(std::move(recipe.state)) {
+      state(std::move(recipe.state)),
+      backup_lock(std::move(recipe.backup_lock)),
+      weights(settings.weights),
+      cfg_name(settings.cfg.filename()),
+      command(command_of(settings, maker)) {
   ranks::Group& group = *settings.group;
   const std::uint64_t random = random_seed(group);
   seed = settings.seed.value_or(state ? state->seed : random);
@@ -115,10 +144,16 @@ Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
     throw faults.as_error();
   }
   if (group.size() > 1) confirm_with_ranks(settings);
+  if (task.scoring && !task.scoring->picks_best) {
+    warnings.add(data.where("valid"),
+                 "no best weights will be saved, because the score is on training images or lacks "
+                 "some of its own; give `valid` a list of other images, all of which can be read");
+  }
   if (state && state->training_fingerprint != task.fingerprint) {
-    warnings.add({state_path(settings.weights).string()},
-                 "this run was trained on other samples or labels, so it will go on differently; "
-                 "to repeat it exactly, restore them");
+    warnings.add(
+        {state_path(settings.weights).string()},
+        "this run was trained on other samples or labels, so it will continue differently; "
+        "to repeat it exactly, restore them");
   }
 }
 

@@ -3,13 +3,20 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
+#include "loop/folder_lock.h"
 #include "loop/observer.h"
 #include "loop/settings.h"
 #include "loop/state_file.h"
 #include "loop/task.h"
 
 namespace gloam::loop {
+
+/// Adds a file, if there is one, to the arguments of a command, before its flags.
+std::vector<std::string> with_file(std::vector<std::string> command,
+                                   const std::filesystem::path& file);
 
 /// All of a run's files, read and checked. Nothing has been written yet.
 class Start {
@@ -34,6 +41,13 @@ class Start {
   std::optional<RunState> state;
   Task task;
   std::filesystem::path backup_folder;
+  /// Rank 0 holds that folder from here on, if it exists.
+  FolderLock backup_lock;
+  /// The file that the run starts from, if any.
+  std::filesystem::path weights;
+  /// As in RunState.
+  std::string cfg_name;
+  std::vector<std::string> command;
 
  private:
   struct Recipe;

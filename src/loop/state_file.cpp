@@ -12,7 +12,7 @@ namespace gloam::loop {
 namespace {
 
 constexpr std::string_view state_magic = "GLOAMRUN";
-constexpr std::uint32_t state_version = 1;
+constexpr std::uint32_t state_version = 2;
 constexpr Dialect dialect_codes[] = {Dialect::automatic, Dialect::alexeyab, Dialect::pjreddie};
 constexpr std::size_t record_bytes = sizeof(std::int64_t) + 5 * sizeof(float);
 
@@ -32,8 +32,11 @@ class StateWriter {
     length(values, sizeof(float));
     bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
   }
-  template <class T>
-  void length(const std::vector<T>& values, std::size_t /*bytes_each*/) {
+  void field(const std::string& text) {
+    length(text, 1);
+    bytes += text;
+  }
+  void length(const auto& values, std::size_t /*bytes_each*/) {
     field(std::uint64_t{values.size()});
   }
 
@@ -63,8 +66,11 @@ class StateReader {
     length(values, sizeof(float));
     take(std::span(values));
   }
-  template <class T>
-  void length(std::vector<T>& values, std::size_t bytes_each) {
+  void field(std::string& text) {
+    length(text, 1);
+    take(std::span(text));
+  }
+  void length(auto& values, std::size_t bytes_each) {
     std::uint64_t count = 0;
     field(count);
     require(count <= rest_.size() / bytes_each);
@@ -93,7 +99,7 @@ class StateReader {
 };
 
 /// The format between the version and the last checksum, for writing and for reading.
-void transfer_fields(auto& file, auto& state) {
+void transfer_fields(auto& file, auto& state, std::uint32_t version) {
   const auto fields = [&](auto&... values) { (file.field(values), ...); };
   auto& trainer = state.trainer;
   fields(state.weights_checksum, state.network_checksum, state.dialect, state.seed, state.batch,
@@ -106,6 +112,10 @@ void transfer_fields(auto& file, auto& state) {
     fields(record.iteration, record.loss, record.average_loss, record.rate, record.validation_loss,
            record.score);
   }
+  if (version < 2) return;
+  fields(state.cfg_name);
+  file.length(state.command, sizeof(std::uint64_t));
+  for (auto& word : state.command) fields(word);
 }
 
 bool is_plausible(const RunState& state) {
@@ -137,7 +147,7 @@ std::uint32_t checksum(const darknet::Network& network) {
 std::string encode_state(const RunState& state) {
   StateWriter file{std::string(state_magic)};
   file.field(state_version);
-  transfer_fields(file, state);
+  transfer_fields(file, state, state_version);
   file.field(checksum(file.bytes));
   return std::move(file.bytes);
 }
@@ -155,7 +165,7 @@ RunState decode_state(std::string_view bytes, const std::string& file) {
         state_version));
   }
   RunState state;
-  transfer_fields(reader, state);
+  transfer_fields(reader, state, version);
   const std::uint32_t found = checksum(bytes.substr(0, bytes.size() - reader.rest().size()));
   std::uint32_t stated = 0;
   reader.field(stated);

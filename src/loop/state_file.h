@@ -13,7 +13,7 @@
 
 namespace gloam::loop {
 
-/// What a run needs, besides its weights, to go on exactly. docs/checkpoints.md has the format.
+/// What a run needs, besides its weights, to resume exactly. docs/checkpoints.md has the format.
 struct RunState {
   std::uint32_t weights_checksum = 0;  ///< Of the whole weights file.
   std::uint32_t network_checksum = 0;
@@ -25,7 +25,12 @@ struct RunState {
   std::uint64_t training_fingerprint = 0;
   std::uint64_t scoring_fingerprint = 0;
   train::TrainerState trainer;
+  /// See `thin`.
   std::vector<Record> history;
+  /// The cfg's file name, and the arguments that resume the run once weights are added. Version 1
+  /// has neither.
+  std::string cfg_name;
+  std::vector<std::string> command;
 
   friend bool operator==(const RunState&, const RunState&) = default;
 };

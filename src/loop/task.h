@@ -37,6 +37,10 @@ struct Score {
   float value = 0;  ///< From 0 to 1. More is better.
   /// Darknet's lines about it, for a log.
   std::string report;
+  /// What must be said wherever it is shown, such as "on 8 of 58 images". Usually empty.
+  std::string caveat;
+  /// False for a score on part of the images, or on training images.
+  bool picks_best = true;
 };
 
 /// How good the weights are. It is measured every `period` iterations, from the end of the burn-in
@@ -50,6 +54,8 @@ struct Scoring {
   std::function<std::optional<Score>(std::span<const float> parameters)> measure;
   /// Of the metric and its samples. Only scores with the same one can be compared.
   std::uint64_t fingerprint = 0;
+  /// False if it is known from the start that no score will.
+  bool picks_best = true;
 };
 
 /// All in which the training of one kind of model differs from another's.
@@ -98,6 +104,8 @@ struct TaskMaker {
   Kind kind = Kind::detector;
   /// Checks every file that the task will read. Throws Error, with one problem on each line.
   std::function<Task(const Setup&)> make;
+  /// The name and the flags of the command that trains so, such as detector, train and -map.
+  std::vector<std::string> command;
 };
 
 }  // namespace gloam::loop

@@ -17,9 +17,15 @@ enum class Job { train, validate, score, end };
 constexpr int divergence_cause = 1;
 
 std::optional<Score> measure(const Scoring& scoring, const train::Trainer& trainer,
-                             std::span<const float> parameters) {
-  if (!parameters.empty()) return scoring.measure(parameters);
-  return scoring.measure(trainer.parameters().span());
+                             std::span<const float> parameters, Warnings& warnings) {
+  try {
+    if (!parameters.empty()) return scoring.measure(parameters);
+    return scoring.measure(trainer.parameters().span());
+  } catch (const data::NoReadableImage& error) {
+    // All ranks learn of it together. The images may be back the next time.
+    warnings.add({}, "iteration {} has no score: {}", trainer.iterations(), error.what());
+    return std::nullopt;
+  }
 }
 
 class Follower {
@@ -46,7 +52,8 @@ class Follower {
       } else if (job == Job::validate) {
         validation_loss(engine_, *start_.task.validation, order.take<int>(), group_);
       } else if (start_.task.scoring) {
-        measure(*start_.task.scoring, *engine_.trainer, order.take<std::vector<float>>());
+        Warnings repeated;
+        measure(*start_.task.scoring, *engine_.trainer, order.take<std::vector<float>>(), repeated);
       }
       for (data::ImageCache* const cache : image_caches(start_.task)) {
         cache->report_damage(warnings_);
@@ -89,12 +96,13 @@ std::optional<float> Team::validation_loss(const data::Source& source, int mini_
   return loss;
 }
 
-std::optional<Score> Team::score(const Scoring& scoring, std::span<const float> parameters) {
+std::optional<Score> Team::score(const Scoring& scoring, Warnings& warnings,
+                                 std::span<const float> parameters) {
   if (group_.size() > 1) {
     group_.broadcast(Parcel::of(Job::score, std::vector(parameters.begin(), parameters.end())));
   }
   try {
-    std::optional<Score> score = measure(scoring, *engine_.trainer, parameters);
+    std::optional<Score> score = measure(scoring, *engine_.trainer, parameters, warnings);
     hear_reports();
     return score;
   } catch (const Error& error) {

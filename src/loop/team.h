@@ -22,8 +22,10 @@ class Team {
   /// `own_share` is rank 0's. The step has all ranks' heads, in the order of the subdivisions.
   Step train(const std::function<Step()>& own_share);
   std::optional<float> validation_loss(const data::Source& source, int mini_batches);
-  /// Of these parameters or, without any, of the trainer's.
-  std::optional<Score> score(const Scoring& scoring, std::span<const float> parameters = {});
+  /// Of these parameters or, without any, of the trainer's. Nothing if it gave up, or read no
+  /// image.
+  std::optional<Score> score(const Scoring& scoring, Warnings& warnings,
+                             std::span<const float> parameters = {});
   /// Ends the others' `follow`.
   void dismiss();
 

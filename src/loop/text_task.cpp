@@ -42,7 +42,11 @@ Task make_text_task(const TextFiles& files, const Setup& setup) {
 }  // namespace
 
 TaskMaker text_task(const TextFiles& files) {
-  return {Kind::text, [files](const Setup& setup) { return make_text_task(files, setup); }};
+  std::vector<std::string> command{"rnn", "train", "-file", files.training};
+  if (!files.validation.empty()) command.insert(command.end(), {"-valid", files.validation});
+  if (files.is_tokenized) command.emplace_back("-tokenized");
+  return {Kind::text, [files](const Setup& setup) { return make_text_task(files, setup); },
+          command};
 }
 
 }  // namespace gloam::loop

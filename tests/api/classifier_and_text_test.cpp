@@ -13,8 +13,11 @@ TEST(TrainClassifier, LearnsColoursAndKeepsTheBest) {
   folder.write("red.ppm", "P6 1 1 255\n\xf0\x10\x10");
   folder.write("blue.ppm", "P6 1 1 255\n\x10\x10\xf0");
   folder.write("list.txt", "red.ppm\nblue.ppm\n");
+  folder.write("red2.ppm", "P6 1 1 255\n\xe0\x10\x10");
+  folder.write("blue2.ppm", "P6 1 1 255\n\x10\x10\xe0");
+  folder.write("valid.txt", "red2.ppm\nblue2.ppm\n");
   folder.write("labels.txt", "blue\nred\n");
-  const auto data = folder.write("c.data", "train=list.txt\nvalid=list.txt\nlabels=labels.txt\n");
+  const auto data = folder.write("c.data", "train=list.txt\nvalid=valid.txt\nlabels=labels.txt\n");
   const auto cfg = folder.write(
       "c.cfg", test::cfg_text("[net] width=2 height=2 channels=3 batch=4 max_batches=30 "
                               "learning_rate=.1 [connected] output=2 activation=linear [softmax]"));

@@ -31,6 +31,8 @@ TEST(Evaluation, ScoresAListByEitherProtocol) {
   EXPECT_EQ(result.precision, 0.5);
   EXPECT_EQ(result.recall, 1);
   EXPECT_EQ(result.images, 1);
+  EXPECT_EQ(result.listed_images, 2);
+  EXPECT_EQ(result.mean_of_present_classes, 1);
   EXPECT_THAT(result.classes, testing::ElementsAre(testing::FieldsAre(0, "cat", 0, 0, 1, 0),
                                                    testing::FieldsAre(1, "dog", 1, 1, 0, 0)));
   EXPECT_THAT(log.messages.at(0), testing::HasSubstr("list.txt:2"));
@@ -40,6 +42,24 @@ TEST(Evaluation, ScoresAListByEitherProtocol) {
   EXPECT_NEAR(coco.classes[1].average_precision, 0.5, 1e-12);
   EXPECT_THAT(test::error_of([&] { evaluate_detector(model, list, {.threshold = 25}); }),
               testing::HasSubstr("from 0 to 1"));
+}
+
+TEST(Evaluation, HeedsADataFileAsTheCommandDoes) {
+  const test::ScratchFolder folder;
+  for (const char* const image : {"a.pgm", "b.pgm"}) folder.write(image, "P5 2 2 255\nabcd");
+  for (const char* const labels : {"b.txt", "hard_a.txt"})
+    folder.write(labels, "1 0.5 0.5 0.5 0.25\n");
+  for (const char* const labels : {"a.txt", "hard_b.txt"}) folder.write(labels, "");
+  folder.write("hard.txt", "hard_a.pgm\nhard_b.pgm\n");
+  folder.write("train.txt", "b.pgm\n");
+  const Model model = cat_and_dog_finder();
+  EXPECT_EQ(
+      evaluate_detector(model, folder.write("list.txt", "a.pgm\nb.pgm\n")).mean_average_precision,
+      0.25);
+  const Evaluation result = evaluate_detector(
+      model, folder.write("a.data", "train=train.txt\nvalid=list.txt\ndifficult=hard.txt\n"));
+  EXPECT_EQ(result.mean_average_precision, 0.5);
+  EXPECT_EQ(result.training_images, 1);
 }
 
 }  // namespace

@@ -128,8 +128,17 @@ def test_valid_skips_bad_images_and_then_fails(gloam, colours):
     Path("red.ppm").unlink()
     Path("blue.ppm").write_bytes(b"P6 4 4 255\n")
     done = gloam(*valid, status=1)
-    assert done.stdout == "0: top 1: 1.000000, top 1: 1.000000\n"
-    assert "2 of 3 images were skipped" in done.stderr
+    assert done.stdout == "0: top 1: 1.000000, top 1: 1.000000 (on 1 of 3 images)\n"
+    assert "only 1 of 3 images" in done.stderr
+
+
+def test_valid_counts_an_image_once_and_tells_of_training_images(gloam, colours):
+    valid = colours({"red.ppm": (9, 0, 0), "blue.ppm": (9, 0, 0)}, "train=train.txt\n")
+    Path("valid.txt").write_text("red.ppm\nblue.ppm\n./red.ppm\n")
+    Path("train.txt").write_text("blue.ppm\nred.ppm\n")
+    assert gloam(*valid).stdout.endswith(
+        "\n1: top 1: 0.500000, top 1: 0.500000 (a score on training images)\n"
+    )
 
 
 def test_a_classifier_learns_and_predicts(gloam, stripes):

@@ -7,6 +7,7 @@ import pty
 import random
 import re
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -68,7 +69,16 @@ def labelled(tmp_path, monkeypatch):
 
 
 def checkpoints(folder="backup"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def copy_for_validation():
+    """Lists copies of the images in valid.txt, so that a score on them may pick the best."""
+    for image in range(5):
+        for kind in ("ppm", "txt"):
+            shutil.copy(f"{image}.{kind}", f"v{image}.{kind}")
+    Path("valid.txt").write_text("".join(f"v{image}.ppm\n" for image in range(5)))
+    Path("d.data").write_text("train=all.txt\nvalid=valid.txt\n")
 
 
 def start_until(iteration, *arguments, hangup=signal.SIG_DFL):
@@ -169,7 +179,7 @@ def test_the_state_file_is_as_documented(gloam):
     gloam(*TRAIN, "--seed", "9")
     state, weights = Path(LAST + ".state").read_bytes(), Path(LAST).read_bytes()
     header = struct.unpack_from("<8sIIIIQqqffQQQ", state)
-    assert header[:3] == (b"GLOAMRUN", 1, zlib.crc32(weights))
+    assert header[:3] == (b"GLOAMRUN", 2, zlib.crc32(weights))
     assert header[4:9] == (0, 9, 4, 30, 1)
     assert header[12] == (len(weights) - 20) // 4
     assert state[-4:] == struct.pack("<I", zlib.crc32(state[:-4]))
@@ -233,9 +243,8 @@ def test_a_terminal_gets_one_bar_that_fits(columns):
 
 def test_map_is_measured_as_detector_map_does_and_keeps_the_best(gloam):
     write_cfg("max_batches=150\nlearning_rate=0.01")
-    Path("d.data").write_text("train=all.txt\n")
+    copy_for_validation()
     done = gloam(*TRAIN, "-map", "-iou_thresh", "0.4", "--seed", "1")
-    assert "training images" in done.stderr
     scores = re.findall(rf"\n mean_average_precision \(mAP@0\.40\) = ({NUMBER}) \n", done.stdout)
     assert len(scores) == 2
     assert float(max(scores)) > 0
@@ -314,6 +323,7 @@ def test_a_damaged_jpeg_is_skipped_and_the_run_still_repeats(gloam):
 
 
 def test_resuming_on_other_data_or_by_another_metric_says_so(gloam):
+    copy_for_validation()
     gloam(*TRAIN, "-map")
     write_cfg("max_batches=40")
     resume = [*TRAIN, "backup/d_final.weights", "-map"]
@@ -324,6 +334,7 @@ def test_resuming_on_other_data_or_by_another_metric_says_so(gloam):
     assert "other samples" not in warnings
     write_cfg("max_batches=60")
     Path("all.txt").write_text("0.ppm\n1.ppm\n")
+    Path("valid.txt").write_text("v0.ppm\nv1.ppm\n")
     warnings = gloam(*resume, "-iou_thresh", "0.1").stderr
     assert "scored again" in warnings
     assert "other samples" in warnings

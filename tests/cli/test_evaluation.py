@@ -3,7 +3,10 @@
 import base64
 import json
 import math
+import os
 import re
+import resource
+import signal
 import struct
 from html.parser import HTMLParser
 from pathlib import Path
@@ -21,7 +24,7 @@ def files(model, photo, tmp_path, monkeypatch):
     Path("a.txt").write_text(f"1 {ON_THE_BOX}\n")
     Path("b7.txt").write_text("0 0.1 0.1 0.2 0.2\n")
     Path("list.txt").write_text("a.ppm\nb7.ppm\n")
-    add_keys("valid=list.txt", "train=list.txt")
+    add_keys("valid=list.txt")
     return "m.data", *model
 
 
@@ -66,13 +69,158 @@ def test_difficult_boxes_follow_the_list_past_a_missing_image(gloam, files):
     Path("hard.txt").write_text("x.jpg\ndifficult_b7.jpg\ndifficult_a.jpg\n")
     Path("difficult_b7.txt").write_text(f"1 {ON_THE_BOX}\n")
     Path("difficult_a.txt").write_text("")
-    assert mean_of(gloam("detector", "map", *files).stdout) == 0.25
+    assert mean_of(gloam("detector", "map", *files, status=1).stdout) == 0.25
     add_keys("difficult=hard.txt")
-    done = gloam("detector", "map", *files)
+    done = gloam("detector", "map", *files, status=1)
     assert mean_of(done.stdout) == 0.5
     assert "1 of 3 images are missing" in done.stderr
     Path("hard.txt").write_text("x.jpg\n")
     assert "needs one for each of the 3" in gloam("detector", "map", *files, status=1).stderr
+
+
+def test_a_detection_within_a_crowd_is_no_false_positive(gloam, files):
+    Path("list.txt").write_text("b7.ppm\na.ppm\n")
+    Path("crowds.txt").write_text("crowd_b7.jpg\ncrowd_a.jpg\n")
+    Path("crowd_b7.txt").write_text("1 0.5 0.5 1 1\n")
+    Path("crowd_a.txt").write_text("")
+    assert mean_of(gloam("detector", "map", *files).stdout) == 0.25
+    add_keys("crowds=crowds.txt")
+    assert mean_of(gloam("detector", "map", *files).stdout) == 0.5
+
+
+def test_a_score_on_part_of_the_images_says_so_and_fails(gloam, files):
+    Path("list.txt").write_text("a.ppm\ngone.ppm\n./gone.ppm\nlost.ppm\n")
+    output = gloam("detector", "map", *files, "--report", "r", status=1).stdout
+    assert output.endswith("= 0.500000, or 50.00 % (on 1 of 3 images) \n")
+    assert "50.0% (on 1 of 3 images)</title>" in Path("r/index.html").read_text()
+    recall = gloam("detector", "recall", *files, status=1).stderr
+    assert "Recall:100.00% (on 1 of 3 images)\n" in recall
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_a_score_on_training_images_says_so(gloam, files, link):
+    link("a.ppm", "linked.ppm")
+    add_keys("train=train.txt")
+    for listed, more in ("./b7.ppm\nlinked.ppm", ""), ("linked.ppm", ", which are 1 of the 2"):
+        Path("train.txt").write_text(listed)
+        caveat = f"(a score on training images{more})"
+        assert gloam("detector", "map", *files, "--report", "r").stdout.endswith(f"% {caveat} \n")
+        assert caveat in Path("r/index.html").read_text()
+
+
+def test_an_image_that_is_listed_twice_is_scored_once(gloam, files):
+    def outputs():
+        gloam("detector", "valid", *files)
+        return gloam("detector", "map", *files).stdout, Path(
+            "results/comp4_det_test_dog.txt"
+        ).read_text()
+
+    once = outputs()
+    Path("here").symlink_to(".")
+    Path("list.txt").write_text("a.ppm\nb7.ppm\nb7.ppm\nhere/b7.ppm\n./a.ppm\n")
+    assert outputs() == once
+
+
+def test_the_mean_is_also_given_without_classes_that_have_no_objects(gloam, files):
+    Path("list.txt").write_text("a.ppm\n")
+    output = gloam("detector", "map", *files).stdout
+    assert mean_of(output) == 0.5
+    assert "without objects = 1 of 2, which count as 0; mean without them = 1.000000," in output
+
+
+def test_a_list_may_have_paths_that_are_not_utf_8(gloam, files):
+    whole = gloam("detector", "map", *files).stdout
+    for kind in (".ppm", ".txt"):
+        Path("a" + kind).rename(os.fsdecode(b"caf\xe9") + kind)
+    Path("list.txt").write_bytes(b"caf\xe9.ppm\nb7.ppm\n")
+    assert gloam("detector", "map", *files).stdout == whole
+
+
+def test_a_path_that_means_two_images_is_an_error(gloam, files, photo):
+    Path(photo("lists/a.ppm")).write_bytes(Path("a.ppm").read_bytes()[:-1] + b"x")
+    Path("list.txt").rename("lists/list.txt")
+    Path("m.data").write_text("valid=lists/list.txt\nnames=m.names\n")
+    done = gloam("detector", "map", *files, status=1)
+    assert "lists/list.txt:1:" in done.stderr
+    assert "mean" not in done.stdout
+
+
+@pytest.mark.parametrize("kind", ["voc", "coco", "imagenet", "kitti", "bdd"])
+def test_valid_keeps_earlier_results_unless_it_completes(gloam, files, kind):
+    def results():
+        return {path: path.read_bytes() for path in Path("results").rglob("*.*")}
+
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60, 60))
+
+    add_keys(f"eval={kind}")
+    gloam("detector", "valid", *files)
+    earlier = results()
+    set_biases(0, 0, 0, 0, 40, 1, 1)
+    assert "too large" in gloam("detector", "valid", *files, status=1, preexec_fn=fill_disk).stderr
+    assert earlier.items() <= results().items()
+    for path in Path("results").glob("*.json"):
+        json.loads(path.read_text())
+
+    Path("b7.ppm").rename("away.ppm")
+    assert ".partial" in gloam("detector", "valid", *files, status=1).stderr
+    assert earlier.items() <= results().items()
+    Path("away.ppm").rename("b7.ppm")
+    gloam("detector", "valid", *files)
+    assert all(path.read_bytes() != text for path, text in earlier.items())
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "text"),
+    [
+        ("coco", "results/coco_results.json", '{"images": [], "annotations": []}'),
+        ("coco", "results/coco_results.json", '[{"frame_id": 1, "objects": []}]'),
+        ("voc", "results/comp4_det_test_dog.txt", "0 0.5 0.5 0.2 0.2\n"),
+        ("kitti", "results/kitti_results/data/a.txt", "Car 0 0 0 1 1 9 9 1 1 1 1 1 1 0\n"),
+        ("voc", "r/index.html", "<!DOCTYPE html>\n<title>My site</title>"),
+    ],
+)
+def test_a_file_of_another_kind_is_not_taken_for_results(gloam, files, kind, file, text):
+    add_keys(f"eval={kind}")
+    Path(file).parent.mkdir(parents=True)
+    Path(file).write_text(text)
+    command = ["map", "--report", "r"] if file.endswith("html") else ["valid"]
+    assert "left as it is" in gloam("detector", *command, *files, status=1).stderr
+    assert Path(file).read_text() == text
+
+
+def test_a_young_networks_detections_are_bounded(gloam, photo):
+    """It proposes each of 500 classes in each of 256 cells, 2.3 million times in all."""
+    Path("y.cfg").write_text(
+        "[net]\nwidth=16\nheight=16\nchannels=3\n[convolutional]\nfilters=505\n"
+        "activation=linear\n[yolo]\nclasses=500\nanchors=1,1\n"
+    )
+    Path("y.weights").write_bytes(struct.pack("<3iq2020f", 0, 2, 5, 0, *[0.01] * 2020))
+    Path("y.names").write_text("".join(f"c{index}\n" for index in range(500)))
+    Path("y.data").write_text("valid=list.txt\nnames=y.names\n")
+    Path("list.txt").write_text("".join(photo(f"{image}.ppm") + "\n" for image in range(18)))
+    for image in range(18):
+        Path(f"{image}.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    output = gloam("detector", "map", "y.data", "y.cfg", "y.weights").stdout
+    assert f"detections_count = {18 * 65536}," in output
+    assert output.endswith("(from the best 65536 detections of each image) \n")
+
+
+@pytest.mark.parametrize("track", [0, 1])
+def test_only_a_video_carries_recurrent_state_from_image_to_image(gloam, files, track):
+    Path("m.cfg").write_text(
+        f"[net]\nwidth=8\nheight=8\nchannels=3\ntrack={track}\n[avgpool]\n"
+        "[crnn]\nsize=1\nhidden=1\noutput=7\nactivation=linear\n[yolo]\nclasses=2\nanchors=4,2\n"
+    )
+    # The state grows by 1 with each image, and is the logit of objectness.
+    layers = [1, 0, 0, 0], [0, 1], [0] * 7 + [0, 0, 0, 0, 1, 0, 1e-6]
+    values = [value for layer in layers for value in layer]
+    Path("m.weights").write_bytes(struct.pack("<3iq20f", 0, 2, 5, 0, *values))
+    gloam("detector", "valid", *files)
+    lines = Path("results/comp4_det_test_cat.txt").read_text().splitlines()
+    expected = [0.5 / (1 + math.exp(-state)) for state in (1, 1 + track)]
+    assert [float(line.split()[1]) for line in lines] == pytest.approx(expected, abs=1e-5)
 
 
 def test_letter_box_moves_the_boxes(gloam, files):
@@ -112,10 +260,10 @@ def test_an_image_that_is_broken_inside_is_skipped(gloam, files):
     jpeg = Path("predictions.jpg").read_bytes()
     Path("b7.jpg").write_bytes(jpeg[: jpeg.index(b"\xff\xda") + 40] + b"\xff\xd9")
     Path("list.txt").write_text("b7.jpg\na.ppm\n")
-    done = gloam("detector", "map", *files)
+    done = gloam("detector", "map", *files, status=1)
     assert "unique_truth_count = 1 " in done.stdout
     assert "1 of 2 images cannot be decoded" in done.stderr
-    assert "lack 1 of the 2" in gloam("detector", "valid", *files, status=1).stderr
+    assert "only 1 of 2 images" in gloam("detector", "valid", *files, status=1).stderr
     assert Path("results/comp4_det_test_dog.txt").read_text().startswith("a 0.75")
 
 
@@ -201,6 +349,8 @@ def test_recall_counts_boxes_of_any_class(gloam, files):
 
 @pytest.mark.usefixtures("files")
 def test_calc_anchors(gloam):
+    add_keys("train=list.txt")
+
     def anchors(*arguments):
         return gloam(
             "detector", "calc_anchors", "m.data", "-num_of_clusters", "2", *arguments

@@ -190,7 +190,8 @@ def test_map_is_shared_out(gloam):
     gloam(*TRAIN, "--seed", "1")
     Path("dog1.ppm").write_bytes(Path("dog1.ppm").read_bytes()[:100])
     arguments = ["detector", "map", "d.data", "d.cfg", LAST]
-    alone, shared = gloam(*arguments), run(mpirun(3, *arguments))
+    alone, shared = gloam(*arguments, status=1), run(mpirun(3, *arguments), status=1)
+    assert "(on 6 of 7 images" in shared.stdout
     assert shared.stdout == alone.stdout
     assert shared.stderr.count("dog1.ppm") == alone.stderr.count("dog1.ppm") > 0
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "base/thread_pool.h"
@@ -363,6 +364,26 @@ TEST_F(PaintedSet, ADamagedImageGivesWayToAnotherWithItsLabels) {
   }
   for (const ListedImage& image : set->list.images) std::filesystem::remove(image.path);
   EXPECT_THAT(test::error_of([&] { load(*augmented, 1); }), HasSubstr("none of the"));
+}
+
+TEST_F(PaintedSet, AnImageThatWasAwayIsUsedOnceItIsBack) {
+  ImageCache cache(set->list, 3, {60, 60});
+  const std::string path = set->list.images[2].path;
+  std::filesystem::rename(path, path + ".away");
+  EXPECT_NE(cache.get(2).index, 2);
+  std::filesystem::rename(path + ".away", path);
+  EXPECT_EQ(cache.get(2).index, 2);
+}
+
+TEST_F(PaintedSet, TheCacheWaitsWhileAllImagesAreAway) {
+  ImageCache cache(set->list, 3, {60, 60});
+  cache.set_timeout(std::chrono::minutes(1));
+  const std::string images = std::filesystem::path(set->list.images[2].path).parent_path();
+  std::filesystem::rename(images, images + ".away");
+  auto entry = std::async(std::launch::async, [&] { return cache.get(2); });
+  EXPECT_EQ(entry.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  std::filesystem::rename(images + ".away", images);
+  EXPECT_NE(entry.get().cached, nullptr);
 }
 
 TEST_F(PaintedSet, TheCacheKeepsToItsBudgetAndReducesLargeImages) {

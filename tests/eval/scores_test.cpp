@@ -142,6 +142,16 @@ TEST(Mistakes, TheMatrixShowsMissesInItsFirstColumn) {
   EXPECT_LT(svg.find("rotate(-90)\">missed"), svg.find("rotate(-90)\">cat"));
 }
 
+TEST(Mistakes, AnObjectCountsUnderItsBestScoringBox) {
+  const auto confusions = [](int best_class) {
+    const Scene scene = scene_of(
+        {{strip(0, 8)}}, {{strip(0, 8), best_class, 0.9F}, {strip(0, 8), 1 - best_class, 0.5F}});
+    return count_confusions({&scene, 1}, {});
+  };
+  EXPECT_THAT(confusions(1), ElementsAre(Pair(Pair(no_class, 0), 1), Pair(Pair(0, 1), 1)));
+  EXPECT_THAT(confusions(0), ElementsAre(Pair(Pair(no_class, 1), 1), Pair(Pair(0, 0), 1)));
+}
+
 TEST(Mistakes, AFalseAlarmOnAMissIsOneConfusion) {
   const std::vector scenes = {
       scene_of({{strip(0, 8)}}, {{strip(0, 8), 0, 0.9F}}),

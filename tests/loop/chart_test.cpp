@@ -26,9 +26,9 @@ using testing::Pointwise;
 using testing::StartsWith;
 
 media::Drawing chart_of(const std::vector<Record>& history, std::int64_t last_iteration,
-                        const std::string& title = "a.cfg") {
+                        const std::string& title = "a.cfg", const std::string& caveat = "") {
   return loop::lay_out_chart(
-      history, {title, last_iteration, "mAP"},
+      history, {title, last_iteration, "mAP", caveat, 0.75F},
       [](const std::string& text, double size) { return 0.6 * size * text.size(); });
 }
 
@@ -151,6 +151,35 @@ TEST(ChartLayout, StaysLegibleWhateverTheFigures) {
   }
 }
 
+TEST(Chart, ShowsTheCaveatOfAScoreAndRingsOnlyTheBestWeights) {
+  const std::string caveat = "on 4,998 of 5,000 images; a score on training images";
+  const media::Drawing chart = chart_of({{1, 2, 2}, {2, 1, 1, 0, 1, 0.9F}}, 2, "a", caveat);
+  EXPECT_THAT(words_of(chart), testing::Contains(caveat));
+  EXPECT_THAT(words_of(chart), Not(testing::Contains(StartsWith("best"))));
+  expect_legible(chart);
+}
+
+TEST(History, IsThinnedEvenlyAndAlikeHoweverOften) {
+  std::vector<Record> once;
+  std::vector<Record> often;
+  for (int iteration = 1; iteration <= 30'001; ++iteration) {
+    Record record{iteration};
+    if (iteration % 50 == 7) record.score = iteration == 107 ? 0.9F : 0.5F;
+    once.push_back(record);
+    often.push_back(record);
+    if (iteration % 701 == 0) loop::thin(often, 0.9F);
+  }
+  loop::thin(once, 0.9F);
+  loop::thin(often, 0.9F);
+  EXPECT_TRUE(once == often);
+  EXPECT_LE(once.size(), 1253U);
+  EXPECT_EQ(once.front().iteration, 1);
+  EXPECT_EQ(once.back().iteration, 30'001);
+  EXPECT_EQ(std::ranges::count(once, 0.9F, &Record::score), 1);
+  for (std::size_t i = 1; i < once.size(); ++i)
+    EXPECT_LE(once[i].iteration - once[i - 1].iteration, 32);
+}
+
 TEST(Chart, IsAPictureWhateverTheTitle) {
   if (!media::has_images_module()) GTEST_SKIP() << "no images module";
   const ScratchFolder folder;
@@ -164,14 +193,14 @@ TEST(Chart, IsAPictureWhateverTheTitle) {
 }
 
 TEST(Csv, HoldsEveryFigureExactly) {
-  const ScratchFolder folder;
-  const auto path = folder.write("chart.csv", std::string(1000, 'x'));
-  loop::write_csv(
-      path, std::vector<Record>{{1, 1234.5677F, 2, 1e-9F}, {2, 0.5F, 1.85F, 0.001F, 3, 0.75F}});
-  EXPECT_EQ(read_file(path, 1000),
+  const std::vector<Record> history{{1, 1234.5677F, 2, 1e-9F}, {2, 0.5F, 1.85F, 0.001F, 3, 0.75F}};
+  const std::string text = std::string(loop::csv_heading) + loop::csv_rows(history);
+  EXPECT_EQ(text,
             "iteration,loss,average_loss,rate,validation_loss,score\n"
             "1,1234.5677,2,1e-09,,\n"
             "2,0.5,1.85,0.001,3,0.75\n");
+  const ScratchFolder folder;
+  EXPECT_EQ(loop::read_csv(folder.write("chart.csv", text + "3,1,1,1,,0.")), history);
 }
 
 }  // namespace

@@ -20,7 +20,10 @@ void script_scores(TrainingRig& rig, std::vector<float> scores, std::uint64_t me
   rig.complete_task = [&rig, metric, scores = std::move(scores)](loop::Task& task) {
     task.scoring = {"luck", 2,
                     [&rig, scores, next = 0](std::span<const float>) mutable {
-                      EXPECT_TRUE(is_present(rig.path("t_last.weights")));
+                      // A run that owes a score has only the checkpoint that it starts from.
+                      EXPECT_TRUE(is_present(rig.steps.empty() && !rig.settings.weights.empty()
+                                                 ? rig.settings.weights
+                                                 : rig.path("t_last.weights")));
                       if (next == std::ssize(scores)) throw Killed{};
                       return loop::Score{scores[next++]};
                     },
@@ -144,7 +147,7 @@ TEST(Loop, AnotherRunsBestIsNotAdopted) {
   script_scores(broken, {0.2F, 0.6F, 0.3F, 0.5F});
   broken.train("t_last.weights");
   EXPECT_TRUE(broken.files() == unbroken.files());
-  EXPECT_THAT(broken.log.messages, ElementsAre(HasSubstr("another run's")));
+  EXPECT_THAT(broken.log.messages, testing::IsEmpty());
 }
 
 TEST(Loop, TheBestIsScoredAgainUnderAnotherMetric) {

@@ -51,7 +51,7 @@ std::map<std::string, std::string> TrainingRig::files() const {
   std::map<std::string, std::string> all;
   for (const std::filesystem::path& file :
        std::filesystem::directory_iterator(settings.backup_folder)) {
-    all[file.filename()] = bytes(file.filename().string());
+    if (!is_directory(file)) all[file.filename()] = bytes(file.filename().string());
   }
   return all;
 }

@@ -37,7 +37,7 @@ class TrainingRig : public loop::Observer {
     return settings.backup_folder / checkpoint;
   }
   std::string bytes(std::string_view checkpoint) const;
-  /// The bytes of each file in the backup folder, by name.
+  /// The bytes of each file in the backup folder, by name, without those of earlier runs.
   std::map<std::string, std::string> files() const;
 
   ScratchFolder folder;

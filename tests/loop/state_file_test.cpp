@@ -26,6 +26,14 @@ loop::RunState first_version_state() {
           .history = {{1, 4, 4, 0.5F}, {2, 2, 3.75F, 0.25F, 2.5F, 0.75F}}};
 }
 
+/// And version_2.state.
+loop::RunState second_version_state() {
+  loop::RunState state = first_version_state();
+  state.cfg_name = "my obj.cfg";
+  state.command = {"detector", "train", "obj.data", "cfg/my obj.cfg", "-map"};
+  return state;
+}
+
 std::string fault_of(std::string_view bytes) {
   return error_of([&] { loop::decode_state(bytes, "a.state"); });
 }
@@ -35,14 +43,19 @@ TEST(StateFile, VersionOneStillOpens) {
   EXPECT_TRUE(loop::decode_state(bytes, "") == first_version_state());
 }
 
+TEST(StateFile, VersionTwoStillOpens) {
+  const std::string bytes = read_file("tests/loop/version_2.state", limits::text_file_bytes);
+  EXPECT_TRUE(loop::decode_state(bytes, "") == second_version_state());
+}
+
 TEST(StateFile, GivesBackWhatWasWritten) {
-  for (const loop::RunState& state : {first_version_state(), loop::RunState{.batch = 1}}) {
+  for (const loop::RunState& state : {second_version_state(), loop::RunState{.batch = 1}}) {
     EXPECT_TRUE(loop::decode_state(encode_state(state), "") == state);
   }
 }
 
 TEST(StateFile, EveryCutAndEveryChangedByteIsNoticed) {
-  const std::string whole = encode_state(first_version_state());
+  const std::string whole = encode_state(second_version_state());
   for (std::size_t at = 0; at < whole.size(); ++at) {
     EXPECT_THAT(fault_of(whole.substr(0, at)), HasSubstr("a.state: this state file is cut short"));
     std::string changed = whole;
@@ -55,8 +68,8 @@ TEST(StateFile, EveryCutAndEveryChangedByteIsNoticed) {
 TEST(StateFile, SaysWhatElseItIs) {
   EXPECT_THAT(fault_of("<html>Not found</html>"), HasSubstr("not a state file"));
   std::string newer = encode_state(first_version_state());
-  newer[8] = 2;
-  EXPECT_THAT(fault_of(newer), HasSubstr("version 2, and this gloam reads up to 1"));
+  newer[8] = 3;
+  EXPECT_THAT(fault_of(newer), HasSubstr("version 3, and this gloam reads up to 2"));
   loop::RunState disordered = first_version_state();
   disordered.history.back().iteration = 1;
   EXPECT_THAT(fault_of(encode_state(disordered)), HasSubstr("damaged"));

@@ -81,7 +81,10 @@ def test_forks_while_another_thread_works():
 def test_ctrl_c(call):
     """Uninterrupted, each call would outlast the script's time limit."""
     write_model("endless", DETECTOR.replace("max_batches=12", "max_batches=16000000"), [])
-    Path("long.txt").write_text("0.png\n" * 5000)
+    for copy in range(5000 if "long.txt" in call else 0):
+        for kind in ("png", "txt"):
+            Path(f"copy{copy}.{kind}").hardlink_to(f"0.{kind}")
+    Path("long.txt").write_text("".join(f"copy{copy}.png\n" for copy in range(5000)))
     assert (
         run_script(f"""
         import gloam, signal

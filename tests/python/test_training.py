@@ -1,5 +1,6 @@
 """Training and evaluation."""
 
+import dataclasses
 import pickle
 import re
 import subprocess
@@ -22,7 +23,9 @@ def train(files, labelled):
 
 def test_a_run_reports_each_iteration_and_equals_the_commands(train):
     seen = []
-    result = train(callback=seen.append, measure_score=True, chart_folder="charts")
+    with pytest.warns(gloam.GloamWarning, match="no best weights"):
+        result = train(callback=seen.append, measure_score=True, chart_folder="charts")
+    assert (seen[-1].score_caveat, seen[-1].best_score) == ("a score on training images", None)
     assert [now.iteration for now in seen] == list(range(1, 13))
     assert (result.is_finished, result.seed, result.progress) == (True, 1, seen[-1])
     assert seen[0].score is None
@@ -53,12 +56,27 @@ def test_a_stopped_or_failed_run_goes_on_exactly(train):
     assert seen[0].iteration == 9
 
 
+def test_a_new_run_moves_the_earlier_one_aside_and_a_second_at_once_is_refused(train):
+    def start_another(_):
+        with pytest.raises(gloam.Error, match="another training run"):
+            train()
+        return False
+
+    first = train(callback=start_another).weights
+    weights = first.read_bytes()
+    with pytest.warns(gloam.GloamWarning, match="moved to backup/earlier-run-1"):
+        train()
+    assert Path("backup/earlier-run-1", first.name).read_bytes() == weights
+
+
 def test_a_classifier_learns():
     for colour in ("red", "blue"):
         Image.new("RGB", (2, 2), colour).save(f"{colour}.png")
+        Image.new("RGB", (3, 3), colour).save(f"{colour}2.png")
+    Path("valid.txt").write_text("red2.png\nblue2.png\n")
     Path("list.txt").write_text("red.png\nblue.png\n")
     Path("c.names").write_text("red\nblue\n")
-    Path("c.data").write_text("train=list.txt\nvalid=list.txt\nlabels=c.names\n")
+    Path("c.data").write_text("train=list.txt\nvalid=valid.txt\nlabels=c.names\n")
     cfg, _ = write_model("c", CLASSIFIER, [])
     result = gloam.train("c.data", cfg, seed=1, measure_score=True, dialect="alexeyab")
     assert result.progress.best_score == 1
@@ -114,7 +132,8 @@ def test_evaluation_equals_the_commands(model, files, labelled):
     expected = float(re.search(r"mAP@0\.50\) = ([\d.]+)", report)[1])
     result = model.evaluate(Path("list.txt"))
     assert 0 < result.mean_average_precision == pytest.approx(expected, abs=1e-6)
-    assert result.images == 4
+    assert (result.images, result.listed_images, result.training_images) == (4, 4, 0)
+    assert model.evaluate(labelled) == dataclasses.replace(result, training_images=4)
     counts = [(one.name, one.true_positives + one.false_negatives) for one in result.classes]
     assert counts == [("cat", 2), ("dog", 2)]
     assert pickle.loads(pickle.dumps(result)) == result

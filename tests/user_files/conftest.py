@@ -174,11 +174,14 @@ class User:
         if trained:
             result = (self.folder / trained[1]).read_bytes()
         else:
-            result = re.sub(".*: Predicted in .*\n", "", output)
+            result = re.sub(r".*: Predicted in .*\n|on \d+ of \d+ images; ", "", output)
         if is_command:
             errors = "".join(re.findall("^(?:warning|error): .*\n", errors, re.MULTILINE))
         elif trained:
-            errors = errors[: trained.start()]
+            # Many tests train twice. The command tells of that in a note, which is left out too.
+            errors = re.sub(
+                "warning: The earlier run was moved .*\n", "", errors[: trained.start()]
+            )
         return Outcome(done.returncode != 0, result, errors, output + done.stderr.decode("latin-1"))
 
     def works(self, action):
@@ -194,7 +197,8 @@ class User:
 
     def warns(self, action, *phrases):
         outcome = self.run(action)
-        assert not outcome.failed, outcome.messages
+        is_partial = bool(re.search(r"% \(on \d+ of \d+ images", outcome.output))
+        assert outcome.failed == (is_partial and action == "map"), outcome.messages
         for phrase in ("warning: ", *phrases):
             assert phrase in outcome.messages
         return outcome

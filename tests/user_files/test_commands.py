@@ -263,7 +263,10 @@ def test_map_on_millions_of_detections(typist):
     head = "[convolutional]\nfilters=2005\nactivation=linear\n[yolo]\nclasses=2000\nanchors=1,1\n"
     typist.write("m.cfg", "[net]\nwidth=10\nheight=10\nchannels=3\n" + head)
     typist.write("m.weights", typist.weights()[:20] + bytes(4 * 4 * 2005))
-    typist.write("list.txt", f"{IMAGE}\n" * 10)
+    for copy in range(10):
+        for kind in ("png", "txt"):
+            shutil.copy(f"images/0.{kind}", f"{copy}.{kind}")
+    typist.write("list.txt", "".join(f"{copy}.png\n" for copy in range(10)))
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))

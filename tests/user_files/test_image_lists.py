@@ -41,7 +41,7 @@ def test_a_relative_path(user):
     user.edit("m.data", "list.txt", "set/list.txt", -1)
     user.files["list"] = "set/list.txt"
     user.write("set/images/0.png", "not this one")
-    user.same("map")
+    user.fails("map", "set/list.txt:1: ", f"could be {user.folder}/images/0.png or ")
     shutil.rmtree("set/images")
     user.move("images", "set/images")
     user.same("map", "train")
@@ -59,12 +59,13 @@ def test_some_images_missing(user, action):
     user.edit("list.txt", "images/1.png", "\ngone.png\nimages/1.png")
     outcome = user.warns(action, "list.txt:3: ", f"{user.folder}/gone.png", "1 of 4 images")
     assert outcome.result == user.clean_result(action)
+    assert ("(on 3 of 4 images" in outcome.output) == (action == "map" and user.way == "command")
 
 
 def test_repeats_are_grouped(user):
     user.edit("list.txt", "\n", "\n" + "".join(f"gone{index}.png\n" for index in range(500)))
     outcome = user.warns("map", "list.txt:7: 495 more of the same kind", "500 of 503 images")
-    assert len(outcome.messages.splitlines()) == 7
+    assert len(outcome.messages.splitlines()) == 7 + (user.way == "command")
 
 
 def test_all_images_missing(user):

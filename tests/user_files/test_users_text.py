@@ -35,7 +35,7 @@ def test_on_a_terminal(typist, text):
     typist.edit("m.cfg", "[net]", f"[net]\nkey{text}=1")
     typist.edit("list.txt", "\n", f"\ngone{text}.png\n")
     for verb, *more in ["test", typist.files["image"]], ["map"], ["train", "-map"]:
-        done = typist.command("detector", verb, *FILES, *more)
+        done = typist.command("detector", verb, *FILES, *more, status=int(verb == "map"))
         assert not re.search(CONTROL, done.stdout + done.stderr)
         assert re.search(CONTROL, text) or text in done.stdout
 
@@ -74,7 +74,7 @@ def test_in_html(typist, text):
 
 def test_in_csv(typist, text):
     assert text in Path("m.names").read_text()
-    typist.works("train -map")
+    typist.warns("train -map", "on training images")
     for row in Path("chart.csv").read_text().splitlines()[1:]:
         assert re.fullmatch(r"[\d.e,+-]+", row)
 

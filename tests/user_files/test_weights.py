@@ -134,6 +134,10 @@ def resume(user, max_batches):
 def test_resuming_keeps_the_best_and_the_history(user):
     for index in range(3):  # too small to be found, so that no score is better than the first
         user.write(f"images/{index}.txt", "0 0.3 0.3 0.01 0.01\n")
+    for file in Path("images").iterdir():
+        user.write(f"valid/{file.name}", file.read_bytes())
+    user.write("valid.txt", Path("list.txt").read_text().replace("images", "valid"))
+    user.edit("m.data", "valid=list.txt", "valid=valid.txt")
     user.works("train -map")
     best = Path("backup/m_best.weights").read_bytes()
     history = Path("chart.csv").read_text() if user.way == "command" else None

@@ -82,9 +82,8 @@ std::span<const Box> drawn(const std::vector<Box>& boxes) {
   return std::span(boxes).first(std::min(boxes.size(), most_drawn_boxes));
 }
 
-std::string picture_card(const Scene& scene, const Review& outcome,
-                         std::span<const std::string> names) {
-  const auto name = [&](int class_id) { return escaped(names[class_id], 24); };
+std::string picture_card(const Scene& scene, const Review& outcome, const TestSet& set) {
+  const auto name = [&](int class_id) { return escaped(set.classes.names[class_id], 24); };
   const auto claim = [&](const Found& found) {
     return fmt::format("{} {:.0f}%", name(found.class_id), 100 * found.score);
   };
@@ -97,7 +96,7 @@ std::string picture_card(const Scene& scene, const Review& outcome,
     markup.add("alarm", alarm.box, claim(alarm), true);
   }
 
-  const Image image = media::read_reduced_image(scene.image, {400, 300});
+  const Image image = media::read_reduced_image(scene.image, {400, 300}, set.image_options);
   return fmt::format(
       R"(<figure class="card">{}<figcaption><div class="title" title="{}"><span>{}</span></div>)"
       "<small>{} missed · {} · {} found</small></figcaption></figure>\n",
@@ -115,7 +114,7 @@ std::string worst_images(const TestSet& set, const ScoreOptions& options, Warnin
   for (const std::size_t index : worst) {
     const Scene& scene = set.scenes[index];
     try {
-      cards += picture_card(scene, review(scene, options), set.classes.names);
+      cards += picture_card(scene, review(scene, options), set);
     } catch (const Error& error) {
       warnings.add({}, "the report lacks a picture of {}: {}", scene.image, error.what());
     }

@@ -14,6 +14,10 @@
 namespace gloam::eval {
 namespace {
 
+constexpr std::string_view page_opening =
+    "<!DOCTYPE html>\n"
+    R"(<html lang="en"><head><meta charset="utf-8">)"
+    R"(<meta name="viewport" content="width=device-width,initial-scale=1"><title>)";
 constexpr std::size_t most_class_cards = 200;
 constexpr std::size_t most_absent_names = 40;
 
@@ -41,7 +45,8 @@ std::string headline_figures(const Scores& scores) {
   return R"(<div class="grid figures">)" +
          card(" lead", metric_name(scores.options), percent(scores.mean_average_precision),
               fmt::format("{} in {}", counted(counts.truths, "object"),
-                          counted(scores.images, "image"))) +
+                          counted(scores.coverage.scored, "image")) +
+                  in_brackets(scores.coverage.caveat())) +
          card("", "Precision" + at, percent(counts.precision()),
               counted(counts.false_alarms, "false alarm")) +
          card("", "Recall" + at, percent(counts.recall()),
@@ -103,7 +108,9 @@ std::string classes_left_out(const Scores& scores, std::size_t shown) {
     absent.back() = "…";
   }
   return text + fmt::format("<p>No image has an object of {}, which the mean {}: {}</p>", count,
-                            scores.options.coco ? "leaves out" : "takes as 0",
+                            scores.options.coco ? "leaves out"
+                                                : "takes as 0 (without them it is " +
+                                                      percent(scores.mean_of_present_classes) + ")",
                             fmt::join(absent, ", "));
 }
 
@@ -128,20 +135,21 @@ std::string classes_section(const Scores& scores, std::span<const ClassScores* c
 
 }  // namespace
 
+const OutputKind report_output{
+    "a report of gloam's", [](const std::filesystem::path&, std::string_view start) {
+      return start.starts_with(page_opening) && start.find(": mAP@") < start.find("</title>");
+    }};
+
 std::string report_page(const ReportHeading& heading, const TestSet& set, const Scores& scores,
                         Warnings& warnings) {
   const ScoreOptions& options = scores.options;
   const std::vector<const ClassScores*> shown = classes_to_show(scores);
   std::string page = fmt::format(
-      "<!DOCTYPE html>\n"
-      R"(<html lang="en"><head><meta charset="utf-8">)"
-      R"(<meta name="viewport" content="width=device-width,initial-scale=1">)"
-      "<title>{0}: {1} {2}</title><style>{3}</style></head>\n"
+      "{7}{0}: {1} {2}{5}</title><style>{3}</style></head>\n"
       "<body><h1>{0}</h1><p>On {4}{5}<br><small>Protocol: {6}.</small></p>\n",
       escaped(heading.model), metric_name(options), percent(scores.mean_average_precision),
-      style_sheet(), escaped(heading.list),
-      set.skipped > 0 ? ", without " + counted(set.skipped, "unreadable image") : "",
-      escaped(heading.protocol));
+      style_sheet(), escaped(heading.list), in_brackets(scores.coverage.caveat()),
+      escaped(heading.protocol), page_opening);
   page += headline_figures(scores) + curves_section(scores, shown) + coco_section(scores.coco) +
           classes_section(scores, shown);
   page += fmt::format(

@@ -2,10 +2,13 @@
 
 #include <string>
 
+#include "base/output.h"
 #include "eval/scores.h"
 #include "eval/test_set.h"
 
 namespace gloam::eval {
+
+extern const OutputKind report_output;
 
 struct ReportHeading {
   std::string model;
