@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace gloam {
@@ -76,7 +77,7 @@ bool is_on_windows_drive(const fs::path& path) {
 
 std::string explain_absence(std::string_view written, const fs::path& folder,
                             std::string_view conjunction) {
-  const fs::path path = plain_path(written);
+  const fs::path path = plain_path(without_secrets(written));
   if (is_on_windows_drive(path)) {
     return fmt::format("{}, which is on a Windows drive; give its path on this machine",
                        without_quotes(written));

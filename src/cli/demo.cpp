@@ -127,6 +127,7 @@ int classifier_demo(CommandLine& line) {
   line.parse();
   const auto classifying = [&](Model model, const RunOptions& run) {
     ClassifyOptions options;
+    options.keeps_state = true;
     if (const auto& data = arguments.data()) {
       options.top = data->integer("top", 1, darknet::positive);
     }

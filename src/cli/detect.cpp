@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <optional>
 
 #include "base/file.h"
@@ -45,7 +46,7 @@ Json to_json(std::span<const Detection> detections) {
 /// Prints for each frame what it would for an image.
 int detect_in_video(const VideoSettings& video, ModelArguments& arguments,
                     const DetectOptions& options, bool as_json, Wording wording, bool with_boxes) {
-  const std::string name = video.address().shown();
+  const std::string name = video.address().text;
   std::optional<JsonArrayPrinter> array;
   if (as_json) array.emplace();
   const auto report = [&](const media::AnalysedFrame& frame, const Pace&) {
@@ -55,6 +56,7 @@ int detect_in_video(const VideoSettings& video, ModelArguments& arguments,
     }
     return array->element({{"video", name},
                            {"frame", frame.number},
+                           {"time", std::round(frame.seconds * 1e6) / 1e6},
                            {"width", frame.image.width},
                            {"height", frame.image.height},
                            {"objects", to_json(frame.detections)}});
@@ -103,10 +105,10 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   }
   check_result_path("-out", result_path);
   if (letterbox) options.fit = Fit::letterbox;
-  if (video.take_from(images)) {
+  if (video.take_from(images, line)) {
     if (as_darknet) {
       throw UsageError(
-          fmt::format("{} is a video; `gloam detector demo` takes those", video.address().shown()));
+          fmt::format("{} is a video; `gloam detector demo` takes those", video.address().text));
     }
     if (times_layers || labels.is_wanted()) {
       throw UsageError(

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/secrets.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 #include "base/text_file.h"
@@ -31,7 +32,7 @@ std::string path_in(std::string_view line) {
       line.back() == line.front()) {
     line = line.substr(1, line.size() - 2);
   }
-  return std::string(line);
+  return without_secrets(line);
 }
 
 }  // namespace

@@ -3,8 +3,12 @@
 
 #include <csignal>
 #include <new>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "base/run_files.h"
+#include "base/secrets.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/dispatch.h"
@@ -19,6 +23,25 @@ void occupy_closed_streams() {
   }
 }
 
+/// No other code sees a password, so an argument may be quoted wherever it was put.
+std::vector<std::string> concealed_arguments(std::span<char* const> typed) {
+  std::vector<std::string> arguments;
+  std::string_view flag;
+  for (const std::string_view argument : typed) {
+    // The value of --flag=value is parted from it later, and must be found by itself.
+    const std::size_t sign = argument.find_first_of("=:/ ");
+    const bool is_flag = argument.starts_with('-');
+    const bool has_value = is_flag && sign < argument.size() && argument[sign] == '=';
+    const std::string_view name = argument.substr(0, has_value ? sign + 1 : 0);
+    const std::string_view value = argument.substr(name.size());
+    const bool is_webhook = gloam::cli::bare_name(has_value ? name : flag) == "httpposthost";
+    arguments.push_back(std::string(name) +
+                        (is_webhook ? gloam::conceal_webhook(value) : gloam::conceal(value)));
+    flag = is_flag ? argument : "";
+  }
+  return arguments;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -28,7 +51,7 @@ int main(int argc, char** argv) {
   gloam::record_run_files();
   gloam::note_input("/dev/stdin");
   try {
-    const int status = dispatch({argv + 1, argv + argc});
+    const int status = dispatch(concealed_arguments({argv + 1, argv + argc}));
     flush_output();
     return status;
   } catch (const HelpShown&) {

@@ -2,11 +2,13 @@
 
 #include <fmt/chrono.h>
 
+#include <chrono>
 #include <ctime>
 
 #include "base/file.h"
 #include "base/output.h"
 #include "cli/console.h"
+#include "cli/stop_signals.h"
 #include "media/images.h"
 
 namespace gloam::cli {
@@ -43,8 +45,8 @@ void VideoOutputs::prepare_files() {
   if (!video_path_.empty() && !media::is_output_pipeline(video_path_)) {
     video_path_ = portable_path(video_path_);
     refuse_to_replace_source(video_path_);
-    media::prepare_video_file(video_path_);
   }
+  if (!video_path_.empty()) video_ = media::create_video(video_path_, print_warning);
   if (!settings_.json_path.empty()) refuse_to_replace_source(portable_path(settings_.json_path));
   if (!settings_.picture_prefix.empty()) {
     create_writable_folder("." / portable_path(settings_.picture_prefix + "_").parent_path());
@@ -69,28 +71,36 @@ void VideoOutputs::open_window() {
   }
 }
 
-void VideoOutputs::add(media::AnalysedFrame& frame, double frame_rate) {
-  add_picture(frame, frame_rate);
-  add_records(frame);
+void VideoOutputs::add(media::AnalysedFrame& frame, media::VideoFeed& feed) {
+  add_picture(frame, feed);
+  add_records(frame, feed.facts().is_live);
+  has_frames_ = true;
 }
 
-void VideoOutputs::add_records(const media::AnalysedFrame& frame) {
+void VideoOutputs::add_records(const media::AnalysedFrame& frame, bool is_live) {
   if (json_file_ || json_stream_) {
-    std::string json = frame_json(frame.number, "", frame.image, frame.detections);
+    std::string json = frame_json(frame.number, "", frame.image, frame.detections, frame.seconds);
     if (json_file_) json_file_->add(json);
     if (json_stream_) json_stream_->send(std::move(json));
   }
   // As in Darknet, a run with a time limit raises one alarm.
-  const bool has_alarmed = has_posted_ && settings_.time_limit_seconds > 0;
+  const bool has_alarmed = posts_sent_ > 0 && settings_.time_limit_seconds > 0;
   if (posts_ && !frame.detections.empty() && !has_alarmed) {
-    posts_->send(post_text(frame.detections, source_.shown()));
-    has_posted_ = true;
+    // A file can wait for the server, so it loses no post.
+    if (!is_live) await_posts(media::Poster::capacity - 1);
+    posts_->send(post_text(frame.detections, source_.text));
+    ++posts_sent_;
   }
 }
 
-void VideoOutputs::add_picture(media::AnalysedFrame& frame, double frame_rate) {
+void VideoOutputs::await_posts(std::size_t most_waiting) {
+  const std::chrono::milliseconds between_checks(50);
+  while (!posts_->wait(most_waiting, between_checks) && StopSignals::received() == 0) continue;
+}
+
+void VideoOutputs::add_picture(media::AnalysedFrame& frame, media::VideoFeed& feed) {
   const bool is_watched = mjpeg_stream_ && mjpeg_stream_->has_clients();
-  if (video_path_.empty() && settings_.picture_prefix.empty() && !window_ && !is_watched) return;
+  if (!video_ && settings_.picture_prefix.empty() && !window_ && !is_watched) return;
   if (!settings_.omits_boxes) media::draw_onto(frame.image, frame.detections);
 
   if (!settings_.picture_prefix.empty()) {
@@ -99,18 +109,24 @@ void VideoOutputs::add_picture(media::AnalysedFrame& frame, double frame_rate) {
     refuse_to_replace_source(path);
     media::write_image(path, frame.image);
   }
-  if (!video_path_.empty()) {
-    if (!video_) video_ = media::create_video(video_path_, frame.image, frame_rate);
-    video_->write(frame.image);
-  }
+  if (video_) video_->write(frame, feed.facts().format, feed.take_sound(frame.seconds));
   if (is_watched) mjpeg_stream_->send(media::mjpeg_part(frame.image));
   if (window_) window_->show(frame.image);
 }
 
-void VideoOutputs::finish() {
-  if (!video_) return;
-  video_->finish();
-  if (!media::is_output_pipeline(video_path_)) print_note("Wrote " + video_path_);
+void VideoOutputs::finish(std::span<const media::SoundPacket> last_sound) {
+  // A run that was stopped before its first frame leaves an earlier run's files as they are.
+  if (!has_frames_) return;
+  if (video_) video_->finish(last_sound);
+  if (json_file_) json_file_->finish();
+  if (video_ && !media::is_output_pipeline(video_path_)) print_note("Wrote " + video_path_);
+  if (!posts_) return;
+  await_posts(0);
+  posts_->wait(0, std::chrono::seconds(2));  // for the last ones, after Ctrl-C
+  if (const std::int64_t lost = posts_->undelivered(); lost > 0) {
+    fail("{} of {} post(s) were not delivered; check that the server takes them, and keeps up",
+         lost, posts_sent_);
+  }
 }
 
 }  // namespace gloam::cli

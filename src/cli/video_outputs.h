@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "cli/darknet_report.h"
@@ -19,20 +21,23 @@ class VideoOutputs {
   /// Throws Error for whatever can be seen to fail. The settings must outlive this.
   VideoOutputs(const VideoSettings& settings, bool may_show);
 
-  /// Draws on the frame.
-  void add(media::AnalysedFrame& frame, double frame_rate);
+  bool writes_video() const { return video_ != nullptr; }
+
+  /// Draws on the frame. The feed gives its format and sound.
+  void add(media::AnalysedFrame& frame, media::VideoFeed& feed);
   /// False once the user has closed the window.
   bool poll() { return !window_ || window_->poll(); }
-  /// Throws Error if the video was not written in full.
-  void finish();
+  /// Throws Error if the video was not written in full, or a post was lost.
+  void finish(std::span<const media::SoundPacket> last_sound);
 
  private:
   void prepare_files();
   void refuse_to_replace_source(const std::string& path) const;
   void open_streams();
   void open_window();
-  void add_records(const media::AnalysedFrame& frame);
-  void add_picture(media::AnalysedFrame& frame, double frame_rate);
+  void add_records(const media::AnalysedFrame& frame, bool is_live);
+  void add_picture(media::AnalysedFrame& frame, media::VideoFeed& feed);
+  void await_posts(std::size_t most_waiting);
 
   const VideoSettings& settings_;
   media::VideoAddress source_;
@@ -41,8 +46,9 @@ class VideoOutputs {
   // The files are closed first, since the streams may wait a moment for their peers.
   std::unique_ptr<media::Broadcast> json_stream_;
   std::unique_ptr<media::Broadcast> mjpeg_stream_;
-  std::unique_ptr<media::Outlet> posts_;
-  bool has_posted_ = false;
+  std::unique_ptr<media::Poster> posts_;
+  std::int64_t posts_sent_ = 0;
+  bool has_frames_ = false;
   std::unique_ptr<media::Window> window_;
   std::optional<ResultFile> json_file_;
   std::unique_ptr<media::VideoWriter> video_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
+#include <limits>
 
 #include "api/model_data.h"
 #include "cli/stop_signals.h"
@@ -64,7 +65,8 @@ void Pace::count_frame() {
   latest_ = now;
 }
 
-AnalyserMaker detecting(const DetectOptions& options) {
+AnalyserMaker detecting(DetectOptions options) {
+  options.keeps_state = true;
   return [options](Model model, const RunOptions& run) {
     return [options, detector = std::make_shared<Detector>(std::move(model), run)](
                const Image& frame) { return detector->detect(frame, options); };
@@ -77,15 +79,15 @@ int run_video(const VideoSettings& settings, ModelArguments& arguments,
   const RunOptions& options = arguments.run_options();
   const media::VideoAddress address = settings.address();
   media::VideoOpener opener = media::video_opener(address);
-  // A closed pipe, or a file past the size limit, is an error, after which the video is completed.
+  // A closed pipe is an error, after which the video is completed.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   const StopSignals signals("\nStopping, to complete the files. Ctrl-C again quits at once.\n");
   VideoOutputs outputs(settings, arguments.may_show());
   // The decoder starts up while the network is planned.
   media::VideoFeed feed(address, std::move(opener),
                         {.skip = settings.skip,
                          .repeats_first = settings.repeats_first_frame,
+                         .keeps_sound = outputs.writes_video(),
                          .reconnects = settings.reconnects,
                          .on_warning = print_warning});
   const int lanes = lane_count(settings, model, options);
@@ -99,13 +101,16 @@ int run_video(const VideoSettings& settings, ModelArguments& arguments,
     return StopSignals::received() == 0 && outputs.poll() && !is_time_up;
   };
   std::exception_ptr failure;
+  // Up to where the sound is written. That of a whole video may outlast its frames.
+  double end_seconds = 0;
   try {
     while (goes_on()) {
       if (!analysis.wait(std::chrono::milliseconds(50))) continue;
       std::optional<media::AnalysedFrame> frame = analysis.next();
+      end_seconds = frame ? frame->seconds + frame->duration : std::numeric_limits<double>::max();
       if (!frame) break;
       pace.count_frame();
-      outputs.add(*frame, feed.facts().frame_rate);
+      outputs.add(*frame, feed);
       fmt::print("{}", report(*frame, pace));
       flush_output();
     }
@@ -114,9 +119,9 @@ int run_video(const VideoSettings& settings, ModelArguments& arguments,
   }
   if (pace.frames() > 0) print_video_summary(pace, feed.facts());
   if (failure) std::rethrow_exception(failure);
-  outputs.finish();
-  constexpr int signalled_status = 128;  // as a shell reports a signal
-  return StopSignals::received() == 0 ? 0 : signalled_status + StopSignals::received();
+  outputs.finish(feed.take_sound(end_seconds));
+  if (StopSignals::received() != 0) return status_after(StopSignals::received());
+  return feed.facts().is_damaged ? failure_status : 0;
 }
 
 }  // namespace gloam::cli

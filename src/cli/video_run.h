@@ -34,7 +34,7 @@ using AnalyserMaker = std::function<media::Analyser(Model model, const RunOption
 /// Gives a frame's text for stdout.
 using FrameReporter = std::function<std::string(const media::AnalysedFrame&, const Pace&)>;
 
-AnalyserMaker detecting(const DetectOptions& options);
+AnalyserMaker detecting(DetectOptions options);
 
 /// Takes the model through a video until that ends or the user stops it. One thread decodes, others
 /// run the network, and this one draws, encodes and prints. Returns the exit status.

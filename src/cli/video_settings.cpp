@@ -1,6 +1,7 @@
 #include "cli/video_settings.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/file.h"
@@ -10,13 +11,16 @@
 namespace gloam::cli {
 namespace {
 
+constexpr std::array shared_flags{
+    "c",      "s",          "time_limit_sec", "reconnects", "out_filename",
+    "prefix", "fullscreen", "json_port",      "mjpeg_port", "host"};
+
 /// predictions.mp4, or the video's name in the folder. As for pictures, the name gets a number if
 /// it is the input's, or is taken in the input's own folder.
 std::string annotated_path(const media::VideoAddress& video, const std::string& folder) {
   namespace fs = std::filesystem;
   if (media::has_video_extension(folder) && !fs::is_directory(folder)) return folder;
   const bool is_file = video.kind == media::VideoAddress::Kind::file;
-  // The text of a URL may hold a password.
   const fs::path name = is_file && !folder.empty() ? fs::path(video.text).stem() : "predictions";
   const std::string stem = portable_path(folder) / name;
   std::error_code absent;
@@ -37,7 +41,8 @@ void VideoSettings::declare(CommandLine& line) {
   line.count("s,skip", skip, "Frames of a video to pass over after each one");
   line.count("time_limit_sec", time_limit_seconds, "Stop a video after this many seconds");
   line.count("reconnects", reconnects, "Tries when a camera or stream drops");
-  line.path("out_filename", video_path, "Write the annotated video: .mp4, .mkv, .mov or .avi");
+  line.path("out_filename", video_path,
+            "Write the annotated video: .mp4, .webm, .mkv, .mov or .avi");
   line.path("prefix", picture_prefix, "Write each frame as PATH_00000001.jpg, and open no window");
   line.flag("fullscreen", is_fullscreen, "Fill the screen with the video's window");
   declare_port(line, "json_port", json_port, "Serve each frame's JSON on this port");
@@ -46,11 +51,14 @@ void VideoSettings::declare(CommandLine& line) {
   declare_host(line, host);
 }
 
-bool VideoSettings::take_from(const ImageRun& images) {
+bool VideoSettings::take_from(const ImageRun& images, const CommandLine& line) {
   const std::vector<std::string>& arguments = images.arguments();
   // Among images, as from a phone's folder, a video is one more file to skip.
   if (arguments.empty() ? !camera : !std::ranges::all_of(arguments, media::is_video)) {
-    if (*this != VideoSettings{}) print_warning("ignoring the flags for video, as there is none");
+    for (const char* const flag : shared_flags) {
+      if (line.has(flag))
+        line.cannot_honour(fmt::format("-{}", flag), "it is for a video, and none is given");
+    }
     return false;
   }
   if (arguments.size() > 1) throw UsageError("each video needs a run of its own");
@@ -60,7 +68,7 @@ bool VideoSettings::take_from(const ImageRun& images) {
       has_image_extension(source.substr(0, source.find('?')))) {
     throw UsageError(fmt::format(
         "{} is an image on the web, so download it first; if it is a stream, use `detector demo`",
-        video.shown()));
+        video.text));
   }
   if (video_path.empty() && images.draws()) {
     video_path = annotated_path(address(), images.picture_folder());

@@ -37,11 +37,9 @@ struct VideoSettings {
 
   /// Whether `gloam detect` was given a video in place of images. If so, that becomes the source,
   /// and the annotated video goes where its picture would.
-  bool take_from(const ImageRun& images);
+  bool take_from(const ImageRun& images, const CommandLine& line);
 
   media::VideoAddress address() const;
-
-  friend bool operator==(const VideoSettings&, const VideoSettings&) = default;
 };
 
 /// As in Darknet, 0 and -1 stand for no port.

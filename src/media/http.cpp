@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/module.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "media/images.h"
-#include "media/video_address.h"
 
 namespace gloam::media {
 namespace {
@@ -17,6 +17,16 @@ const HttpModule& http_module() {
                   "build gloam with -DGLOAM_VIDEO=ON, which needs the package "
                   "libcpp-httplib-dev"))();
   return *loaded;
+}
+
+/// The path and query as they were written. Only what HTTP cannot carry is escaped.
+std::string request_target(std::string_view written) {
+  std::string target = written.starts_with('/') ? "" : "/";
+  for (const unsigned char byte : written.substr(0, written.find('#'))) {
+    target += byte <= ' ' || byte > '~' ? fmt::format("%{:02X}", byte)
+                                        : std::string(1, static_cast<char>(byte));
+  }
+  return target;
 }
 
 }  // namespace
@@ -41,10 +51,11 @@ std::string url_of(const std::string& host, int port) {
   return fmt::format("http://{}:{}/", is_ipv6 ? '[' + host + ']' : host, port);
 }
 
-std::unique_ptr<Outlet> post_to(const std::string& address, const WarningHandler& on_warning) {
-  const std::string url = address.find("://") == std::string::npos ? "http://" + address : address;
+std::unique_ptr<Poster> post_to(const std::string& address, const WarningHandler& on_warning) {
+  std::string url = reveal(address);
+  if (url.find("://") >= url.find_first_of("/?")) url.insert(0, "http://");
   const std::size_t host = url.find("://") + 3;
-  const std::size_t path = std::min(url.find('/', host), url.size());
+  const std::size_t path = std::min(url.find_first_of("/?", host), url.size());
   const std::string origin = url.substr(0, path);
   const std::size_t colon = origin.ends_with(']') ? 0 : origin.rfind(':');
   const std::string port = colon < host ? "80" : origin.substr(colon + 1);
@@ -53,13 +64,13 @@ std::unique_ptr<Outlet> post_to(const std::string& address, const WarningHandler
       origin.find_first_of("@?# ") != std::string::npos ||
       port.find_first_not_of("0123456789") != std::string::npos ||
       parse_number(port).value_or(1e9) > 65535) {
-    fail("cannot post to {}; give HOST/PATH or HOST:PORT/PATH", without_secrets(url));
+    fail("cannot post to {}; give HOST/PATH or HOST:PORT/PATH", address);
   }
   // A webhook's path is its password.
   const auto warn = [=](std::string_view cause) {
     on_warning(fmt::format("cannot post to {} ({}); detection goes on", origin, cause));
   };
-  return http_module().post(origin, path < url.size() ? url.substr(path) : "/", warn);
+  return http_module().post(origin, request_target(url.substr(path)), warn);
 }
 
 }  // namespace gloam::media

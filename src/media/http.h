@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -10,19 +12,31 @@
 /// Darknet's streams and its POST requests, in its formats. No peer can hold up their caller.
 namespace gloam::media {
 
-/// Takes pieces of text, and sends them from other threads. A peer that is too slow misses whole
-/// pieces. The destructor gives the last ones a moment to leave.
-class Outlet {
+/// Sends pieces of text to whoever connects, from another thread. A client starts with the newest
+/// piece, and one that is too slow misses whole pieces. The destructor gives the last ones a moment
+/// to leave.
+class Broadcast {
  public:
-  virtual ~Outlet() = default;
+  virtual ~Broadcast() = default;
 
   virtual void send(std::string piece) = 0;
+  virtual bool has_clients() const = 0;
 };
 
-/// An outlet to whoever connects. A client starts with the newest piece.
-class Broadcast : public Outlet {
+/// Posts texts in their order, from another thread.
+class Poster {
  public:
-  virtual bool has_clients() const = 0;
+  /// With more than this waiting, the oldest is dropped.
+  static constexpr std::size_t capacity = 100;
+
+  virtual ~Poster() = default;
+
+  virtual void send(std::string text) = 0;
+  /// False if more than `most` are still on their way after the time. A server that has stopped
+  /// answering is not waited for.
+  virtual bool wait(std::size_t most, std::chrono::milliseconds time) = 0;
+  /// How many were dropped, were refused, or are still on their way.
+  virtual std::int64_t undelivered() = 0;
 };
 
 /// A JSON array, of which each piece is an element. Throws Error if the port cannot be had.
@@ -36,8 +50,8 @@ std::string mjpeg_part(ImageView image);
 std::string url_of(const std::string& host, int port);
 
 /// Posts each piece as plain text to HOST[:PORT][/PATH], which may start with http:// or https://.
-/// The first failure is a warning, given from another thread.
-std::unique_ptr<Outlet> post_to(const std::string& address, const WarningHandler& on_warning);
+/// The address may be concealed. The first failure is a warning, given from another thread.
+std::unique_ptr<Poster> post_to(const std::string& address, const WarningHandler& on_warning);
 
 /// What libgloam-http.so does.
 class HttpModule {
@@ -56,7 +70,7 @@ class HttpModule {
   virtual std::unique_ptr<Broadcast> serve(const std::string& host, int port,
                                            const StreamFormat& format) const = 0;
   /// `on_failure` gets the cause of the first failure.
-  virtual std::unique_ptr<Outlet> post(const std::string& origin, const std::string& path,
+  virtual std::unique_ptr<Poster> post(const std::string& origin, const std::string& target,
                                        const WarningHandler& on_failure) const = 0;
 };
 

@@ -7,12 +7,16 @@
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/growing_output.h"
 #include "base/module.h"
-#include "base/output.h"
+#include "base/run_files.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "media/file_format.h"
 #include "media/video_module.h"
 
 namespace gloam::media {
@@ -22,13 +26,16 @@ namespace fs = std::filesystem;
 using Kind = VideoAddress::Kind;
 
 constexpr auto written_extensions =
-    std::to_array<std::string_view>({".mp4", ".m4v", ".mov", ".mkv", ".avi"});
+    std::to_array<std::string_view>({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"});
+
+constexpr OutputKind video_kind{
+    "a video", [](const fs::path&, std::string_view start) { return starts_as_video(start); }};
 
 const VideoModule& video_module() {
   static const VideoModule* const loaded = reinterpret_cast<decltype(&gloam_video_module)>(
       load_module("video",
                   "build gloam with -DGLOAM_VIDEO=ON, which needs the packages libavformat-dev, "
-                  "libswscale-dev and libyuv-dev"))();
+                  "libswscale-dev, libswresample-dev and libyuv-dev"))();
   return *loaded;
 }
 
@@ -40,18 +47,25 @@ const CaptureModule& capture_module() {
   return *loaded;
 }
 
-/// Their messages would repeat ours, and show passwords. A user's own setting stands.
+/// Their messages would repeat ours. A user's own setting stands, unless it would show a password.
 void silence_libraries() {
-  setenv("OPENCV_LOG_LEVEL", "SILENT", 0);
+  setenv("OPENCV_LOG_LEVEL", "SILENT", static_cast<int>(has_secrets()));
   setenv("QT_LOGGING_RULES", "*=false", 0);
+  if (!has_secrets()) return;
+  for (const char* const name : {"GST_DEBUG", "GST_DEBUG_DUMP_DOT_DIR"}) unsetenv(name);
+}
+
+VideoAddress with_secrets(VideoAddress address) {
+  address.text = reveal(address.text);
+  return address;
 }
 
 void check_video_file(const VideoAddress& address) {
-  if (!is_present(address.text) && address.shown() != address.text) {
+  if (reveal(address.text) != address.text) {
     fail(
         "cannot open {}: it is neither a file, a URL, nor a pipeline that ends in appsink; check "
         "the path",
-        address.shown());
+        address.text);
   }
   std::error_code absent;
   if (fs::is_fifo(address.text, absent)) return;  // It can be opened only once.
@@ -70,7 +84,7 @@ void check_video_file(const VideoAddress& address) {
 
 void check_camera(const VideoAddress& address) {
   if (!is_present(address.text)) {
-    fail("there is no camera {}; `ls /dev/video*` lists those there are", address.shown());
+    fail("there is no camera {}; `ls /dev/video*` lists those there are", address.text);
   }
   if (access(address.text.c_str(), R_OK | W_OK) != 0) {
     fail("cannot open the camera {}: {}; join the group that owns it, usually `video`",
@@ -81,29 +95,52 @@ void check_camera(const VideoAddress& address) {
 std::unique_ptr<VideoReader> open_file_or_url(const VideoAddress& address) {
   const VideoModule& module = video_module();
   try {
-    return module.open(address);
+    return module.open(with_secrets(address));
   } catch (const Error& cause) {
     if (address.kind == Kind::url) {
       fail("cannot open the stream {}: {}; check its address and password, and that it is a video",
-           address.shown(), cause.what());
+           address.text, cause.what());
     }
-    fail_at({address.shown()}, "cannot decode this: {}; copy it again, or convert it with ffmpeg",
+    fail_at({address.text}, "cannot decode this: {}; copy it again, or convert it with ffmpeg",
             cause.what());
   }
 }
 
 std::unique_ptr<VideoReader> open_camera_or_pipeline(const VideoAddress& address) {
-  if (auto reader = capture_module().open(address)) return reader;
+  if (auto reader = capture_module().open(with_secrets(address))) return reader;
   if (address.kind == Kind::camera) {
-    fail("cannot open the camera {}; another program may be using it", address.shown());
+    fail("cannot open the camera {}; another program may be using it", address.text);
   }
   fail("cannot start the pipeline '{}'; gst-launch-1.0, with fakesink for appsink, tells why",
-       address.shown());
+       address.text);
 }
+
+/// The module's writer, under the rule for outputs.
+class VideoFile final : public VideoWriter {
+ public:
+  VideoFile(const fs::path& path, const WarningHandler& on_warning)
+      : output_(path, video_kind, on_warning),
+        writer_(video_module().create(path, [this] { output_.begin(); })) {}
+
+  void write(const TimedImage& frame, const VideoFormat& format,
+             std::span<const SoundPacket> sound) override {
+    writer_->write(frame, format, sound);
+  }
+
+  void finish(std::span<const SoundPacket> sound) override {
+    writer_->finish(sound);
+    output_.finish();
+  }
+
+ private:
+  GrowingOutput output_;
+  std::unique_ptr<VideoWriter> writer_;
+};
 
 }  // namespace
 
 VideoOpener video_opener(const VideoAddress& address) {
+  std::ranges::for_each(address.files(), note_input);
   if (address.kind == Kind::file) check_video_file(address);
   if (address.kind == Kind::camera) check_camera(address);
   silence_libraries();
@@ -114,36 +151,26 @@ VideoOpener video_opener(const VideoAddress& address) {
 }
 
 bool is_output_pipeline(const std::string& destination) {
-  return destination.starts_with("appsrc ") && destination.find('!') != std::string::npos &&
+  return destination.starts_with("appsrc ") && reveal(destination).find('!') != std::string::npos &&
          !is_present(destination);
 }
 
-void prepare_video_file(const fs::path& path) {
+std::unique_ptr<VideoWriter> create_video(const std::string& destination,
+                                          const WarningHandler& on_warning) {
+  if (is_output_pipeline(destination)) {
+    return capture_module().create_pipeline(reveal(destination), destination);
+  }
+  const fs::path path = destination;
   if (std::ranges::count(written_extensions, to_lower(path.extension().string())) == 0) {
-    fail("cannot write a video to {}; end its name in .mp4, .mkv, .mov or .avi", path.string());
+    fail("cannot write a video to {}; end its name in .mp4, .webm, .mkv, .mov or .avi",
+         destination);
   }
   create_writable_folder(fs::path(".") / path.parent_path());
-  if (!is_present(path)) return;
-  std::error_code unreachable;
-  if (!fs::is_regular_file(path, unreachable)) {
+  if (std::error_code unreachable; is_present(path) && !fs::is_regular_file(path, unreachable)) {
     fail("cannot write a video to {}, which is not a regular file; give a name such as out.mp4",
-         path.string());
+         destination);
   }
-  if (access(path.c_str(), W_OK) != 0) {
-    fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
-  }
-}
-
-std::unique_ptr<VideoWriter> create_video(const std::string& destination, const Image& first_frame,
-                                          double frame_rate) {
-  if (!is_output_pipeline(destination)) {
-    return video_module().create(destination, first_frame, frame_rate);
-  }
-  if (auto writer = capture_module().create_pipeline(destination, first_frame, frame_rate)) {
-    return writer;
-  }
-  fail("cannot start the pipeline '{}'; check it with gst-launch-1.0",
-       without_secrets(destination));
+  return std::make_unique<VideoFile>(path, on_warning);
 }
 
 std::unique_ptr<Window> open_window(const std::string& title, bool is_fullscreen) {

@@ -5,27 +5,75 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
+#include "gloam/error.h"
 #include "gloam/pixels.h"
 #include "media/video_address.h"
 
 /// Video in and out, one frame at a time. Frames are `bgr`, as the decoder gives them.
 namespace gloam::media {
 
+struct TimedImage {
+  Image image;
+  /// When a player shows it, from the start of the video. It grows with every frame.
+  double seconds = 0;
+  /// How long it is shown, if no other follows.
+  double duration = 0;
+};
+
+/// Sound stays coded on its way from the reader to the writer. Only their module sees into these.
+struct SoundTrack;
+struct CodedSound;
+
+struct SoundPacket {
+  double seconds = 0;
+  std::shared_ptr<const CodedSound> data;
+};
+
+/// What a written video takes over from its source.
+struct VideoFormat {
+  /// In frames a second; the highest usual one if it varies, and 25 if the video does not say.
+  double frame_rate = 25;
+  /// A pixel's width over its height.
+  double pixel_aspect = 1;
+  /// The codes of ITU-T H.273, in which 1 is BT.709.
+  int colour_primaries = 1;
+  int colour_transfer = 1;
+  std::shared_ptr<const SoundTrack> sound;
+};
+
+enum class Delivery {
+  whole,     ///< It has an end, and waits for its reader.
+  live,      ///< Each frame comes as it is filmed.
+  segments,  ///< It is live, but some seconds of it come at a time.
+};
+
+/// What was found wrong with a video that has been read to its end.
+struct VideoFaults {
+  bool is_damaged = false;
+  /// If it was cut short, how many frames it should have had.
+  std::int64_t declared_frames = 0;
+  /// What its times lack in the middle, and where that begins.
+  std::int64_t missing_frames = 0;
+  double first_gap_seconds = 0;
+};
+
 class VideoReader {
  public:
   virtual ~VideoReader() = default;
 
   /// The next frame, upright. Nothing at the end, or where a stream has fallen silent.
-  virtual std::optional<Image> read() = 0;
+  virtual std::optional<TimedImage> read() = 0;
+  /// What the last `read` came across.
+  virtual std::vector<SoundPacket> take_sound() { return {}; }
 
-  /// In frames a second; 25 if the video does not say.
-  virtual double frame_rate() const = 0;
-  /// What the video declares, which some formats only estimate. 0 if it declares no end.
-  virtual std::int64_t frame_count() const = 0;
-  /// At the end: whether that came well before the declared one, or damage was met on the way.
-  virtual bool has_ended_early() const = 0;
+  virtual Delivery delivery() const = 0;
+  /// Known in full once a frame has been read.
+  virtual VideoFormat format() const = 0;
+  virtual VideoFaults faults() const = 0;
 };
 
 /// Connects to one video each time it is called, from any thread. It throws an Error that names
@@ -36,26 +84,27 @@ using VideoOpener = std::function<std::unique_ptr<VideoReader>()>;
 /// the environment variables that keep OpenCV and its libraries quiet.
 VideoOpener video_opener(const VideoAddress& address);
 
-/// Its destructor completes the file too, but tells of no failure.
+/// It starts its file at the first frame. Its destructor completes the file too, but tells of no
+/// failure.
 class VideoWriter {
  public:
   virtual ~VideoWriter() = default;
 
-  /// A frame of another size than the first is scaled to that.
-  virtual void write(const Image& frame) = 0;
-  /// Throws Error unless the file holds every frame.
-  virtual void finish() = 0;
+  /// The format is the same for each frame. A frame of another size than the first is scaled to
+  /// that. The sound is that which comes before the frame.
+  virtual void write(const TimedImage& frame, const VideoFormat& format,
+                     std::span<const SoundPacket> sound) = 0;
+  /// Takes the rest of the sound. Throws Error unless the file holds every frame.
+  virtual void finish(std::span<const SoundPacket> sound) = 0;
 };
 
 /// Whether a video's destination is a GStreamer pipeline, and not a file.
 bool is_output_pipeline(const std::string& destination);
 
-/// Throws Error unless a video can be written there. It makes the folder, and leaves the file be.
-void prepare_video_file(const std::filesystem::path& path);
-
-/// For a file that has been prepared, or a pipeline.
-std::unique_ptr<VideoWriter> create_video(const std::string& destination, const Image& first_frame,
-                                          double frame_rate);
+/// For a pipeline or a file, which obeys base/growing_output.h. Throws Error unless a video can be
+/// written there. It makes the folder, and leaves the file be.
+std::unique_ptr<VideoWriter> create_video(const std::string& destination,
+                                          const WarningHandler& on_warning);
 
 /// For the main thread alone.
 class Window {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gloam::media {
 
@@ -12,7 +13,7 @@ struct VideoAddress {
   enum class Kind { file, camera, url, pipeline };
 
   Kind kind = Kind::file;
-  /// A path, a URL or a GStreamer pipeline. It may hold a password.
+  /// A path, a URL or a GStreamer pipeline. Its secrets are concealed: see base/secrets.h.
   std::string text;
   /// What to ask of a camera; 0 leaves each as it is.
   int width = 0;
@@ -22,8 +23,8 @@ struct VideoAddress {
   /// A number that names no file is that camera.
   static VideoAddress parse(std::string_view written);
 
-  /// For messages: without passwords.
-  std::string shown() const;
+  /// The file, or those that a pipeline names.
+  std::vector<std::filesystem::path> files() const;
   /// Whether writing to the path would destroy the video.
   bool reads(const std::filesystem::path& path) const;
 };
@@ -32,8 +33,5 @@ struct VideoAddress {
 bool is_video(std::string_view written);
 
 bool has_video_extension(const std::filesystem::path& path);
-
-/// The text with *** for a URL's user and password, and for values such as that of `token=`.
-std::string without_secrets(std::string_view text);
 
 }  // namespace gloam::media

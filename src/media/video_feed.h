@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "gloam/error.h"
 #include "media/errand.h"
@@ -11,10 +12,9 @@
 
 namespace gloam::media {
 
-struct Frame {
+struct Frame : TimedImage {
   /// From 1. A file's skipped frames are counted, and a live video's dropped ones are not.
   std::int64_t number = 0;
-  Image image;
 };
 
 struct FeedOptions {
@@ -22,6 +22,8 @@ struct FeedOptions {
   int skip = 0;
   /// Gives the first frame for ever, to time a network without the decoder.
   bool repeats_first = false;
+  /// Whether `take_sound` will be called.
+  bool keeps_sound = false;
   /// How often to try again when a live video drops. The count starts afresh once a connection
   /// has lasted for `steady_time`.
   int reconnects = 5;
@@ -34,14 +36,15 @@ struct FeedOptions {
 
 /// Decodes a video on a thread of its own. A video with an end waits for its taker, so every frame
 /// comes once. A live one cannot wait, so its newest frame replaces any that was not taken.
+/// Times run on across a live video's reconnections.
 class VideoFeed {
  public:
   /// Known once `next` has given a frame.
   struct Facts {
-    double frame_rate = 0;  ///< Of the frames that are not skipped.
-    std::int64_t frame_count = 0;
+    VideoFormat format;  ///< Its rate is that of the frames that are not skipped.
     bool is_live = false;
     std::int64_t dropped = 0;  ///< So far.
+    bool is_damaged = false;   ///< Known at the end, when a warning tells of it.
   };
 
   VideoFeed(const VideoAddress& address, VideoOpener open, FeedOptions options);
@@ -52,6 +55,8 @@ class VideoFeed {
   /// Waits for a frame. Nothing at the end, or once stopped. After the last frame it throws the
   /// Error, if any, that ended the video.
   std::optional<Frame> next();
+  /// The sound that has come, up to this time.
+  std::vector<SoundPacket> take_sound(double seconds);
   /// From any thread.
   void stop();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -7,27 +8,28 @@
 
 namespace gloam::media {
 
-/// What libgloam-video.so does, for files and URLs.
+/// What libgloam-video.so does, for files and URLs. The modules get addresses with their secrets.
 class VideoModule {
  public:
   virtual ~VideoModule() = default;
 
   /// Its Error gives only the cause, since the address may hold a password.
   virtual std::unique_ptr<VideoReader> open(const VideoAddress& address) const = 0;
-  virtual std::unique_ptr<VideoWriter> create(const std::string& path, const Image& first_frame,
-                                              double frame_rate) const = 0;
+  /// The writer calls `begin` just before it opens the file.
+  virtual std::unique_ptr<VideoWriter> create(const std::string& path,
+                                              std::function<void()> begin) const = 0;
 };
 
-/// What libgloam-capture.so does, for cameras and pipelines. Each function returns null if OpenCV
-/// refuses, since it gives no reason; the caller words the message.
+/// What libgloam-capture.so does, for cameras and pipelines.
 class CaptureModule {
  public:
   virtual ~CaptureModule() = default;
 
+  /// Null if OpenCV refuses, since it gives no reason; the caller words the message.
   virtual std::unique_ptr<VideoReader> open(const VideoAddress& address) const = 0;
+  /// `shown` is the pipeline for messages.
   virtual std::unique_ptr<VideoWriter> create_pipeline(const std::string& pipeline,
-                                                       const Image& first_frame,
-                                                       double frame_rate) const = 0;
+                                                       const std::string& shown) const = 0;
 };
 
 /// What libgloam-window.so does. It is apart so that a machine without a display loads no toolkit.

@@ -90,7 +90,7 @@ def test_a_recurrent_model_sees_the_frames_in_order(gloam):
     assert read_json("1.json") == read_json("4.json")
 
 
-@pytest.mark.parametrize("name", ["new/out.mp4", "out.AVI", "out.mkv"])
+@pytest.mark.parametrize("name", ["new/out.mp4", "out.AVI", "out.mkv", "out.m4v", "out.webm"])
 def test_the_video_is_complete_and_its_encoder_silent(gloam, name):
     done = gloam(*DEMO, "in.y4m", "-dontdraw_bbox", "-out_filename", name)
     assert done.stderr.splitlines()[1:] == [f"Wrote {name}"]
@@ -113,7 +113,10 @@ def test_the_demo_prints_and_writes_as_darknet_does(gloam):
     assert re.fullmatch(screen * 2, gloam(*DEMO, "in.y4m", *flags).stdout)
     assert re.fullmatch(f"{CLEAR}{lines}\n{PACE}" * 2, gloam(*DEMO, "in.y4m").stdout)
     text = Path("out.json").read_text()
-    assert text.startswith('[\n{\n "frame_id":1, \n "objects": [ \n  {"class_id":1, "name":"dog", ')
+    start = (
+        '[\n{\n "frame_id":1, \n "time":0.000000, \n "objects": [ \n  {"class_id":1, "name":"dog", '
+    )
+    assert text.startswith(start)
     assert '\n ] \n}, \n{\n "frame_id":2, \n' in text
     assert text.endswith('"confidence":0.500000}\n ] \n}\n]')
 
@@ -296,10 +299,10 @@ def test_a_missing_camera_is_one_error(gloam, camera):
     assert "there is no camera /dev/video977" in only_error(gloam(*camera, status=1))
 
 
-def test_a_truncated_file_gives_its_frames_and_a_warning(gloam):
+def test_a_truncated_file_gives_its_frames_and_a_failing_status(gloam):
     data = encoded(gloam, "cut.avi", write_video(frames=60)).read_bytes()
     Path("cut.avi").write_bytes(data[: (data.index(b"movi") + data.rindex(b"idx1")) // 2])
-    done = gloam(*DEMO, "cut.avi", "-json_file_output", "out.json")
+    done = gloam(*DEMO, "cut.avi", "-json_file_output", "out.json", status=1)
     assert 20 < len(read_json()) < 40
     warning, _summary = done.stderr.splitlines()
     assert "cut.avi" in warning
@@ -311,7 +314,7 @@ def test_damage_that_is_skipped_gives_the_other_frames_and_a_warning(gloam):
     cluster = data.index(bytes.fromhex("1f43b675"), len(data) // 3)
     data[cluster : cluster + 16] = bytes(16)
     Path("hole.mkv").write_bytes(data)
-    done = gloam(*DEMO, "hole.mkv", "-json_file_output", "out.json")
+    done = gloam(*DEMO, "hole.mkv", "-json_file_output", "out.json", status=1)
     assert 100 < len(read_json()) < 200
     assert shade_of(read_json()[-1]) == 199 % 21
     assert "cut short or damaged" in done.stderr
@@ -333,13 +336,36 @@ def test_an_unwritable_output_is_an_error_at_the_start(gloam, flag, path, cause)
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.avi", "out.mkv"])
-def test_a_video_that_does_not_fit_is_an_error(gloam, name):
+def test_a_video_that_does_not_fit_is_an_error_and_plays_up_to_there(gloam, name):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
-    write_video(frames=200)
-    done = gloam(*DEMO, "in.y4m", "-out_filename", name, status=1, preexec_fn=limit)
+    flags = ["-dontdraw_bbox", "-out_filename", name]
+    done = gloam(*DEMO, write_video(frames=400), *flags, status=1, preexec_fn=limit)
     assert f"error: cannot write all of {name}" in done.stderr
+    assert shades_in(gloam, name) == [index % 21 for index in range(done.stdout.count("AVG") - 1)]
+
+
+def test_a_run_that_fails_keeps_the_earlier_video(gloam):
+    earlier = encoded(gloam, "out.mp4").read_bytes()
+    Path("p_00000006.jpg").mkdir()
+    gloam(*DEMO, "in.y4m", "-dontdraw_bbox", "-out_filename", "out.mp4", "-prefix", "p", status=1)
+    assert Path("out.mp4").read_bytes() == earlier
+    assert shades_in(gloam, "out.partial.mp4") == list(range(5))
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.avi", "out.mkv", "out.webm"])
+def test_a_killed_run_leaves_a_video_that_plays(gloam, name):
+    with running(*DEMO, "/dev/stdin", "-dontdraw_bbox", "-out_filename", name) as process:
+        process.stdin.write(header() + b"".join(grey_frame(shade) for shade in range(20)))
+        wait_until(lambda: frames_printed() == 20)
+    # The last frame was waiting for its duration.
+    assert shades_in(gloam, name) == list(range(19))
+
+
+def test_a_flag_for_video_needs_a_video(gloam, photo):
+    done = gloam(*DETECT, photo("a.ppm"), "-out_filename", "out.mp4", status=2)
+    assert "-out_filename: it is for a video" in only_error(done)
 
 
 def test_ctrl_c_leaves_whole_files_even_while_the_source_is_silent(gloam):

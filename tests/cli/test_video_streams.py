@@ -1,13 +1,12 @@
 """Video over HTTP, in and out, against servers and clients of our own."""
 
 import contextlib
-import http.server
 import json
 import re
 import signal
 import socket
 import struct
-import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from videos import (
     needs_video,
     read_json,
     running,
+    serving,
     shade_of,
     shades_in,
     wait_until,
@@ -39,25 +39,10 @@ def files(tmp_path, monkeypatch):
     write_video()
 
 
-@contextlib.contextmanager
-def serving(answer):
-    """Gives the host and port of a server that calls `answer(request)`."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        do_GET = do_POST = answer  # noqa: N815
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-def connect(port, host="127.0.0.1"):
+def connect(port, host="127.0.0.1", headers=""):
     wait_until(lambda: f"at http://{host}:{port}/" in Path("stderr.txt").read_text())
     client = socket.create_connection((host, port), timeout=60)
-    client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    client.sendall(f"GET / HTTP/1.1\r\n{headers}\r\n".encode())
     return client
 
 
@@ -210,12 +195,87 @@ def test_posts_say_what_a_frame_shows(gloam, flags, count):
         request.send_error(500)
 
     with serving(answer) as host:
-        done = gloam(*DEMO, write_video(frames=3), "-http_post_host", f"{host}/hook", *flags)
+        done = gloam(
+            *DEMO, write_video(frames=3), "-http_post_host", f"{host}/hook", *flags, status=1
+        )
     assert done.stderr.count(f"warning: cannot post to http://{host} (status 500)") == 1
     assert len(posts) == count
+    assert f"error: {count} of {count} post(s) were not delivered" in done.stderr
     assert posts[0][:2] == ("/hook", "text/plain")
     time_line = r"[A-Z][a-z]+day \d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
     assert re.fullmatch(f"cat, id: 0\n\ntime:\n{time_line}\nvideosource:\nin.y4m", posts[0][2])
+
+
+def test_a_files_posts_all_arrive_at_the_address_as_written(gloam):
+    paths = []
+
+    def answer(request):
+        request.rfile.read(int(request.headers["Content-Length"]))
+        # Time for detection to get further ahead than the queue is long.
+        time.sleep(0 if paths else 0.5)
+        paths.append(request.path)
+        request.send_response(200)
+        request.end_headers()
+
+    target = "/hook/sesame?text=dog+seen,%2B;'x'"
+    with serving(answer) as host:
+        flags = ["-http_post_host", f"{host}{target} é", "--verbose"]
+        done = gloam(*DEMO, write_video(frames=150), *flags)
+    assert paths == [f"{target}%20%C3%A9"] * 150
+    assert "sesame" not in done.stderr
+
+
+def test_a_loopback_port_serves_no_web_page():
+    port = free_port()
+    answers = {
+        f"Host: 127.0.0.1:{port}": 200,
+        "Host: LOCALHOST:9000": 200,
+        "Host: [::1]": 200,
+        "Referer: http://localhost:3000/\r\nSec-Fetch-Site: cross-site": 200,
+        "Referer: https://other.example/\r\nSec-Fetch-Dest: document": 200,
+        f"Host: other.example:{port}": 403,
+        "host:127.0.0.1.other.example": 403,
+        "Host: other.example\r\nSec-Fetch-Dest: document": 403,
+        "Host: localhost\r\nOrigin: https://other.example": 403,
+        "Host: localhost\r\nOrigin: null": 403,
+        "Host: localhost\r\nReferer: https://other.example/localhost": 403,
+        "Host: localhost\r\nSec-Fetch-Site: cross-site\r\nSec-Fetch-Dest: image": 403,
+    }
+    with running(*DEMO, "/dev/stdin", "-json_port", str(port)):
+        for headers, status in answers.items():
+            with connect(port, headers=headers + "\r\n") as client:
+                head = read_head(client)
+            assert head.startswith(f"HTTP/1.1 {status}"), headers
+            assert "Access-Control" not in head
+
+
+def test_callers_beyond_those_served_use_up_nothing():
+    port = free_port()
+    with (
+        running(*DEMO, "/dev/stdin", "-json_port", str(port)) as process,
+        contextlib.ExitStack() as stack,
+    ):
+
+        def status_of_a_new_viewer():
+            return read_head(stack.enter_context(connect(port)))[9:12]
+
+        def descriptors():
+            return len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
+
+        assert status_of_a_new_viewer() == "200"
+        before = descriptors()
+        for _ in range(200):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port))).send(b"GET / HT")
+        with (
+            socket.create_connection(("127.0.0.1", port), 60) as endless,
+            pytest.raises(ConnectionError),
+        ):
+            endless.sendall(b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 5_000_000)
+        assert [status_of_a_new_viewer() for _ in range(115)] == ["200"] * 15 + ["503"] * 100
+        # 15 more viewers, 16 callers who have not asked yet, and a few for the run's own start.
+        assert descriptors() <= before + 15 + 16 + 4
+        stack.close()
+        wait_until(lambda: status_of_a_new_viewer() == "200")
 
 
 def test_training_serves_its_chart():
@@ -228,6 +288,8 @@ def test_training_serves_its_chart():
     train = ["detector", "train", "v.data", "v.cfg", "--threads", "1", "-mjpeg_port", str(port)]
     with running(*train) as process, connect(port) as client:
         assert "boundary=mjpegstream" in read_head(client)
+        with connect(port, headers="Host: other.example\r\n") as page:
+            assert read_head(page).startswith("HTTP/1.1 403")
         wait_until(lambda: "avg loss" in Path("stdout.txt").read_text())
         process.send_signal(signal.SIGINT)
         assert re.match(

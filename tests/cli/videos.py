@@ -1,12 +1,14 @@
 """Small videos whose frames can be told apart, and a model that tells them."""
 
 import contextlib
+import http.server
 import json
 import math
 import os
 import socket
 import struct
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -64,6 +66,26 @@ def read_json(path="out.json"):
 def shades_in(gloam, video):
     gloam(*DEMO, video, "-json_file_output", "shades.json")
     return [shade_of(frame) for frame in read_json("shades.json")]
+
+
+def ffmpeg(arguments):
+    command = ["ffmpeg", "-v", "error", "-nostdin", "-y", *arguments.split()]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+
+
+@contextlib.contextmanager
+def serving(answer):
+    """Gives the host and port of a server that calls `answer(request)`."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        do_GET = do_POST = answer  # noqa: N815
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def free_port():

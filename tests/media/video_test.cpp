@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <latch>
 #include <thread>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "media/video_analysis.h"
 #include "support/files.h"
 
@@ -16,22 +18,26 @@ using media::VideoAddress;
 /// Its frames are as wide as `next` says; 0 ends them.
 class ScriptedReader final : public media::VideoReader {
  public:
-  explicit ScriptedReader(std::function<int()> next) : next_(std::move(next)) {}
+  ScriptedReader(std::function<int()> next, media::Delivery delivery)
+      : next_(std::move(next)), delivery_(delivery) {}
 
-  std::optional<Image> read() override {
+  std::optional<media::TimedImage> read() override {
     const int width = next_();
-    return width == 0 ? std::nullopt : std::optional(Image{.width = width});
+    if (width == 0) return std::nullopt;
+    return media::TimedImage{Image{.width = width}, width / 100.0, 0.01};
   }
-  double frame_rate() const override { return 25; }
-  std::int64_t frame_count() const override { return 0; }
-  bool has_ended_early() const override { return false; }
+  media::Delivery delivery() const override { return delivery_; }
+  media::VideoFormat format() const override { return {}; }
+  media::VideoFaults faults() const override { return {}; }
 
  private:
   std::function<int()> next_;
+  media::Delivery delivery_;
 };
 
-media::VideoOpener playing(const std::function<int()>& next) {
-  return [=] { return std::make_unique<ScriptedReader>(next); };
+media::VideoOpener playing(const std::function<int()>& next,
+                           media::Delivery delivery = media::Delivery::live) {
+  return [=] { return std::make_unique<ScriptedReader>(next, delivery); };
 }
 
 int next_width(media::VideoFeed& feed) {
@@ -81,8 +87,21 @@ TEST(VideoFeed, CountsItsTriesAfreshAfterASteadyConnection) {
   EXPECT_EQ(connections_made(0ms), 10 + 3);
 }
 
+TEST(VideoFeed, ALiveVideosTimesStartAtZeroAndRunOnAcrossReconnections) {
+  const auto open = [] { return playing([left = 2]() mutable { return 700 * --left; })(); };
+  media::VideoFeed feed(live_address(), open, {.reconnects = 3, .first_delay = 0ms});
+  std::vector<double> times;
+  error_of([&] {
+    while (const auto frame = feed.next()) times.push_back(frame->seconds);
+  });
+  EXPECT_EQ(std::ranges::adjacent_find(times, std::greater_equal()), times.end());
+  EXPECT_GE(times.back(), 0.03 - 1e-9);
+  EXPECT_LT(times.front(), 7);
+}
+
 TEST(VideoAnalysis, KeepsTheOrderOfResultsAndOfAnError) {
-  media::VideoFeed feed({}, playing([sent = 0]() mutable { return ++sent; }), {});
+  media::VideoFeed feed(
+      {}, playing([sent = 0]() mutable { return ++sent; }, media::Delivery::whole), {});
   const auto analyse = [](const Image& frame) {
     std::this_thread::sleep_for(300us * (frame.width % 3));
     if (frame.width == 40) fail("frame 40 overflowed");
@@ -104,8 +123,31 @@ TEST(VideoAddress, HidesPasswords) {
       {"http://cam/v.cgi?user=me&PWD=a@b&size=2", "http://cam/v.cgi?user=me&PWD=***&size=2"},
       {"rtsp://cam/user=me_password=x_channel=1", "rtsp://cam/user=me_password=***"},
       {"rtspsrc location=rtsp://a:b@cam ! appsink", "rtspsrc location=rtsp://***@cam ! appsink"},
-      {"rtsp://cam/stream?channel=1", "rtsp://cam/stream?channel=1"}};
-  for (const auto& [written, shown] : cases) EXPECT_EQ(VideoAddress::parse(written).shown(), shown);
+      {"rtsp://cam/stream?channel=1", "rtsp://cam/stream?channel=1"},
+      {"rtsp://cam/password=a@b&c", "rtsp://***"},
+      {"http://cam/v?t=sesame&channel=101#open", "http://cam/v?t=***&channel=***"},
+      {"http://cam/v?c2VzYW1l==", "http://cam/v?***"},
+      {"rtmp://host/live/sesame", "rtmp://host/live/***"},
+      {"rtsps://cam:7441/aB3dE5gH7jK9mN1p", "rtsps://cam:7441/***"},
+      {"https://host/car-detection-2024.mp4", "https://host/car-detection-2024.mp4"},
+      {"rtsp:/me:sesame@cam/1", "rtsp:/***@cam/1"},
+      {"me:sesame@10.0.0.7", "***@10.0.0.7"},
+      {"source=rtsp://me:sesame@cam", "source=rtsp://***@cam"},
+      {"rtspsrc user-pw = \"a ! b&c\" ! appsink", "rtspsrc user-pw =*** ! appsink"},
+      {"12:30@door.mp4", "12:30@door.mp4"},
+      {"runs/key=3/out.mp4", "runs/key=3/out.mp4"}};
+  for (const auto& [written, shown] : cases) {
+    EXPECT_EQ(without_secrets(written), shown);
+    EXPECT_EQ(reveal(VideoAddress::parse(written).text), written);
+  }
+}
+
+TEST(VideoAddress, TellsApartUrlsThatDifferOnlyInTheirPasswords) {
+  const VideoAddress first = VideoAddress::parse("rtsp://me:one@twin/");
+  const VideoAddress second = VideoAddress::parse("rtsp://me:two@twin/");
+  EXPECT_EQ(first.text, "rtsp://***@twin/");
+  EXPECT_EQ(reveal(first.text), "rtsp://me:one@twin/");
+  EXPECT_EQ(reveal(VideoAddress::parse(second.text).text), "rtsp://me:two@twin/");
 }
 
 }  // namespace

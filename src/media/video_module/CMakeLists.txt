@@ -2,14 +2,15 @@ foreach(part core imgproc videoio highgui)
   string(TOUPPER ${part} upper)
   gloam_require(libopencv-${part}-dev OPTION GLOAM_VIDEO LIBRARY OPENCV_${upper}_LIBRARY opencv_${part})
 endforeach()
-gloam_require("libavformat-dev libavcodec-dev libswscale-dev" OPTION GLOAM_VIDEO
-              PKG_CONFIG FFMPEG libavformat libavcodec libavutil libswscale)
+gloam_require("libavformat-dev libavcodec-dev libswscale-dev libswresample-dev" OPTION GLOAM_VIDEO
+              PKG_CONFIG FFMPEG libavformat>=59.27 libavcodec libavutil libswscale libswresample)
 gloam_require(libyuv-dev OPTION GLOAM_VIDEO LIBRARY YUV_LIBRARY yuv)
 gloam_require(libx11-dev OPTION GLOAM_VIDEO PKG_CONFIG XLIB x11)
 gloam_require(libcpp-httplib-dev OPTION GLOAM_VIDEO PKG_CONFIG HTTPLIB cpp-httplib)
 
-add_library(gloam_video MODULE bgr_converter.cpp ffmpeg_factory.cpp ffmpeg_reader.cpp
-                               ffmpeg_writer.cpp ../module/raster.cpp)
+add_library(gloam_video MODULE bgr_converter.cpp ffmpeg_factory.cpp ffmpeg_input.cpp
+                               ffmpeg_output.cpp ffmpeg_reader.cpp ffmpeg_writer.cpp
+                               sound_writer.cpp spool.cpp ../module/raster.cpp)
 target_link_libraries(gloam_video PRIVATE PkgConfig::FFMPEG ${YUV_LIBRARY})
 
 add_library(gloam_capture MODULE capture.cpp)
@@ -23,7 +24,7 @@ foreach(module gloam_capture gloam_window)
   target_link_libraries(${module} PRIVATE ${OPENCV_CORE_LIBRARY})
 endforeach()
 
-add_library(gloam_http MODULE http_module.cpp)
+add_library(gloam_http MODULE http_admission.cpp http_module.cpp http_poster.cpp http_server.cpp)
 target_link_libraries(gloam_http PRIVATE PkgConfig::HTTPLIB Threads::Threads)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/../module/exports.map)

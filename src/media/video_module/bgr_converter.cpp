@@ -10,12 +10,29 @@
 
 namespace gloam::media {
 
+void BgrConverter::set_colours(const Source& frame) {
+  int* from = nullptr;
+  int* to = nullptr;
+  int is_full = 0, gives_full = 0, brightness = 0, contrast = 0, saturation = 0;
+  if (sws_getColorspaceDetails(scaler_.get(), &from, &is_full, &to, &gives_full, &brightness,
+                               &contrast, &saturation) < 0) {
+    return;
+  }
+  // Without a declared range the format's own holds, and without a matrix BT.601's.
+  if (frame.range != AVCOL_RANGE_UNSPECIFIED) is_full = int{frame.range == AVCOL_RANGE_JPEG};
+  const int* const matrix = sws_getCoefficients(frame.matrix);
+  sws_setColorspaceDetails(scaler_.get(), matrix, is_full, matrix, gives_full, brightness, contrast,
+                           saturation);
+}
+
 Image BgrConverter::convert(const Source& frame, int width, int height) {
   check_area(width, height);
-  const std::array<int, 5> task{frame.width, frame.height, frame.format, width, height};
+  const std::array<int, 7> task{frame.width, frame.height, frame.format, frame.matrix,
+                                frame.range, width,        height};
   if (std::exchange(task_, task) != task) {
     scaler_.reset(sws_getContext(frame.width, frame.height, frame.format, width, height,
                                  AV_PIX_FMT_BGR24, SWS_BICUBIC, nullptr, nullptr, nullptr));
+    if (scaler_) set_colours(frame);
   }
   if (!scaler_) fail("cannot convert a frame of {}x{} to BGR", frame.width, frame.height);
 

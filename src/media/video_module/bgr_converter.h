@@ -12,7 +12,7 @@ extern "C" {
 
 namespace gloam::media {
 
-/// Makes images of FFmpeg's frames, with the settings that OpenCV, and so Darknet, uses.
+/// Makes images of FFmpeg's frames, with the colours that its own tools give.
 class BgrConverter {
  public:
   struct Source {
@@ -21,15 +21,19 @@ class BgrConverter {
     int width = 0;
     int height = 0;
     AVPixelFormat format = AV_PIX_FMT_NONE;
+    AVColorSpace matrix = AVCOL_SPC_UNSPECIFIED;
+    AVColorRange range = AVCOL_RANGE_UNSPECIFIED;
   };
 
   /// Scales the frame to this size.
   Image convert(const Source& frame, int width, int height);
 
  private:
-  /// The source's width, height and format, and the size asked for. FFmpeg's own cache never
+  void set_colours(const Source& frame);
+
+  /// The source's size, format and colours, and the size asked for. FFmpeg's own cache never
   /// matches a format of full range.
-  std::array<int, 5> task_{};
+  std::array<int, 7> task_{};
   CPointer<SwsContext, sws_freeContext> scaler_;
 };
 

@@ -3,13 +3,16 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cmath>
 #include <opencv2/imgproc.hpp>
 #include <opencv2/videoio.hpp>
+#include <utility>
 
 #include "base/error.h"
 #include "media/video_module.h"
 #include "media/video_module/declared_length.h"
 #include "media/video_module/opencv_frame.h"
+#include "media/video_module/timeline.h"
 
 namespace gloam::media {
 namespace {
@@ -18,25 +21,38 @@ class CaptureReader final : public VideoReader {
  public:
   bool open(const VideoAddress& address) {
     if (!connect(address)) return false;
+    is_camera_ = address.kind == VideoAddress::Kind::camera;
     declared_.offer_rate(capture_.get(cv::CAP_PROP_FPS));
     declared_.offer_count(capture_.get(cv::CAP_PROP_FRAME_COUNT));
     return true;
   }
 
-  std::optional<Image> read() override {
+  std::optional<TimedImage> read() override {
     try {
       if (!capture_.grab()) return std::nullopt;
       ++frames_;
-      last_second_ = std::max(last_second_, capture_.get(cv::CAP_PROP_POS_MSEC) / 1000);
-      return retrieve();
+      const double step = 1 / declared_.frame_rate;
+      const double position = capture_.get(cv::CAP_PROP_POS_MSEC) / 1000;
+      // A pipeline's position is its frame's time only where it has a length.
+      last_second_ =
+          delivery() == Delivery::live
+              ? timeline_.place_by_clock()
+              : timeline_.place(position > 0 ? std::optional(position) : std::nullopt, step);
+      std::optional<Image> image = retrieve();
+      if (!image) return std::nullopt;
+      return TimedImage{std::move(*image), last_second_, step};
     } catch (const cv::Exception& error) {
       fail("cannot decode frame {} of the video: {}", frames_, error.err);
     }
   }
 
-  double frame_rate() const override { return declared_.frame_rate; }
-  std::int64_t frame_count() const override { return declared_.frame_count; }
-  bool has_ended_early() const override { return declared_.is_well_past(frames_, last_second_); }
+  Delivery delivery() const override {
+    return is_camera_ || declared_.frame_count == 0 ? Delivery::live : Delivery::whole;
+  }
+  VideoFormat format() const override { return {.frame_rate = declared_.frame_rate}; }
+  VideoFaults faults() const override {
+    return {declared_.is_well_past(frames_, last_second_), declared_.frame_count};
+  }
 
  private:
   /// The back end is always named, or OpenCV would offer the text to each in turn.
@@ -74,38 +90,55 @@ class CaptureReader final : public VideoReader {
   }
 
   cv::VideoCapture capture_;
+  bool is_camera_ = false;
   DeclaredLength declared_;
+  Timeline timeline_;
 
   cv::Size size_{1, 1};
   std::int64_t frames_ = 0;
   double last_second_ = 0;
 };
 
+/// OpenCV gives a pipeline frames at a fixed rate, so one is repeated until the next is due.
 class PipelineWriter final : public VideoWriter {
  public:
-  /// Encoders store colour for blocks of 2x2, so an odd side gains a pixel.
-  bool open(const std::string& pipeline, const Image& frame, double rate) {
-    size_ = {frame.width, frame.height};
-    even_size_ = {frame.width + frame.width % 2, frame.height + frame.height % 2};
-    return writer_.open(pipeline, cv::CAP_GSTREAMER, 0, rate, even_size_);
-  }
+  PipelineWriter(std::string pipeline, std::string shown)
+      : pipeline_(std::move(pipeline)), shown_(std::move(shown)) {}
 
-  void write(const Image& frame) override {
-    cv::Mat pixels = as_mat(frame);
+  void write(const TimedImage& frame, const VideoFormat& format,
+             std::span<const SoundPacket> /*sound*/) override {
+    if (!writer_.isOpened()) open(frame, format.frame_rate);
+    const std::int64_t due = std::llround((frame.seconds - start_) * format.frame_rate);
+    for (; written_ < due; ++written_) writer_.write(latest_);
+
+    cv::Mat pixels = as_mat(frame.image);
     if (pixels.size() != size_) cv::resize(pixels, pixels, size_);
-    if (size_ != even_size_) {
-      cv::copyMakeBorder(pixels, pixels, 0, size_.height % 2, 0, size_.width % 2,
-                         cv::BORDER_REPLICATE);
-    }
-    writer_.write(pixels);
+    cv::copyMakeBorder(pixels, latest_, 0, size_.height % 2, 0, size_.width % 2,
+                       cv::BORDER_REPLICATE);
+    writer_.write(latest_);
+    ++written_;
   }
 
-  void finish() override { writer_.release(); }
+  void finish(std::span<const SoundPacket> /*sound*/) override { writer_.release(); }
 
  private:
+  /// Encoders store colour for blocks of 2x2, so an odd side gains a pixel.
+  void open(const TimedImage& first, double rate) {
+    start_ = first.seconds;
+    size_ = {first.image.width, first.image.height};
+    const cv::Size even(size_.width + size_.width % 2, size_.height + size_.height % 2);
+    if (!writer_.open(pipeline_, cv::CAP_GSTREAMER, 0, rate, even)) {
+      fail("cannot start the pipeline '{}'; check it with gst-launch-1.0", shown_);
+    }
+  }
+
+  std::string pipeline_;
+  std::string shown_;
   cv::VideoWriter writer_;
   cv::Size size_;
-  cv::Size even_size_;
+  cv::Mat latest_;
+  double start_ = 0;
+  std::int64_t written_ = 0;
 };
 
 /// OpenCV trips GLib's assertions on a faulty pipeline, and no variable turns their text off. GLib
@@ -132,11 +165,8 @@ class OpenCvCapture final : public CaptureModule {
   }
 
   std::unique_ptr<VideoWriter> create_pipeline(const std::string& pipeline,
-                                               const Image& first_frame,
-                                               double frame_rate) const override {
-    auto writer = std::make_unique<PipelineWriter>();
-    if (!writer->open(pipeline, first_frame, frame_rate)) return nullptr;
-    return writer;
+                                               const std::string& shown) const override {
+    return std::make_unique<PipelineWriter>(pipeline, shown);
   }
 };
 

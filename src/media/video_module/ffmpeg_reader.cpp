@@ -1,33 +1,40 @@
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <span>
-#include <string_view>
+#include <utility>
 
 #include "base/error.h"
 #include "base/system.h"
-#include "media/module/c_pointer.h"
 #include "media/module/raster.h"
 #include "media/video_module/bgr_converter.h"
 #include "media/video_module/declared_length.h"
-#include "media/video_module/ffmpeg.h"
+#include "media/video_module/ffmpeg_input.h"
+#include "media/video_module/gap_finder.h"
+#include "media/video_module/timeline.h"
 
 namespace gloam::media {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// A stream that gives no frame for this long has dropped.
-constexpr std::chrono::seconds longest_silence{10};
 constexpr int most_damaged_in_a_row = 250;
 /// Each of a decoder's threads holds a frame back, which is lag.
 constexpr int most_decoding_threads = 4;
 
 double seconds_of(std::int64_t input_time) {
   return input_time == AV_NOPTS_VALUE ? 0 : static_cast<double>(input_time) / AV_TIME_BASE;
+}
+
+double seconds_of(std::int64_t ticks, const AVStream& track) {
+  return static_cast<double>(ticks) * av_q2d(track.time_base);
+}
+
+std::int64_t duration_of(const AVFrame& frame) {
+#if LIBAVUTIL_VERSION_INT >= AV_VERSION_INT(57, 30, 100)
+  return frame.duration;
+#else
+  return frame.pkt_duration;
+#endif
 }
 
 const std::uint8_t* display_matrix_of(const AVStream& stream) {
@@ -57,82 +64,66 @@ bool is_moving_picture(const AVStream* track) {
          (track->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
 }
 
+bool is_sound(const AVStream* track) {
+  return track->codecpar->codec_type == AVMEDIA_TYPE_AUDIO && track->codecpar->sample_rate > 0 &&
+         track->codecpar->ch_layout.nb_channels > 0;
+}
+
+/// An MP4's edit list may leave out frames that the track counts.
+std::int64_t frames_in_index(AVStream& track) {
+  std::int64_t frames = 0;
+  for (int entry = 0; entry < avformat_index_get_entries_count(&track); ++entry) {
+    if ((avformat_index_get_entry(&track, entry)->flags & AVINDEX_DISCARD_FRAME) == 0) ++frames;
+  }
+  return frames;
+}
+
 class Reader final : public VideoReader {
  public:
   explicit Reader(const VideoAddress& address)
-      : is_file_(address.kind == VideoAddress::Kind::file) {
-    renew_deadline();
-    if (is_file_) {
-      connect_to_file(address.text);
-    } else {
-      connect(address.text);
-    }
+      : input_(address), timeline_(may_jump()), sound_timeline_(may_jump()) {
     open_decoder();
     read_declarations();
+    find_sound();
   }
 
-  std::optional<Image> read() override {
-    renew_deadline();
-    for (int failures = 0; failures < most_damaged_in_a_row;) {
+  std::optional<TimedImage> read() override {
+    input_.expect_frame();
+    sound_.clear();
+    for (int failures = 0; failures < most_damaged_in_a_row; ++failures) {
       int status = avcodec_receive_frame(decoder_.get(), frame_.get());
       if (status >= 0) return take_frame();
       if (status == AVERROR_EOF) break;
       if (status == AVERROR(EAGAIN)) {
+        const bool has_packet = next_packet();
+        if (has_packet) failures = 0;
         // Without a packet, the decoder gives up the frames that it holds back.
-        status = avcodec_send_packet(decoder_.get(), next_packet() ? packet_.get() : nullptr);
+        status = avcodec_send_packet(decoder_.get(), has_packet ? packet_.get() : nullptr);
       }
-      if (status < 0) {
-        has_met_damage_ = true;
-        ++failures;
-      }
+      // What comes before the first key frame of a recorded stream was never decodable.
+      if (status < 0 && (starts_with_key_ || frames_ > 0)) has_met_damage_ = true;
     }
     return std::nullopt;
   }
 
-  double frame_rate() const override { return declared_.frame_rate; }
-  std::int64_t frame_count() const override { return declared_.frame_count; }
+  std::vector<SoundPacket> take_sound() override { return std::exchange(sound_, {}); }
+  Delivery delivery() const override { return input_.delivery(); }
+  VideoFormat format() const override { return format_; }
 
-  bool has_ended_early() const override {
-    return has_met_damage_ || declared_.is_well_past(packets_, last_second_);
+  VideoFaults faults() const override {
+    const bool is_short = declared_.is_well_past(packets_, last_second_);
+    // Streams that were joined end to end break their packets' counters too, but leave no gap.
+    const bool has_lost_packets = has_corrupt_packet_ && (!may_jump() || gaps_.missing() > 0);
+    return {.is_damaged = has_met_damage_ || input_.is_damaged() || is_short || has_lost_packets,
+            .declared_frames = declared_.frame_count,
+            .missing_frames = gaps_.missing(),
+            .first_gap_seconds = gaps_.first_gap_seconds()};
   }
 
  private:
-  /// Once a stream has dropped, the frames that were held back earn it no more time.
-  void renew_deadline() {
-    if (!is_file_ && !has_dropped_) deadline_ = Clock::now() + longest_silence;
-  }
-
-  bool is_overdue() { return has_dropped_ = Clock::now() > deadline_; }
-
-  void connect_to_file(const std::string& path) {
-    if (path.find('%') == std::string::npos) return connect(ffmpeg_path(path));
-    // FFmpeg might take the name for a pattern of numbered pictures, so it gets another.
-    const CPointer<std::FILE, std::fclose> file(std::fopen(path.c_str(), "rb"));
-    if (!file) fail_to_connect(AVERROR(errno));
-    connect(fmt::format("/dev/fd/{}", fileno(file.get())));
-  }
-
-  void connect(const std::string& url) {
-    AVFormatContext* input = allocated(avformat_alloc_context());
-    input->interrupt_callback = {
-        [](void* reader) { return int{static_cast<Reader*>(reader)->is_overdue()}; }, this};
-    // As OpenCV does, so that the settings of a camera that Darknet reads still hold.
-    const char* const settings = std::getenv("OPENCV_FFMPEG_CAPTURE_OPTIONS");
-    AVDictionary* options = nullptr;
-    av_dict_parse_string(&options, settings ? settings : "rtsp_flags;prefer_tcp", ";", "|", 0);
-    int status = avformat_open_input(&input, url.c_str(), nullptr, &options);
-    av_dict_free(&options);
-    input_.reset(input);
-    if (status >= 0) status = avformat_find_stream_info(input, nullptr);
-    if (status < 0) fail_to_connect(status);
-  }
-
-  [[noreturn]] void fail_to_connect(int status) const {
-    if (has_dropped_) fail("it was silent for {} s", longest_silence.count());
-    if (status == AVERROR_INVALIDDATA || status == AVERROR_EOF) {
-      fail("its format is unknown, or it is cut short or damaged");
-    }
-    fail("{}", ffmpeg_error(status));
+  /// Whether it is a transport stream or the like, whose clock may be set anew at any point.
+  bool may_jump() const {
+    return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0 || input_.is("hls");
   }
 
   void open_decoder() {
@@ -144,6 +135,7 @@ class Reader final : public VideoReader {
     if (!codec) fail("its codec is unknown to the installed FFmpeg");
     decoder_.reset(allocated(avcodec_alloc_context3(codec)));
     int status = avcodec_parameters_to_context(decoder_.get(), stream_->codecpar);
+    decoder_->pkt_timebase = stream_->time_base;
     decoder_->thread_count = std::min(physical_cores(), most_decoding_threads);
     if (status >= 0) status = avcodec_open2(decoder_.get(), codec, nullptr);
     if (status < 0) fail("the {} decoder refuses it ({})", codec->name, ffmpeg_error(status));
@@ -151,74 +143,124 @@ class Reader final : public VideoReader {
 
   void read_declarations() {
     turn_ = turn_of(*stream_);
+    origin_ = std::max(0.0, seconds_of(input_->start_time));
     declared_.offer_rate(av_q2d(av_guess_frame_rate(input_.get(), stream_, nullptr)));
-    // The mean, where it is known, keeps the duration of a video whose rate varies.
+    const double highest_rate = declared_.frame_rate;
+    // The mean, where it is known, gives the count of a video whose rate varies.
     declared_.offer_rate(av_q2d(stream_->avg_frame_rate));
-    declared_.offer_count(seconds_of(input_->duration) * declared_.frame_rate);
+    format_.frame_rate = std::max(highest_rate, declared_.frame_rate);
+    // An MP4 states each frame's duration, so a long one is meant.
+    if (!input_.is("mov")) gaps_ = GapFinder(1 / highest_rate);
+
+    if (input_.is("mov"))
+      return declared_.offer_count(static_cast<double>(frames_in_index(*stream_)));
+    if (input_.declares_duration()) {
+      declared_.offer_count(seconds_of(input_->duration) * declared_.frame_rate);
+    }
     declared_.offer_count(static_cast<double>(stream_->nb_frames));
   }
 
-  /// Of the video's track. False at the end, which some formats report as they do damage.
+  void find_sound() {
+    const std::span tracks(input_->streams, input_->nb_streams);
+    const auto first = std::ranges::find_if(tracks, is_sound);
+    if (first == tracks.end()) return;
+    sound_stream_ = *first;
+    format_.sound = std::make_shared<const SoundTrack>(
+        SoundTrack{{copy_of(*sound_stream_->codecpar), sound_stream_->time_base}});
+  }
+
+  /// Of the video's track. False at the end.
   bool next_packet() {
-    for (int failures = 0; failures < most_damaged_in_a_row;) {
-      av_packet_unref(packet_.get());
-      const int earlier_complaints = demuxer_complaints();
-      const int status = av_read_frame(input_.get(), packet_.get());
-      if (demuxer_complaints() > earlier_complaints) has_met_damage_ = true;
-      if (status == AVERROR(EAGAIN) && !is_overdue()) continue;
-      if (status == AVERROR_EOF || (status < 0 && !is_file_)) break;
-      if (status < 0) {
-        ++failures;
-        continue;
-      }
-      has_met_damage_ |= failures > 0;
-      note_time();
-      // An empty packet would tell the decoder that the video has ended.
-      if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
-      ++packets_;
+    while (input_.read(*packet_)) {
+      note_end_time();
+      // An empty packet would tell a decoder that its track has ended.
+      if (packet_->size == 0) continue;
+      if (sound_stream_ && packet_->stream_index == sound_stream_->index) keep_sound();
+      if (packet_->stream_index != stream_->index) continue;
+      if (packets_++ == 0) starts_with_key_ = (packet_->flags & AV_PKT_FLAG_KEY) != 0;
+      has_corrupt_packet_ |= (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
+      if (const std::optional<double> time = time_of(packet_->dts, *stream_)) gaps_.add(*time);
       return true;
     }
     return false;
   }
 
+  std::optional<double> time_of(std::int64_t ticks, const AVStream& track) const {
+    if (ticks == AV_NOPTS_VALUE) return std::nullopt;
+    return seconds_of(ticks, track) - origin_;
+  }
+
   /// Every track counts, because the declared duration is that of the longest.
-  void note_time() {
+  void note_end_time() {
     const AVStream& track = *input_->streams[packet_->stream_index];
     const std::int64_t time = std::max(packet_->pts, packet_->dts);
     if (time == AV_NOPTS_VALUE) return;
     // A subtitle lasts long, and Matroska's duration counts from 0, wherever the video starts.
-    const double ticks = static_cast<double>(time) + static_cast<double>(packet_->duration);
-    const bool is_matroska = std::string_view(input_->iformat->name).starts_with("matroska");
-    const double start = is_matroska ? 0 : seconds_of(input_->start_time);
-    const double end = ticks * av_q2d(track.time_base) - start;
+    const double start = input_.is("matroska") ? 0 : seconds_of(input_->start_time);
+    const double end = seconds_of(time, track) + seconds_of(packet_->duration, track) - start;
     last_second_ = std::max(last_second_, end - 1 / declared_.frame_rate);
   }
 
-  Image take_frame() {
-    const AVFrame& frame = *frame_;
-    has_met_damage_ |= frame.decode_error_flags != 0;
-    return turned(converter_.convert({frame.data, frame.linesize, frame.width, frame.height,
-                                      static_cast<AVPixelFormat>(frame.format)},
-                                     frame.width, frame.height),
-                  turn_);
+  void keep_sound() {
+    const double seconds = sound_timeline_.place(time_of(packet_->pts, *sound_stream_),
+                                                 seconds_of(packet_->duration, *sound_stream_));
+    sound_.push_back(
+        {seconds, std::make_shared<const CodedSound>(CodedSound{
+                      format_.sound, PacketPointer(allocated(av_packet_clone(packet_.get())))})});
   }
 
-  bool is_file_;
-  /// When FFmpeg's waits give up. Closing the input may wait too, so this outlives it.
-  Clock::time_point deadline_ = Clock::time_point::max();
-  bool has_dropped_ = false;
-  std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> input_;
+  void take_format_from(AVFrame& frame) {
+    const double aspect = av_q2d(av_guess_sample_aspect_ratio(input_.get(), stream_, &frame));
+    if (aspect > 0) format_.pixel_aspect = turn_.transpose ? 1 / aspect : aspect;
+    if (frame.color_primaries != AVCOL_PRI_UNSPECIFIED)
+      format_.colour_primaries = frame.color_primaries;
+    if (frame.color_trc != AVCOL_TRC_UNSPECIFIED) format_.colour_transfer = frame.color_trc;
+  }
+
+  TimedImage take_frame() {
+    AVFrame& frame = *frame_;
+    if (frames_++ == 0) take_format_from(frame);
+    has_met_damage_ |= frame.decode_error_flags != 0;
+    const double stated = seconds_of(duration_of(frame), *stream_);
+    const double duration = stated > 0 ? stated : 1 / declared_.frame_rate;
+    const double seconds =
+        input_.has_times()
+            ? timeline_.place(time_of(frame.best_effort_timestamp, *stream_), duration)
+            : timeline_.place_by_clock();
+    const BgrConverter::Source source{frame.data,
+                                      frame.linesize,
+                                      frame.width,
+                                      frame.height,
+                                      static_cast<AVPixelFormat>(frame.format),
+                                      frame.colorspace,
+                                      frame.color_range};
+    return {turned(converter_.convert(source, frame.width, frame.height), turn_), seconds,
+            duration};
+  }
+
+  FfmpegInput input_;
   AVStream* stream_ = nullptr;
+  AVStream* sound_stream_ = nullptr;
   CodecPointer decoder_;
   PacketPointer packet_{allocated(av_packet_alloc())};
   FramePointer frame_{allocated(av_frame_alloc())};
   BgrConverter converter_;
+  std::vector<SoundPacket> sound_;
 
   DeclaredLength declared_;
+  VideoFormat format_;
   Turn turn_;
+  /// The time stamp that a player calls 0.
+  double origin_ = 0;
+  Timeline timeline_;
+  Timeline sound_timeline_;
+  GapFinder gaps_;
 
   std::int64_t packets_ = 0;
+  std::int64_t frames_ = 0;
   double last_second_ = 0;
+  bool starts_with_key_ = false;
+  bool has_corrupt_packet_ = false;
   bool has_met_damage_ = false;
 };
 
