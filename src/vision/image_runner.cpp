@@ -21,6 +21,7 @@ ImageRunner::ImageRunner(const darknet::Model& model, std::shared_ptr<const runt
 Framing ImageRunner::run(ImageView image, Fit fit, Facing facing) {
   image = checked(image);
   const Shape& input = network().input_shape();
+  require_channels_for(image, input.c);
   const Framing framing(fit, image, input);
   Sampling sampling(image, framing, input);
   if (facing == Facing::as_given) {
