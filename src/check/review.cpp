@@ -1,6 +1,7 @@
 #include "check/review.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -69,6 +70,24 @@ void warn_of_misspelt_classes(const DataSet& set, Warnings& warnings) {
     }
   }
   project::warn_of_misspellings(set.names, uses, warnings);
+}
+
+/// As a.jpg and a.png do, which need not show the same.
+void warn_of_shared_labels(const DataSet& set, Warnings& warnings) {
+  std::unordered_map<std::string, const data::ListedImage*> by_stem;
+  for (const auto* const list : {&set.training, &set.validation}) {
+    if (!list->has_value()) continue;
+    const data::ImageList& listed = list->value().list;
+    for (const data::ListedImage& image : listed.images) {
+      const std::string stem = std::filesystem::path(image.path).replace_extension();
+      const data::ListedImage& first = *by_stem.emplace(stem, &image).first->second;
+      if (first.path == image.path) continue;
+      warnings.add(listed.where(image),
+                   "{} has the same label file as {}; if they are different images, rename one and "
+                   "give it its own",
+                   image.path, first.path);
+    }
+  }
 }
 
 Extent input_extent(const darknet::Model& model) {
@@ -201,6 +220,7 @@ Review review_data_set(const DataSet& set, const darknet::Section& data, const D
       network && (network->tree || (!network->heads.empty() && network->heads.back().tree));
   if (!set.lacks_labels && !has_tree) warn_of_absent_classes(review, warnings);
   if (!has_tree) warn_of_misspelt_classes(set, warnings);
+  if (set.has_boxes) warn_of_shared_labels(set, warnings);
 
   if (set.training && set.validation) {
     review.shared_images =

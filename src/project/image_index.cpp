@@ -231,6 +231,11 @@ Match::Folder ImageIndex::compare_folders(const fs::path& image, const fs::path&
   const Match::Folder otherwise = agreed > 0 ? same : unstated;
   if (std::ranges::count(own, *name) > 0) return otherwise;
   if (holds_others(*name)) return another;
+  if (agreed == 0 && own_in_branch == 0) {
+    // The labels lie in the images' own folder, whose name may be that of the data set.
+    const std::string holder = folded(image.parent_path().filename().native());
+    return *name == holder ? same : are_siblings(*name, holder) ? renamed : unstated;
+  }
   if (agreed >= own_in_branch) return otherwise;
   return (is_binding && agreed == 0) || are_siblings(*name, *own_name) ? another : renamed;
 }

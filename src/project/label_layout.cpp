@@ -23,6 +23,7 @@ namespace gloam::project {
 namespace {
 
 constexpr std::size_t label_numbers = 5;
+constexpr std::size_t rotated_box_numbers = 9;
 
 /// That of a .data file, or else the topmost. Exports often have a copy in each part's folder.
 std::optional<TextFile> find_names_file(const Reading& reading) {
@@ -123,6 +124,19 @@ std::optional<std::string> as_box(std::string_view line, bool has_keypoints) {
                      right - left, bottom - top);
 }
 
+/// Whether a line can be a box and then points within it, or at 0 if they are hidden.
+bool may_have_keypoints(std::string_view line) {
+  std::vector<double> numbers;
+  for (const std::string_view word : words_in(line))
+    numbers.push_back(parse_number(word).value_or(0));
+  for (std::size_t index = label_numbers; index < numbers.size(); ++index) {
+    const std::size_t axis = (index - label_numbers) % 2;
+    const bool is_within = std::abs(numbers[index] - numbers[1 + axis]) <= numbers[3 + axis] / 2;
+    if (!is_within && numbers[index] != 0) return false;
+  }
+  return true;
+}
+
 class LabelReader {
  public:
   LabelReader(const Reading& reading, const Dataset& set, bool has_keypoints)
@@ -152,6 +166,7 @@ class LabelReader {
         if (!file.lines[index].empty()) line_lengths_.insert(words_in(file.lines[index]).size());
         std::optional<std::string> box = as_box(file.lines[index], has_keypoints_);
         if (!box) continue;
+        fit_keypoints_ = fit_keypoints_ && may_have_keypoints(file.lines[index]);
         file.lines[index] = std::move(*box);
         if (reduced_++ == 0) first_reduced_ = file.location(index);
       }
@@ -170,11 +185,14 @@ class LabelReader {
           first_reduced_,
           "every line has 7 numbers, but a label is class, x, y, width and height; "
           "remove any score and track");
+    } else if (reduced_ > 0 && !has_keypoints_ && fit_keypoints_ && line_lengths_.size() == 1 &&
+               !line_lengths_.contains(rotated_box_numbers)) {
+      reading_.problems.add(first_reduced_,
+                            "these labels may be polygons, or boxes with keypoints; for keypoints "
+                            "add kpt_shape to a data.yaml, and otherwise export boxes");
     } else if (reduced_ > 0) {
-      reading_.warnings.add(
-          first_reduced_, "{} labels have {}; only their boxes are used{}", reduced_,
-          has_keypoints_ ? "keypoints" : "an outline's points",
-          has_keypoints_ ? "" : ". If these are keypoints, add kpt_shape to a data.yaml");
+      reading_.warnings.add(first_reduced_, "{} labels have {}; only their boxes are used",
+                            reduced_, has_keypoints_ ? "keypoints" : "an outline's points");
     }
     return reduced_ == 0 && !has_moved_;
   }
@@ -186,6 +204,7 @@ class LabelReader {
   std::map<fs::path, fs::path> elsewhere_;
   std::map<fs::path, fs::path> owners_;  ///< The image of each file that was read.
   bool has_moved_ = false;
+  bool fit_keypoints_ = true;
   std::int64_t reduced_ = 0;
   std::set<std::size_t> line_lengths_;  ///< In numbers.
   Location first_reduced_;

@@ -335,6 +335,13 @@ def test_a_classifier(gloam, check):
     assert Path("contact_sheet.png").exists()
 
 
+def test_two_images_with_one_label_file(gloam):
+    write_image("0.pnm")
+    append("valid.txt", "0.pnm\n")
+    said = gloam("check", "d.data", "--no_sheet").stderr
+    assert "valid.txt:3: 0.pnm has the same label file as 0.ppm" in said
+
+
 def test_the_contact_sheet_shows_the_labels_and_replaces_nothing(gloam):
     def sheet():
         done = gloam("check", "d.data", "--sheet", "s.png", "--json")

@@ -86,6 +86,17 @@ def test_labels_of_a_missing_image_never_go_to_its_namesake(gloam, kind, gone, h
     assert labels == {f"images/{here}/{n}.png": own(PHOTOS[n]) for n in range(2)}
 
 
+def test_labels_for_all_cameras_in_the_folder_of_one(gloam):
+    for photo in PHOTOS[:3]:
+        write(SET / "cam2" / photo.name, photo.content)
+    cameras = ["cam2", "cam2", "cam1"]
+    photos = [
+        replace(one, name=f"{at}/{one.name}") for at, one in zip(cameras, PHOTOS, strict=False)
+    ]
+    write_coco(photos, path="cam2/labels.json")
+    assert learnt(gloam) == {photo.name: own(photo) for photo in photos[:2]}
+
+
 @pytest.mark.parametrize("folder", ["/home/ann/shots", "C:\\work\\shots", "images", "data/raw"])
 def test_a_folder_of_another_machine_does_no_harm(gloam, folder):
     for photo in PHOTOS:
@@ -158,6 +169,13 @@ def test_boxes_with_scores_are_no_labels(gloam):
     text = layouts.voc_text(PHOTOS[0], NAMES).replace("<bndbox>", "<score>0.4</score><bndbox>")
     write(Path("voc/p00.xml"), text)
     assert "p00.xml:5: this <object> has a <score>" in refusal(gloam, "voc")
+
+
+def test_keypoints_are_not_taken_for_a_polygon(gloam):
+    layouts.labelimg_yolo(SET, PHOTOS, NAMES)
+    for photo in PHOTOS:
+        write(SET / f"{photo.stem}.txt", "0 .5 .5 .2 .2 .45 .5 .55 .45 0 0\n")
+    assert "add kpt_shape to a data.yaml" in refusal(gloam, SET)
 
 
 UNREAD = {
@@ -249,7 +267,7 @@ def test_darkmarks_cache_is_left_out(gloam):
     assert sorted(listed("train") + listed("valid")) == sorted(SET.resolve().glob("photos/*.png"))
 
 
-@pytest.mark.parametrize("kind", ["difficult"])
+@pytest.mark.parametrize("kind", ["difficult", "crowd"])
 def test_difficult_objects_and_crowds_are_no_background_and_no_false_positives(gloam, kind):
     """The model finds one red box, (16, 18) to (48, 30), which is where the extra one is."""
     extra = (1, 16, 18, 48, 30) if kind == "difficult" else (1, 4, 4, 60, 44)
