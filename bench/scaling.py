@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,12 @@ def write_set(folder: Path, images: list[Path], count: int) -> None:
     for index in range(count):
         image = images[index % len(images)]
         names.append(f"{index}{image.suffix}\n")
-        (folder / f"{index}{image.suffix}").symlink_to(image)
+        # Symbolic links to one file would be scored as one image.
+        if index < len(images):
+            shutil.copy(image, folder / f"{index}{image.suffix}")
+        else:
+            first = folder / f"{index % len(images)}{image.suffix}"
+            (folder / f"{index}{image.suffix}").hardlink_to(first)
         (folder / f"{index}.txt").symlink_to(image.with_suffix(".txt"))
     (folder / "all.list").write_text("".join(names))
     (folder / "tenth.list").write_text("".join(names[: count // 10]))

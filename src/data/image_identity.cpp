@@ -41,7 +41,8 @@ std::vector<Inode> inodes_in(const std::filesystem::path& list, int threads) {
 
 }  // namespace
 
-std::vector<std::size_t> distinct_images(const ImageList& list, Aliases aliases,
+std::vector<std::size_t> distinct_images(const ImageList& list,
+                                         const std::function<std::string(std::size_t)>& labels_of,
                                          Warnings& warnings) {
   std::map<std::pair<std::string, std::string>, int> first_lines;
   std::vector<std::size_t> distinct;
@@ -50,8 +51,8 @@ std::vector<std::size_t> distinct_images(const ImageList& list, Aliases aliases,
     const std::filesystem::path path = image.path;
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
-    const auto [first, is_new] = first_lines.try_emplace(
-        {error ? path : real, aliases == Aliases::keep ? path.filename() : ""}, image.line);
+    const auto [first, is_new] =
+        first_lines.try_emplace({error ? path : real, labels_of(index)}, image.line);
     if (is_new) {
       distinct.push_back(index);
     } else {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "data/image_list.h"
@@ -8,12 +10,10 @@
 /// Which paths of lists lead to the same image.
 namespace gloam::data {
 
-/// Whether a link with a name of its own is an image of its own, as it is for a file of results.
-enum class Aliases { merge, keep };
-
-/// The indices of the list's images, without those that an earlier line leads to as well. It warns
-/// of those.
-std::vector<std::size_t> distinct_images(const ImageList& list, Aliases aliases,
+/// The indices of the list's images without the repeats, of which it warns. A repeat leads to the
+/// file of an earlier line, by any path or symbolic link, and has the same `labels_of` its index.
+std::vector<std::size_t> distinct_images(const ImageList& list,
+                                         const std::function<std::string(std::size_t)>& labels_of,
                                          Warnings& warnings);
 
 /// For each image: whether the .data file's `train` list, or without that key the `fallback`, has

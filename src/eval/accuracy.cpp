@@ -36,7 +36,8 @@ std::vector<bool> read_leaves(const darknet::Section& data, const data::ClassLab
 data::ClassificationSet without_repeats(const data::ClassificationSet& set, Warnings& warnings) {
   data::ClassificationSet distinct{set.list};
   distinct.list.images.clear();
-  for (const std::size_t index : distinct_images(set.list, data::Aliases::merge, warnings)) {
+  const auto class_of = [&](std::size_t index) { return std::to_string(set.class_ids[index]); };
+  for (const std::size_t index : distinct_images(set.list, class_of, warnings)) {
     distinct.list.images.push_back(set.list.images[index]);
     distinct.class_ids.push_back(set.class_ids[index]);
   }

@@ -35,8 +35,17 @@ TestSet set_of(const data::DetectionSet& labelled, const std::vector<bool>& is_t
               .entries = std::ssize(list.images) + list.skipped,
               .image_options = list.options};
   const bool has_labels = !labelled.objects.empty();
-  for (const std::size_t index :
-       distinct_images(list, has_labels ? data::Aliases::merge : data::Aliases::keep, warnings)) {
+  const auto labels_of = [&](std::size_t index) {
+    // Annotations and results know an image by its name.
+    if (!has_labels) return std::filesystem::path(list.images[index].path).filename().string();
+    std::string text;
+    for (const data::Object& one : labelled.objects[index]) {
+      text += fmt::format("{} {} {} {} {} ", one.class_id, one.box.x, one.box.y, one.box.width,
+                          one.box.height);
+    }
+    return text;
+  };
+  for (const std::size_t index : distinct_images(list, labels_of, warnings)) {
     const data::ListedImage& image = list.images[index];
     Scene& scene =
         set.scenes.emplace_back(Scene{image.path, image.position, image.width, image.height});

@@ -120,6 +120,12 @@ def test_an_image_that_is_listed_twice_is_scored_once(gloam, files):
     Path("list.txt").write_text("a.ppm\nb7.ppm\nb7.ppm\nhere/b7.ppm\n./a.ppm\n")
     assert outputs() == once
 
+    Path("alias.ppm").symlink_to("a.ppm")
+    Path("list.txt").write_text("a.ppm\nalias.ppm\n")
+    for label, objects in (1, 1), (0, 2):
+        Path("alias.txt").write_text(f"{label} {ON_THE_BOX}\n")
+        assert f"unique_truth_count = {objects} " in outputs()[0]
+
 
 def test_the_mean_is_also_given_without_classes_that_have_no_objects(gloam, files):
     Path("list.txt").write_text("a.ppm\n")
