@@ -29,6 +29,11 @@ int write_detector_results(CommandLine& line, bool mirror, const BuiltInSet* bui
   ResultFiles files(run.data(), name, portable_path(annotations), set, warnings);
   eval::Search search = eval::valid_search(run.darknet());
   search.mirror = mirror;
+  if (mirror && search.is_video && !run.darknet().network.step_values.empty()) {
+    run.darknet().cfg.net.reject("track",
+                                 "carries state from frame to frame, which their mirror images "
+                                 "would disturb; use `detector valid`");
+  }
   if (built_in) {
     search.threshold = built_in->valid_threshold;
     search.nms_threshold = 0.5F;

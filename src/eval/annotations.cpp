@@ -1,6 +1,7 @@
 #include "eval/annotations.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -76,14 +77,18 @@ const Annotations::Image& Annotations::image_of(const Scene& scene) const {
   return *best;
 }
 
-std::vector<Truth> Annotations::truths(const Scene& scene, Warnings& warnings) const {
+std::vector<Truth> Annotations::truths(const Scene& scene) const {
   const Image& image = image_of(scene);
-  if (image.width > 0 && (image.width != scene.width || image.height != scene.height)) {
-    warnings.add({file_},
-                 "{} is {}x{} here, but its upright picture is {}x{}; its boxes may be amiss, so "
-                 "use the image that was labelled",
-                 scene.image, image.width, image.height, scene.width, scene.height);
+  // The image may have been resized since it was labelled, which rounds its sides.
+  const double across = image.width > 0 ? image.width : scene.width;
+  const double down = image.height > 0 ? image.height : scene.height;
+  if (std::abs(across * scene.height - down * scene.width) > std::max(across, down)) {
+    fail_at({file_, image.line},
+            "{} is {}x{} here, but {}x{} when upright, so its boxes cannot be placed; use the "
+            "image that was labelled, or correct the size",
+            scene.image, across, down, scene.width, scene.height);
   }
+  const double area_scale = scene.width / across * scene.height / down;
   std::vector<Truth> truths;
   const auto objects = objects_.find(image.id);
   if (objects == objects_.end()) return truths;
@@ -91,13 +96,13 @@ std::vector<Truth> Annotations::truths(const Scene& scene, Warnings& warnings) c
     const auto class_id = classes_.find(object.category);
     if (class_id == classes_.end()) continue;
     const auto& [left, top, width, height] = object.box;
-    truths.push_back({.box = {static_cast<float>((left + width / 2) / scene.width),
-                              static_cast<float>((top + height / 2) / scene.height),
-                              static_cast<float>(width / scene.width),
-                              static_cast<float>(height / scene.height)},
-                      .class_id = class_id->second,
-                      .kind = object.is_crowd ? Truth::Kind::crowd : Truth::Kind::plain,
-                      .area = static_cast<float>(object.area)});
+    truths.push_back(
+        {.box = {static_cast<float>((left + width / 2) / across),
+                 static_cast<float>((top + height / 2) / down), static_cast<float>(width / across),
+                 static_cast<float>(height / down)},
+         .class_id = class_id->second,
+         .kind = object.is_crowd ? Truth::Kind::crowd : Truth::Kind::plain,
+         .area = static_cast<float>(object.area * area_scale)});
   }
   return truths;
 }

@@ -22,7 +22,8 @@ class Annotations {
 
   /// These two find the image by its file's name, and throw Error if it is not there.
   const std::string& image_id(const Scene& scene) const { return image_of(scene).id; }
-  std::vector<Truth> truths(const Scene& scene, Warnings& warnings) const;
+  /// It also throws if the image has another shape there.
+  std::vector<Truth> truths(const Scene& scene) const;
 
   /// None for a class that is no category.
   std::optional<std::int64_t> category_id(int class_id) const { return category_ids_[class_id]; }

@@ -169,7 +169,7 @@ TestSet read_test_set(const TestFiles& files, const darknet::Section& data,
   TestSet set = set_of(images, find_training_images(images.list, data, darknets_list, threads),
                        std::move(classes), warnings);
   if (annotations) {
-    for (Scene& scene : set.scenes) scene.truths = annotations->truths(scene, warnings);
+    for (Scene& scene : set.scenes) scene.truths = annotations->truths(scene);
   }
   for (const Truth::Kind kind : {Truth::Kind::difficult, Truth::Kind::crowd})
     add_excused(set, files, kind, warnings);

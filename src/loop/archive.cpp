@@ -73,7 +73,8 @@ Archive::Archive(Start& start, const Settings& settings, Kind kind, Observer& ob
     state_.scoring_fingerprint = start.state->scoring_fingerprint;
     state_.history = start.state->history;
   }
-  if (const std::optional<Scoring>& scoring = start.task.scoring; scoring && scoring->picks_best) {
+  if (const std::optional<Scoring>& scoring = start.task.scoring;
+      scoring && scoring->picks_best()) {
     if (state_.best_score && state_.scoring_fingerprint != scoring->fingerprint) {
       warnings.add({state_path(settings.weights).string()},
                    "the best score so far is by another metric or on other images, so {} will be "
@@ -92,7 +93,7 @@ Archive::Archive(Start& start, const Settings& settings, Kind kind, Observer& ob
 
 std::optional<float> Archive::best_score() const {
   const std::optional<Scoring>& scoring = start_.task.scoring;
-  return scoring && !scoring->picks_best ? std::nullopt : state_.best_score;
+  return scoring && !scoring->picks_best() ? std::nullopt : state_.best_score;
 }
 
 void Archive::find_folder() {
@@ -157,10 +158,8 @@ void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> pat
     const bool is_rolling = path == names_.rolling() || path == names_.stopped();
     if (is_rolling && !state_.trainer.average.empty()) {
       const std::string averaged = bytes_of(snapshot.averaged_parameters, names_.averaged());
-      write(names_.averaged(), [&](const std::filesystem::path& place) {
-        remove_drafts_of(place);
-        write_file(place, averaged, Sync::yes);
-      });
+      write(names_.averaged(),
+            [&](const std::filesystem::path& place) { write_file(place, averaged, Sync::yes); });
     }
     write(path, [&](const std::filesystem::path& place) {
       if (is_rolling) keep_if_proven(place);
@@ -231,7 +230,7 @@ std::optional<Score> Archive::score_of_stored_best(const Scoring& scoring) const
 }
 
 void Archive::heed_stored_best(const Scoring& scoring) {
-  if (!scoring.picks_best) return;
+  if (!scoring.picks_best()) return;
   find_folder();
   if (!may_have_stored_best_) return;
   const std::optional<Score> stored = score_of_stored_best(scoring);

@@ -78,8 +78,6 @@ std::uint32_t checksum_of_file(const fs::path& path) {
 void write_checkpoint(const fs::path& path, std::string_view weights, RunState& state) {
   // Clears up after a run that was killed in here.
   if (has_waiting_state(path)) promote_waiting_state(path);
-  remove_drafts_of(path);
-  remove_drafts_of(waiting_path(path));
 
   state.weights_checksum = checksum(weights);
   // The new state replaces a link to the old one, and so gets its owner and permissions.
@@ -129,7 +127,6 @@ void remove_previous(const fs::path& weights) {
   for (const fs::path& path : {previous, state_path(previous)}) {
     std::error_code ignored;
     fs::remove(path, ignored);
-    remove_drafts_of(path);
   }
 }
 

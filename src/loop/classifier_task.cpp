@@ -56,7 +56,7 @@ Scoring top_1_scoring(const eval::AccuracyTest& test, const Setup& setup, std::i
                  caveat, accuracy.coverage.is_fair()};
   };
   return {"top-1 accuracy", std::max<std::int64_t>(100, 2 * images / setup.batching.batch()),
-          measure, fingerprint_of(*test.set()), test.coverage().is_fair()};
+          measure, fingerprint_of(*test.set()), test.coverage().caveat()};
 }
 
 std::optional<eval::AccuracyTest> read_validation(const Setup& setup,

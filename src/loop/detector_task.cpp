@@ -71,7 +71,7 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
   eval::TestSet set = eval::read_test_set(setup.data, setup.model, names,
                                           runtime::thread_count(setup.run.threads), setup.warnings);
   const std::uint64_t fingerprint = scoring_fingerprint(set, options);
-  const bool picks_best = set.coverage().is_fair();
+  const std::string known_caveat = set.coverage().caveat();
   const auto scorer =
       std::make_shared<eval::Scorer>(setup.model, std::move(set), options, setup.run);
   const std::string name = eval::metric_name(options);
@@ -88,7 +88,7 @@ Scoring map_scoring(const Setup& setup, std::span<const std::string> names,
                              eval::summary_lines(*scores), name, mean, eval::in_brackets(caveat)),
                  caveat, scores->coverage.is_fair()};
   };
-  return {.name = name, .measure = measure, .fingerprint = fingerprint, .picks_best = picks_best};
+  return {.name = name, .measure = measure, .fingerprint = fingerprint, .caveat = known_caveat};
 }
 
 Task make_detector_task(const Setup& setup, const DetectorOptions& options) {

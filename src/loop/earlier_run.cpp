@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/shell.h"
 #include "loop/checkpoint.h"
 
@@ -39,10 +40,15 @@ std::uint64_t samples_seen_by(const fs::path& weights, const darknet::Network& n
   }
 }
 
+/// Also clears up the drafts of checkpoints, once for the whole run.
 std::vector<StoredCheckpoint> stored_checkpoints(const Start& start, const CheckpointNames& names) {
   std::map<fs::path, std::vector<fs::path>> files;
   std::error_code error;
   for (const fs::path& file : fs::directory_iterator(start.backup_folder, error)) {
+    // A run that was killed while it wrote NAME left NAME.THREAD.part.
+    const fs::path drafted = file.parent_path() / file.stem().stem();
+    if (file.extension() == ".part" && names.is_checkpoint(weights_of(drafted)))
+      remove_drafts_of(drafted);
     const fs::path weights = weights_of(file);
     if (names.is_checkpoint(weights) && fs::is_regular_file(file, error)) {
       files[weights].push_back(file);

@@ -31,6 +31,7 @@ class Run {
   Outcome to_end();
 
  private:
+  ChartSubject chart_subject() const;
   void iterate_to_end();
   Step train_once(Share& share);
   std::jthread stand_by_to_save();
@@ -75,15 +76,15 @@ Run::Run(const Settings& settings, const TaskMaker& maker, Observer& observer)
       trainer_(*engine_.trainer),
       archive_(start_, settings, maker.kind, observer, warnings_),
       folders_(prepare_folders(start_, settings, archive_.names(), observer, warnings_)),
-      charts_(folders_.chart,
-              {base_name(settings.cfg),
-               start_.last_iteration,
-               start_.task.scoring ? start_.task.scoring->name : "",
-               {},
-               archive_.best_score()},
-              std::move(folders_.history), warnings_),
+      charts_(folders_.chart, chart_subject(), std::move(folders_.history), warnings_),
       team_(*settings.group, engine_) {
   begin_run(start_, engine_, settings, maker.kind, observer, warnings_);
+}
+
+ChartSubject Run::chart_subject() const {
+  const Scoring scoring = start_.task.scoring.value_or(Scoring());
+  return {base_name(settings_.cfg), start_.last_iteration, scoring.name, scoring.caveat,
+          archive_.best_score()};
 }
 
 Outcome Run::to_end() {

@@ -144,10 +144,11 @@ Start::Start(Recipe recipe, const Settings& settings, const TaskMaker& maker,
     throw faults.as_error();
   }
   if (group.size() > 1) confirm_with_ranks(settings);
-  if (task.scoring && !task.scoring->picks_best) {
+  if (task.scoring && !task.scoring->picks_best()) {
     warnings.add(data.where("valid"),
-                 "no best weights will be saved, because the score is on training images or lacks "
-                 "some of its own; give `valid` a list of other images, all of which can be read");
+                 "no best weights will be saved ({}); give `valid` a list of images that can all "
+                 "be read, and that `train` does not have",
+                 task.scoring->caveat);
   }
   if (state && state->training_fingerprint != task.fingerprint) {
     warnings.add(

@@ -54,8 +54,10 @@ struct Scoring {
   std::function<std::optional<Score>(std::span<const float> parameters)> measure;
   /// Of the metric and its samples. Only scores with the same one can be compared.
   std::uint64_t fingerprint = 0;
-  /// False if it is known from the start that no score will.
-  bool picks_best = true;
+  /// What is known from the start to hold for every score. If there is any, none picks the best.
+  std::string caveat;
+
+  bool picks_best() const { return caveat.empty(); }
 };
 
 /// All in which the training of one kind of model differs from another's.

@@ -91,7 +91,7 @@ def stripes(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
 def test_valid_prints_a_running_line_for_each_image(gloam, colours, backend):
-    images = {"red.ppm": (9, 5, 0), "green/1.ppm": (9, 5, 0), "red/blue.ppm": (9, 5, 0)}
+    images = {"red.ppm": (9, 5, 0), "green/1.ppm": (9, 5, 0), "reds/blue.ppm": (9, 5, 0)}
     done = gloam(*colours(images, "top=2"), "--backend", backend)
     assert done.stdout == (
         "0: top 1: 1.000000, top 2: 1.000000\n"

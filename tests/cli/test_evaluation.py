@@ -227,6 +227,7 @@ def test_only_a_video_carries_recurrent_state_from_image_to_image(gloam, files, 
     lines = Path("results/comp4_det_test_cat.txt").read_text().splitlines()
     expected = [0.5 / (1 + math.exp(-state)) for state in (1, 1 + track)]
     assert [float(line.split()[1]) for line in lines] == pytest.approx(expected, abs=1e-5)
+    gloam("detector", "valid2", *files, status=track)
 
 
 def test_letter_box_moves_the_boxes(gloam, files):

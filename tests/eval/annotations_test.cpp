@@ -46,14 +46,17 @@ std::vector<Scene> scenes_called(const std::vector<std::string>& paths) {
 TEST(Annotations, GiveCrowdsAreasAndIds) {
   const Annotations annotations = annotations_of(coco_text, {"cat", "dog"});
   const std::vector<Scene> scenes = scenes_called({"set/day/a.jpg", "set/night/a.jpg", "b.jpg"});
-  test::WarningLog log;
   EXPECT_THAT(
-      annotations.truths(scenes[0], log.warnings),
+      annotations.truths(scenes[0]),
       ElementsAre(FieldsAre(FieldsAre(0.125F, 0.5F, 0.25F, 0.5F), 1, Truth::Kind::crowd, 99)));
   EXPECT_EQ(annotations.image_id(scenes[0]), R"("x")");
-  EXPECT_EQ(annotations.truths(scenes[1], log.warnings).at(0).area, 200);
-  EXPECT_THAT(log.messages,
-              ElementsAre(HasSubstr("is 100x200 here, but its upright picture is 200x100")));
+  EXPECT_THAT(test::error_of([&] { annotations.truths(scenes[1]); }),
+              HasSubstr("is 100x200 here, but 200x100 when upright"));
+  const Truth upright = annotations.truths({"set/night/a.jpg", 1, 100, 200}).at(0);
+  const Truth halved = annotations.truths({"set/night/a.jpg", 1, 50, 100}).at(0);
+  EXPECT_EQ(upright.area, 200);
+  EXPECT_EQ(halved.area, 50);
+  EXPECT_FLOAT_EQ(iou(halved.box, upright.box), 1);
   EXPECT_THAT(test::error_of([&] { annotations.image_id(scenes[2]); }),
               HasSubstr("no image here is called b.jpg"));
 }
