@@ -163,8 +163,9 @@ std::vector<int> Copies::groups(std::span<const int> pools) const {
   const std::vector<int> whole = joined_by(same | turned | copy | frame | seam | alike);
   const std::vector<int> distinct = joined_by(same);
   std::vector<int> sizes(count_);
-  for (int place = 0; place < count_; ++place)
+  for (int place = 0; place < count_; ++place) {
     sizes[whole[place]] += distinct[place] == place ? 1 : 0;
+  }
 
   std::vector<int> groups = whole;
   for (const unsigned ties : ever_fewer_ties) {

@@ -42,8 +42,9 @@ DarknetFiles find_darknet_files(const Inventory& files) {
     }
   }
   // Darknet comes with .data files for COCO and others, without their lists.
-  if (found.size() > 1)
+  if (found.size() > 1) {
     std::erase_if(found, [](const Found& one) { return one.named.train.empty(); });
+  }
   if (found.empty()) return {};
   std::ranges::stable_sort(found, {}, [](const Found& one) { return depth_of(one.file); });
   const Found& first = found.front();

@@ -97,9 +97,9 @@ ImageIndex::ImageIndex(std::span<const fs::path> images, fs::path root)
     std::string key = folded(images[index].stem().native());
     by_end_[key].push_back(index);
     const Names folders = folders_below_root(images[index]);
-    for (auto name = folders.rbegin(); name != folders.rend(); ++name) {
-      by_end_[key.insert(0, *name + '/')].push_back(index);
-      folders_.insert(*name);
+    for (const std::string& name : std::views::reverse(folders)) {
+      by_end_[key.insert(0, name + '/')].push_back(index);
+      folders_.insert(name);
     }
   }
 }
@@ -164,8 +164,8 @@ std::string ImageIndex::stem_key(const fs::path& written) const {
 
 ImageIndex::Places ImageIndex::ending_in(const Names& folders, std::string key) const {
   Places places;
-  for (auto name = folders.rbegin(); name != folders.rend(); ++name) {
-    const auto found = by_end_.find(key.insert(0, *name + '/'));
+  for (const std::string& name : std::views::reverse(folders)) {
+    const auto found = by_end_.find(key.insert(0, name + '/'));
     if (found == by_end_.end()) break;
     places = found->second;
   }
@@ -196,7 +196,7 @@ ImageIndex::Places ImageIndex::nearest_to(const fs::path& file, Places places) c
         std::ranges::equal_range(places, std::string_view(start), {}, [&](std::size_t index) {
           return std::string_view(images_[index].native()).substr(0, start.size());
         });
-    if (!within.empty()) return within;
+    if (!within.empty()) return {within.begin(), within.end()};
   }
   return places;
 }
@@ -225,9 +225,9 @@ Match::Folder ImageIndex::compare_folders(const fs::path& image, const fs::path&
   if (stated.empty()) return unstated;
 
   const auto [name, own_name] =
-      std::mismatch(stated.rbegin(), stated.rend(), own.rbegin(), own.rend());
-  const std::ptrdiff_t agreed = name - stated.rbegin();
-  if (name == stated.rend()) return same;
+      std::ranges::mismatch(stated.crbegin(), stated.crend(), own.rbegin(), own.rend());
+  const std::ptrdiff_t agreed = name - stated.crbegin();
+  if (name == stated.crend()) return same;
   const Match::Folder otherwise = agreed > 0 ? same : unstated;
   if (std::ranges::count(own, *name) > 0) return otherwise;
   if (holds_others(*name)) return another;

@@ -70,8 +70,9 @@ std::map<fs::path, fs::path> labels_elsewhere(std::span<const Sample> samples,
   std::set<fs::path> part_folders;
   for (const Sample& sample : samples) {
     const fs::path folder = sample.image.parent_path();
-    if (!served_folders.contains(folder) && has_usual_label(sample.image))
+    if (!served_folders.contains(folder) && has_usual_label(sample.image)) {
       served_folders.insert(folder);
+    }
     if (sample.part == Part::train || sample.part == Part::valid) part_folders.insert(folder);
   }
   std::vector<Claim> claims;
@@ -82,8 +83,9 @@ std::map<fs::path, fs::path> labels_elsewhere(std::span<const Sample> samples,
     std::erase_if(found, [&](const Match& match) {
       const fs::path& image = reading.files.images[match.image];
       const fs::path folder = image.parent_path();
-      if (!served_folders.contains(folder))
+      if (!served_folders.contains(folder)) {
         return !served_folders.empty() && !part_folders.contains(folder);
+      }
       return std::ranges::none_of(data::label_paths(image), [&](const fs::path& own) {
         return own.parent_path() == file.parent_path();
       });
@@ -127,8 +129,9 @@ std::optional<std::string> as_box(std::string_view line, bool has_keypoints) {
 /// Whether a line can be a box and then points within it, or at 0 if they are hidden.
 bool may_have_keypoints(std::string_view line) {
   std::vector<double> numbers;
-  for (const std::string_view word : words_in(line))
+  for (const std::string_view word : words_in(line)) {
     numbers.push_back(parse_number(word).value_or(0));
+  }
   for (std::size_t index = label_numbers; index < numbers.size(); ++index) {
     const std::size_t axis = (index - label_numbers) % 2;
     const bool is_within = std::abs(numbers[index] - numbers[1 + axis]) <= numbers[3 + axis] / 2;
@@ -261,8 +264,9 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Re
 void warn_of_labels_without_images(const Reading& reading, const LabelReader& reader) {
   for (const fs::path& file : reading.files.with_extension(".txt")) {
     if (reader.has_read(file) || reading.images.has_stem(file) ||
-        !has_box_numbers(Inventory::start_of(file)))
+        !has_box_numbers(Inventory::start_of(file))) {
       continue;
+    }
     reading.warnings.add(
         {file}, "skipping these labels, since no image has their name; put it there to use them");
   }

@@ -36,8 +36,9 @@ const LayoutReader* choose_reader(const Reading& reading) {
   for (const LayoutReader& reader : detector_layouts) {
     if (wanted && wanted != reader.layout) continue;
     std::vector<fs::path> signs = reader.signs(reading.files, reading.images);
-    if (!signs.empty() && !reading.files.images.empty())
+    if (!signs.empty() && !reading.files.images.empty()) {
       found.push_back({&reader, std::move(signs)});
+    }
   }
   if (found.empty()) {
     const bool takes_labels = wanted.value_or(Layout::labels) == Layout::labels;

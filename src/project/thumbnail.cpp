@@ -34,8 +34,9 @@ Thumbnail::Thumbnail(const Image& image)
     std::ranges::fill(row, 0);
     for_pixels_of(y, image.height, [&](int line, float weight) {
       const std::uint8_t* const samples = &image.pixels[line * row.size()];
-      for (std::size_t i = 0; i < row.size(); ++i)
+      for (std::size_t i = 0; i < row.size(); ++i) {
         row[i] += weight * static_cast<float>(samples[i]);
+      }
     });
     for (int i = 0; i < side * colours; ++i) {
       float sum = 0;

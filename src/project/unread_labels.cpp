@@ -67,8 +67,9 @@ const fs::path* find_mask(const Inventory& files) {
     const std::size_t mark = stem.find_last_of("_-.");
     const bool has_suffix =
         mark != std::string::npos && is_among(stem.substr(mark + 1), mask_words);
-    if (has_suffix && bare_paths.contains(image.parent_path() / stem.substr(0, mark)))
+    if (has_suffix && bare_paths.contains(image.parent_path() / stem.substr(0, mark))) {
       return &image;
+    }
     if (!is_in_folder(image, mask_words) || is_in_folder(image, image_words)) continue;
     const fs::path photo = has_suffix ? stem.substr(0, mark) : stem;
     if (has_images_folder || (!is_jpeg(image) && photo_stems.contains(photo))) return &image;

@@ -133,8 +133,9 @@ class VocReader {
     if (reading_.problems.count() > 0) return;
     // By stem, since masks have the names of their images.
     std::set<fs::path> labelled;
-    for (const DrawnImage& one : drawn_)
+    for (const DrawnImage& one : drawn_) {
       labelled.insert(reading_.files.images[one.claim.match.image].stem());
+    }
     for (const fs::path& image : reading_.files.images) {
       if (labelled.contains(image.stem()) || refuse_json_beside(image, reading_.problems)) continue;
       reading_.warnings.add({image},
