@@ -156,8 +156,9 @@ Copies::Copies(std::span<Sample* const> samples, const ImageOptions& options, fl
 std::vector<int> Copies::groups(std::span<const int> pools) const {
   // Under a fixed camera all images pass for copies. No photo has more than 8 flips and turns.
   constexpr int most_true_copies = 8;
+  // Whole videos are tried before stretches, and those before single frames.
   constexpr auto ever_fewer_ties = std::to_array<unsigned>(
-      {turned | copy | frame | seam, turned | copy | frame, turned | frame | seam, turned | frame,
+      {turned | copy | frame | seam, turned | frame | seam, turned | copy | frame, turned | frame,
        turned | copy, frame | seam, frame, 0});
 
   const std::vector<int> whole = joined_by(same | turned | copy | frame | seam | alike);

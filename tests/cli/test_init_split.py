@@ -66,6 +66,18 @@ def test_frames_of_a_video(gloam, name, camera):
     assert (len(train), len(valid)) == (4, 1)
 
 
+def test_many_short_clips_of_a_fixed_camera(gloam):
+    for clip in range(60):
+        draw = random.Random(clip)
+        left, top, side = draw.randrange(70), draw.randrange(60), draw.choice([4] * 9 + [14])
+        for frame in range(5):
+            image = with_square(scene(0), left + 2 * frame, top, side)
+            save(image, f"{clip}/{clip}_{frame}.png")
+    train, valid = sides(gloam, lambda stem: stem.split("_")[0])
+    assert not train & valid
+    assert 4 <= len(valid) <= 12
+
+
 def test_frames_that_are_numbered_through_all_videos(gloam):
     for number in range(50):
         save(with_square(scene(number // 10), 6 * (number % 10), 30), f"{number}.png")
