@@ -127,8 +127,9 @@ void ResultFiles::check_files(const eval::TestSet& set, const OutputKind& kind) 
   if (format_ == Format::voc) {
     const std::vector<std::string> parts = eval::file_name_parts(set.classes.names);
     for (int id = 0; id < std::ssize(parts); ++id) {
-      if (!darknet::is_hidden(set.classes.names[id]))
+      if (!darknet::is_hidden(set.classes.names[id])) {
         parts_.try_emplace(id, file(parts[id] + ".txt"), kind, warn);
+      }
     }
     place_ = file("*.txt");
   } else if (format_ == Format::kitti) {

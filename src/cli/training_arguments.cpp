@@ -78,8 +78,9 @@ int TrainingArguments::train(const loop::TaskMaker& maker) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::optional<ChartStream> chart_stream;
   display->follow_chart = [&](const std::filesystem::path& folder) {
-    if (chart_port_ > 0 && settings_.group->leads())
+    if (chart_port_ > 0 && settings_.group->leads()) {
       chart_stream.emplace(folder / "chart.png", host_, chart_port_);
+    }
   };
   display->follow_chart(settings_.chart_folder);
   const loop::Outcome outcome = loop::run(settings_, maker, *display);

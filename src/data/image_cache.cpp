@@ -145,8 +145,9 @@ std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage&
   });
   if (!fault.empty()) {
     const std::scoped_lock lock(mutex_);
-    if (damaged_paths_.insert(path).second)
+    if (damaged_paths_.insert(path).second) {
       damage_.push_back({list_.where(listed), std::move(fault)});
+    }
     return nullptr;
   }
   decoded->mean = mean_colour(decoded->image);

@@ -29,8 +29,9 @@ std::vector<Inode> inodes_in(const std::filesystem::path& list, int threads) {
   std::vector<Inode> inodes(file.lines.size());
   ThreadPool(threads).parallel_for(static_cast<int>(inodes.size()), [&](int index, int) {
     try {
-      if (const auto path = find_written(file.lines[index], list.parent_path()))
+      if (const auto path = find_written(file.lines[index], list.parent_path())) {
         inodes[index] = inode_of(*path);
+      }
     } catch (const AmbiguousPath&) {
       inodes[index] = std::nullopt;  // no run has trained on this line
     }

@@ -101,8 +101,9 @@ ImageList read_image_list(const fs::path& path, int threads, Warnings& warnings,
   const fs::path folder = path.parent_path();
   std::vector<Finding> findings(file.lines.size());
   ThreadPool(threads).parallel_for(static_cast<int>(findings.size()), [&](int index, int) {
-    if (!file.lines[index].empty())
+    if (!file.lines[index].empty()) {
       findings[index] = examine_line(file.lines[index], file.location(index), folder, options);
+    }
   });
   for (const Finding& finding : findings) {
     if (finding.fatal) std::rethrow_exception(finding.fatal);

@@ -14,8 +14,9 @@ std::string Coverage::caveat() const {
         "a score on training images" +
         (trained_on < scored ? fmt::format(", which are {} of the {}", trained_on, scored) : ""));
   }
-  if (most_detections > 0)
+  if (most_detections > 0) {
     parts.push_back(fmt::format("from the best {} detections of each image", most_detections));
+  }
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 

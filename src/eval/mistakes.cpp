@@ -56,8 +56,9 @@ Confusions count_confusions(std::span<const Scene> scenes, const ScoreOptions& o
       ++confusions[{takes ? truths[truth].class_id : no_class, found.class_id}];
     }
     for (std::size_t i = 0; i < truths.size(); ++i) {
-      if (!is_taken[i] && truths[i].kind == Truth::Kind::plain)
+      if (!is_taken[i] && truths[i].kind == Truth::Kind::plain) {
         ++confusions[{truths[i].class_id, no_class}];
+      }
     }
   }
   return confusions;

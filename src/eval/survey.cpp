@@ -71,8 +71,9 @@ class DetectionBudget {
     constexpr std::size_t least = 2'000'000;
     constexpr std::size_t for_each_image = 2048;
     constexpr std::size_t for_each_object = 100;
-    for (const Scene& scene : set.scenes)
+    for (const Scene& scene : set.scenes) {
       budget_ += for_each_image + for_each_object * scene.truths.size();
+    }
     budget_ = is_bounded ? std::max(budget_, least) : std::numeric_limits<std::size_t>::max();
   }
 
@@ -187,8 +188,9 @@ bool survey(vision::ImageRunner& runner, const Search& search, TestSet& set, int
       warn_of_skipping(faults[index], warnings);
     }
   }
-  if (group.size() > 1)
+  if (group.size() > 1) {
     is_whole = pool_findings(group, is_whole, own_scenes, scenes, budget, faults, warnings);
+  }
   if (!is_whole) return false;
 
   const auto unreadable = std::ssize(scenes) - std::ranges::count(faults, "");

@@ -51,8 +51,9 @@ TestSet set_of(const data::DetectionSet& labelled, const std::vector<bool>& is_t
         set.scenes.emplace_back(Scene{image.path, image.position, image.width, image.height});
     scene.is_trained_on = is_trained_on[index];
     if (!has_labels) continue;
-    for (const data::Object& object : labelled.objects[index])
+    for (const data::Object& object : labelled.objects[index]) {
       scene.truths.push_back({object.box, object.class_id});
+    }
   }
   return set;
 }
@@ -171,8 +172,9 @@ TestSet read_test_set(const TestFiles& files, const darknet::Section& data,
   if (annotations) {
     for (Scene& scene : set.scenes) scene.truths = annotations->truths(scene);
   }
-  for (const Truth::Kind kind : {Truth::Kind::difficult, Truth::Kind::crowd})
+  for (const Truth::Kind kind : {Truth::Kind::difficult, Truth::Kind::crowd}) {
     add_excused(set, files, kind, warnings);
+  }
   drop_hidden(set, files, warnings);
   return set;
 }

@@ -103,12 +103,14 @@ void Archive::find_folder() {
   try {
     const bool is_gone = !is_present(wanted);
     create_folder(wanted);
-    if (belong_to_another_run(names_, state_.history))
+    if (belong_to_another_run(names_, state_.history)) {
       fail("{} now holds another run", wanted.string());
+    }
     start_.backup_lock.lock(wanted);
-    if (is_gone)
+    if (is_gone) {
       warnings_.add({}, "the folder {} is gone with its checkpoints, and was made again",
                     wanted.string());
+    }
     folder_ = wanted;
   } catch (const Error& error) {
     if (spare_folder_.empty()) {
@@ -200,8 +202,9 @@ std::string Archive::fall_back() {
   if (!displaced_from_.empty() && restore_previous(displaced_from_)) proven_ = displaced_from_;
   if (is_present(proven_)) return "the last good checkpoint is " + proven_.string();
   if (latest_.empty()) return "no checkpoint had been saved yet";
-  if (!is_present(latest_))
+  if (!is_present(latest_)) {
     return fmt::format("no checkpoint is left: {} is gone", latest_.string());
+  }
   return fmt::format("{} is from just before, and may be ruined too", latest_.string());
 }
 
@@ -237,8 +240,9 @@ void Archive::heed_stored_best(const Scoring& scoring) {
   if (!stored || !stored->picks_best) return;
   may_have_stored_best_ = false;
   if (std::exchange(has_lost_best_, false)) state_.best_score.reset();
-  if (stored->value >= 0)
+  if (stored->value >= 0) {
     state_.best_score = std::max<std::optional<float>>(state_.best_score, stored->value);
+  }
 }
 
 bool Archive::note_score(const Score& score) {

@@ -47,8 +47,9 @@ std::vector<StoredCheckpoint> stored_checkpoints(const Start& start, const Check
   for (const fs::path& file : fs::directory_iterator(start.backup_folder, error)) {
     // A run that was killed while it wrote NAME left NAME.THREAD.part.
     const fs::path drafted = file.parent_path() / file.stem().stem();
-    if (file.extension() == ".part" && names.is_checkpoint(weights_of(drafted)))
+    if (file.extension() == ".part" && names.is_checkpoint(weights_of(drafted))) {
       remove_drafts_of(drafted);
+    }
     const fs::path weights = weights_of(file);
     if (names.is_checkpoint(weights) && fs::is_regular_file(file, error)) {
       files[weights].push_back(file);
@@ -80,8 +81,9 @@ bool is_of_resumed_run(const fs::path& weights, const Start& start, const Checkp
         ours->seed == theirs->seed) {
       return true;
     }
-    if (const std::optional<bool> agree = are_one_run(ours->history, theirs->history))
+    if (const std::optional<bool> agree = are_one_run(ours->history, theirs->history)) {
       return *agree;
+    }
   }
   return starts_here && ours->history.front().iteration > 1;
 }

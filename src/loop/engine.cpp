@@ -142,8 +142,9 @@ void begin_run(Start& start, const Engine& engine, const Settings& settings, Kin
                Observer& observer, Warnings& warnings) {
   train::Trainer& trainer = *engine.trainer;
   size_image_caches(start.task, engine, settings.host_ranks);
-  if (data::ImageCache* const images = start.task.training->images())
+  if (data::ImageCache* const images = start.task.training->images()) {
     images->set_timeout(absent_images_timeout);
+  }
   if (start.state && !resume(trainer, start.task, start.state->trainer)) {
     warnings.add({state_path(settings.weights).string()},
                  "the cfg now has another optimiser, or other recurrent sequences, which start "

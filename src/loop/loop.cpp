@@ -135,8 +135,9 @@ std::string Run::rescue() {
   archive_.settle();
   wind_up();
   if (archive_.latest().empty()) return "no checkpoint has been saved";
-  if (!is_present(archive_.latest()))
+  if (!is_present(archive_.latest())) {
     return fmt::format("no checkpoint is left: {} is gone", archive_.latest().string());
+  }
   return fmt::format("the last good checkpoint is {}, from iteration {}{}",
                      archive_.latest().string(), archive_.latest_iteration(), failure);
 }

@@ -56,8 +56,9 @@ void set_charts_aside(const ChartFiles& files, const std::optional<EarlierRun>& 
   for (const fs::path& chart : files.charts) move_into(folder, chart);
   if (!files.samples.empty()) create_folder(folder / "samples");
   for (const fs::path& sample : files.samples) move_into(folder / "samples", sample);
-  if (!belongs)
+  if (!belongs) {
     observer.on_note(fmt::format("An earlier run's chart was moved to {}", folder.string()));
+  }
 }
 
 /// A state file has only a sample of a long history, and the run's CSV has the rest.

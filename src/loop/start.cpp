@@ -49,8 +49,9 @@ std::vector<std::string> command_of(const Settings& settings, const TaskMaker& m
 std::vector<std::string> with_file(std::vector<std::string> command,
                                    const std::filesystem::path& file) {
   const auto is_flag = [](const std::string& word) { return word.starts_with('-'); };
-  if (!file.empty())
+  if (!file.empty()) {
     command.insert(std::ranges::find_if(command, is_flag), is_flag(file) ? "." / file : file);
+  }
   return command;
 }
 

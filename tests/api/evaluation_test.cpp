@@ -47,8 +47,9 @@ TEST(Evaluation, ScoresAListByEitherProtocol) {
 TEST(Evaluation, HeedsADataFileAsTheCommandDoes) {
   const test::ScratchFolder folder;
   for (const char* const image : {"a.pgm", "b.pgm"}) folder.write(image, "P5 2 2 255\nabcd");
-  for (const char* const labels : {"b.txt", "hard_a.txt"})
+  for (const char* const labels : {"b.txt", "hard_a.txt"}) {
     folder.write(labels, "1 0.5 0.5 0.5 0.25\n");
+  }
   for (const char* const labels : {"a.txt", "hard_b.txt"}) folder.write(labels, "");
   folder.write("hard.txt", "hard_a.pgm\nhard_b.pgm\n");
   folder.write("train.txt", "b.pgm\n");

@@ -176,8 +176,9 @@ TEST(History, IsThinnedEvenlyAndAlikeHoweverOften) {
   EXPECT_EQ(once.front().iteration, 1);
   EXPECT_EQ(once.back().iteration, 30'001);
   EXPECT_EQ(std::ranges::count(once, 0.9F, &Record::score), 1);
-  for (std::size_t i = 1; i < once.size(); ++i)
+  for (std::size_t i = 1; i < once.size(); ++i) {
     EXPECT_LE(once[i].iteration - once[i - 1].iteration, 32);
+  }
 }
 
 TEST(Chart, IsAPictureWhateverTheTitle) {
