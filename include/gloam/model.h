@@ -19,8 +19,8 @@ struct ModelData;
 }
 
 struct LoadOptions {
-  /// A file with one class name on each line. If empty, `load` takes the .names file beside the
-  /// cfg. A class without a name is called by its number.
+  /// A file with one class name on each line. If empty, `load` takes the .names file that is named
+  /// after the cfg or the weights. A class without a name is called by its number.
   std::filesystem::path names_file;
   /// The names themselves. If there are any, no file of names is read.
   std::vector<std::string> class_names;

@@ -8,10 +8,12 @@
 namespace gloam {
 namespace {
 
-/// pjreddie reports only the leaves of a tree; AlexeyAB every class.
-void apply_tree(const darknet::Tree& tree, Dialect dialect, std::span<float> scores) {
+/// Only the leaves of a tree are validated, and pjreddie reports only those. AlexeyAB reports every
+/// class.
+void apply_tree(const darknet::Tree& tree, const darknet::Conventions& conventions,
+                std::span<float> scores) {
   tree.make_absolute(scores);
-  if (dialect != Dialect::pjreddie) return;
+  if (conventions.fork.dialect == Dialect::alexeyab && !conventions.is_trained_by_gloam) return;
   for (const int parent : tree.parents) {
     if (parent != darknet::Tree::none) scores[parent] = 0;
   }
@@ -38,6 +40,7 @@ Classifier::~Classifier() = default;
 std::vector<Prediction> Classifier::classify(ImageView image, const ClassifyOptions& options) {
   if (options.top < 1) fail("top is {}, but must be at least 1", options.top);
   const detail::ModelData& model = session_->model();
+  session_->keep_state(options.keeps_state);
   session_->run(
       image, options.fit == Fit::automatic ? vision::classifier_fit(model.darknet) : options.fit);
 
@@ -49,7 +52,7 @@ std::vector<Prediction> Classifier::classify(ImageView image, const ClassifyOpti
     session_->fail_overflowed();
   }
   if (const auto& tree = model.darknet.network.tree; tree && tree->size() == std::ssize(scores)) {
-    apply_tree(*tree, model.darknet.conventions.fork.dialect, scores);
+    apply_tree(*tree, model.darknet.conventions, scores);
   }
 
   std::vector<int> ranked;

@@ -10,23 +10,40 @@ namespace {
 
 using detail::ModelData;
 
-/// `cfg_path` is empty for a model that has no folder.
-std::vector<std::string> names_for(int classes, const std::filesystem::path& cfg_path,
+/// `own_file` is the names file that lies beside the model, if one does.
+std::vector<std::string> names_for(const darknet::Model& model,
+                                   const std::filesystem::path& own_file,
                                    const LoadOptions& options, Warnings& warnings) {
-  if (!options.class_names.empty()) {
-    return darknet::parse_names({"<class_names>", options.class_names}, classes, warnings);
+  const int classes = model.network.classes();
+  const std::filesystem::path file =
+      options.names_file.empty() ? own_file : portable_path(options.names_file.native());
+  const auto read = [&](int count, Warnings& said) {
+    if (!options.class_names.empty()) {
+      return darknet::parse_names({"<class_names>", options.class_names}, count, said);
+    }
+    return file.empty() ? darknet::numbered_names(count) : darknet::read_names(file, count, said);
+  };
+  const std::vector<darknet::Head>& heads = model.network.heads;
+  const bool has_names = !file.empty() || !options.class_names.empty();
+  std::vector<int> map;
+  if (has_names && !heads.empty()) {
+    map = darknet::read_class_map_if_present(model.cfg.layers[heads.back().layer], classes);
   }
-  std::filesystem::path file = portable_path(options.names_file.native());
-  if (file.empty() && !cfg_path.empty()) {
-    file = darknet::names_beside(cfg_path, warnings).value_or("");
-  }
-  return file.empty() ? darknet::numbered_names(classes)
-                      : darknet::read_names(file, classes, warnings);
+  if (map.empty() || std::ssize(map) == classes) return read(classes, warnings);
+
+  // One name for each line of a head's map names the labels, and not the head's own classes.
+  bool fits_labels = true;
+  Warnings misfits([&](std::string_view) { fits_labels = false; });
+  const std::vector<std::string> labels = read(static_cast<int>(map.size()), misfits);
+  if (!fits_labels) return read(classes, warnings);
+  std::vector<std::string> names = darknet::numbered_names(classes);
+  for (std::size_t label = 0; label < map.size(); ++label) names[map[label]] = labels[label];
+  return names;
 }
 
-std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, const std::filesystem::path& cfg_path,
-                                    darknet::WeightsFile weights, const LoadOptions& options,
-                                    Warnings& warnings) {
+std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, darknet::WeightsFile weights,
+                                    const std::filesystem::path& own_names,
+                                    const LoadOptions& options, Warnings& warnings) {
   auto data = std::make_shared<ModelData>(
       load_model(std::move(cfg), std::move(weights), options.dialect, warnings));
   const darknet::Network& network = data->darknet.network;
@@ -35,8 +52,8 @@ std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, const std::filesystem::pat
             "the network has {} outputs, more than the limit of {} classes", network.classes(),
             limits::classes);
   }
-  data->names = names_for(network.classes(), cfg_path, options, warnings);
-  if (network.heads.empty()) {
+  data->names = names_for(data->darknet, own_names, options, warnings);
+  if (network.heads.empty() && !data->darknet.conventions.is_trained_by_gloam) {
     const darknet::DialectChoice& fork = data->darknet.conventions.fork;
     const darknet::Section& net = data->darknet.cfg.net;
     if (!net.find("inputs") && !net.flag("letter_box")) {
@@ -57,8 +74,10 @@ Model Model::load(const std::filesystem::path& cfg, const std::filesystem::path&
   Warnings warnings(options.on_warning);
   const std::filesystem::path cfg_path = portable_path(cfg.native());
   darknet::Cfg parsed = darknet::read_cfg(cfg_path, warnings);
-  return Model(assemble(std::move(parsed), cfg_path,
-                        darknet::WeightsFile(portable_path(weights.native())), options, warnings));
+  const std::filesystem::path weights_path = portable_path(weights.native());
+  return Model(assemble(std::move(parsed), darknet::WeightsFile(weights_path),
+                        darknet::own_names_file(cfg_path, weights_path).value_or(""), options,
+                        warnings));
 }
 
 Model Model::from_memory(std::string_view cfg, std::span<const std::byte> weights,
@@ -66,7 +85,7 @@ Model Model::from_memory(std::string_view cfg, std::span<const std::byte> weight
   Warnings warnings(options.on_warning);
   darknet::Cfg parsed =
       darknet::parse_cfg(TextFile::from_bytes(cfg, "<cfg>", "a cfg file"), warnings);
-  return Model(assemble(std::move(parsed), {}, darknet::WeightsFile(weights), options, warnings));
+  return Model(assemble(std::move(parsed), darknet::WeightsFile(weights), {}, options, warnings));
 }
 
 Model Model::with_input_size(int width, int height) const {

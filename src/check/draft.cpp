@@ -1,6 +1,7 @@
 #include "check/draft.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "darknet/file_kind.h"
@@ -58,6 +59,9 @@ Draft::Draft(const std::filesystem::path& cfg, Dialect dialect, std::optional<in
         darknet::SalvagedCfg salvaged =
             darknet::salvage_cfg(TextFile::read(cfg, describe(darknet::FileKind::cfg)), warnings);
         for (const std::string& error : salvaged.errors) faults.add(error);
+        for (const std::string& error : std::exchange(salvaged.cfg.training_errors, {})) {
+          faults.add(error);
+        }
         if (salvaged.cfg.layers.empty()) throw Error(salvaged.errors.back());
         return std::move(salvaged.cfg);
       }()},
@@ -118,6 +122,7 @@ bool Draft::strike_line_of(std::string_view error) {
     for (const darknet::Option& option : section.options()) {
       if (!error.starts_with(locate({section.where().file, option.line}, ""))) continue;
       const std::string key = option.key;
+      if (key == "anchors") return false;  // or the head would be said to have none
       if (&section == &net()) struck_net_keys_.push_back(key);
       rewrite(section, key);
       return true;

@@ -13,17 +13,42 @@
 #include "eval/anchor_cloud.h"
 #include "media/images.h"
 #include "runtime/settings.h"
+#include "vision/propose.h"
 
 namespace gloam::cli {
 namespace {
+
+/// As in Darknet, a side of up to this is taken for a grid's.
+constexpr int largest_grid = 32;
+
+/// A [region]'s users give either the side of the input, or as in Darknet that of the grid.
+int in_cells(int side, int input, int grid) {
+  if (side < input && side <= std::max(grid, largest_grid)) return side;
+  return std::max(static_cast<int>(std::int64_t{side} * grid / input), 1);
+}
+
+bool is_list_of_numbers(const std::filesystem::path& /*path*/, std::string_view start) {
+  return start.find_first_not_of("0123456789., \r\n") == std::string_view::npos &&
+         start.find(',') != std::string_view::npos;
+}
+
+bool is_list_of_counters(const std::filesystem::path& /*path*/, std::string_view start) {
+  return start.starts_with("counters_per_class");
+}
+
+constexpr OutputKind anchors_output{"a list of anchors", is_list_of_numbers};
+constexpr OutputKind counters_output{"a count of each class's boxes", is_list_of_counters};
 
 /// What anchors are wanted for. A number is 0 until it is known.
 struct AnchorRequest {
   int count = 0;
   int width = 0;
   int height = 0;
-  int classes = 0;
+  /// Without a cfg, only the images' sizes matter, so any range of samples will do.
+  data::LabelRules labels{.images = {.sample_range = SampleRange{0, 65535}}};
   bool letter_box = false;
+  /// Whether they are for a [region], which counts the cells of its grid.
+  bool is_in_cells = false;
 
   /// Fills in what no flag has given.
   void complete_from(const darknet::Model& model) {
@@ -33,15 +58,19 @@ struct AnchorRequest {
       fail_at(section.where(),
               "[detection] has no anchors; give the cfg of a [yolo] or [region] network");
     }
-    // The anchors of a [region] are in cells of its grid.
-    const bool in_cells = head.kind == darknet::Head::Kind::region;
-    const Shape& units =
-        in_cells ? model.network.graph[head.input].shape : model.network.input_shape();
     if (count == 0) count = section.integer("num", 1);
-    if (width == 0) width = units.w;
-    if (height == 0) height = units.h;
-    classes = data::label_rules(model).classes;
-    letter_box = letter_box || model.cfg.net.flag("letter_box");
+    const Shape& input = model.network.input_shape();
+    if (width == 0) width = input.w;
+    if (height == 0) height = input.h;
+    is_in_cells = head.kind == darknet::Head::Kind::region;
+    if (is_in_cells) {
+      const Shape& grid = model.network.graph[head.input].shape;
+      width = in_cells(width, input.w, grid.w);
+      height = in_cells(height, input.h, grid.h);
+    }
+    labels = data::label_rules(model);
+    labels.allows_class_only = false;
+    letter_box = letter_box || vision::detector_fit(model) == Fit::letterbox;
   }
 };
 
@@ -54,18 +83,6 @@ std::vector<std::int64_t> boxes_per_class(const data::DetectionSet& set, int cla
     }
   }
   return counts;
-}
-
-/// As in Darknet, a width of up to 32 is taken for a grid's, whose anchors need fractions.
-std::string anchor_list(std::span<const eval::Extent> anchors, int width) {
-  std::vector<std::string> pairs;
-  for (const eval::Extent& anchor : anchors) {
-    // A cfg cannot have an anchor of 0.
-    pairs.push_back(width > 32 ? fmt::format("{:3.0f},{:3.0f}", std::max(anchor.width, 1.0F),
-                                             std::max(anchor.height, 1.0F))
-                               : fmt::format("{:.4f},{:.4f}", anchor.width, anchor.height));
-  }
-  return fmt::format("{}", fmt::join(pairs, ", "));
 }
 
 }  // namespace
@@ -100,18 +117,23 @@ int detector_calc_anchors(CommandLine& line) {
         "-num_of_clusters is past the limit of {} anchors; 6 or 9 is usual", limits::anchors));
   }
 
+  check_output("anchors.txt", anchors_output);
+  check_output("counters_per_class.txt", counters_output);
+  if (shows) check_output("cloud.png", media::image_output);
+
   Warnings warnings(print_warning);
   const darknet::Section data = darknet::read_data_file(portable_path(data_path), warnings);
   if (cfg.empty()) {
-    request.classes = data.integer("classes", 0, {.min = 1, .max = limits::classes});
+    request.labels.classes = data.integer("classes", 0, {.min = 1, .max = limits::classes});
     if (request.count == 0) request.count = darknets_count;
   } else {
     request.complete_from(load_darknet_model(cfg, "", dialect));
-    check_classes(data, request.classes, {cfg}, warnings);
+    check_classes(data, request.labels.classes, {cfg}, warnings);
   }
+  const int classes = request.labels.classes;
+  if (classes == 0) request.labels.classes = limits::classes;
   const data::DetectionSet set =
-      data::read_detection_set(data::list_file(data, "train", "data/train.list"),
-                               {.classes = request.classes > 0 ? request.classes : limits::classes},
+      data::read_detection_set(data::list_file(data, "train", "data/train.list"), request.labels,
                                runtime::thread_count(run.threads), warnings);
   warnings.summarize();
   fmt::print("\n num_of_clusters = {}, width = {}, height = {} \n read labels from {} images \n",
@@ -120,15 +142,19 @@ int detector_calc_anchors(CommandLine& line) {
   const eval::Extent input{static_cast<float>(request.width), static_cast<float>(request.height)};
   const std::vector<eval::Extent> boxes = box_extents(set, input, request.letter_box);
   const eval::Anchors anchors = cluster_anchors(boxes, request.count, seed);
-  const std::string counters = fmt::format("counters_per_class = {}",
-                                           fmt::join(boxes_per_class(set, request.classes), ", "));
-  const std::string list = anchor_list(anchors.extents, request.width);
+  const std::string counters =
+      fmt::format("counters_per_class = {}", fmt::join(boxes_per_class(set, classes), ", "));
+  const std::string list =
+      eval::anchor_list(anchors.extents, request.is_in_cells || request.width <= largest_grid);
   fmt::print(
       "\n{}\n\n avg IoU = {:.2f} % \n\nSaving anchors to the file: anchors.txt \nanchors = {}\n",
       counters, 100 * anchors.average_iou, list);
-  write_file("counters_per_class.txt", counters);
-  write_file("anchors.txt", list);
-  if (shows) write_file("cloud.png", media::render_png(draw_cloud(boxes, anchors.extents, input)));
+  write_output("counters_per_class.txt", counters_output, counters);
+  write_output("anchors.txt", anchors_output, list);
+  if (shows) {
+    write_output("cloud.png", media::image_output,
+                 media::render_png(draw_cloud(boxes, anchors.extents, input)));
+  }
   return 0;
 }
 

@@ -154,7 +154,6 @@ void cut_backbone(Origin& origin, int unchanged_layers, const InitRequest& reque
   }
   keep_first_layers(model, layers);
   files.backbone_name = fmt::format("{}.conv.{}", files.name, layers);
-  // Its one warning is of flipped=1, which the new cfg does not have.
   Warnings settled;
   files.backbone = weights_bytes(files.backbone_name, model, model.parameters.span(), 0, settled);
 }

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/read_at_most.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -38,9 +39,11 @@ class RnnArguments {
 
   data::Text seed(const darknet::Model& model) const {
     const auto alphabet = data::Alphabet::of(model, is_tokenized_);
-    return {seed_.value_or(alphabet.size > '\n' ? "\n\n" : ""), "-seed", alphabet};
+    const std::string usual = alphabet.size > '\n' ? "\n\n" : "";
+    return {seed_ ? reveal(*seed_) : usual, "-seed", alphabet};
   }
 
+  Dialect dialect() const { return dialect_; }
   const RunOptions& run_options() const { return run_; }
 
  private:
@@ -179,7 +182,7 @@ int rnn_valid(CommandLine& line) {
     fail("stdin has fewer than two symbols, so there is nothing to score; give a text as < FILE");
   }
 
-  const bool shows_bits = model.conventions.fork.is_explicitly(Dialect::pjreddie);
+  const bool shows_bits = arguments.dialect() == Dialect::pjreddie;
   for (std::int64_t index = 0; index < seed.size(); ++index) predictor.feed(seed[index]);
   eval::Perplexity perplexity;
   for (std::int64_t index = 1; index < text.size(); ++index) {

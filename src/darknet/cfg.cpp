@@ -93,7 +93,7 @@ SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
   const auto give_up_if_hopeless = [&errors = errors, &file] {
     if (errors.size() <= most_cfg_errors) return;
     errors.resize(most_cfg_errors);
-    fail("{}\n{}: there are more errors; mend these first", fmt::join(errors, "\n"), file.name);
+    fail("{}\n{}: there are more errors; fix these first", fmt::join(errors, "\n"), file.name);
   };
 
   SectionSplitter splitter(errors, warnings);
@@ -104,7 +104,7 @@ SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
   }
   for (const Section& written : splitter.sections()) {
     const bool is_first = &written == splitter.sections().data();
-    Section section = check_section(written, errors, warnings);
+    Section section = check_section(written, errors, cfg.training_errors, warnings);
     give_up_if_hopeless();
     if (section.name() != "net") {
       if (is_first) {
@@ -133,6 +133,9 @@ SalvagedCfg salvage_cfg(const TextFile& file, Warnings& warnings) {
 Cfg parse_cfg(const TextFile& file, Warnings& warnings) {
   SalvagedCfg salvaged = salvage_cfg(file, warnings);
   if (!salvaged.errors.empty()) fail("{}", fmt::join(salvaged.errors, "\n"));
+  for (const std::string& error : salvaged.cfg.training_errors) {
+    warnings.add({}, "{} (only training reads this key)", error);
+  }
   return std::move(salvaged.cfg);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "base/text_file.h"
@@ -12,9 +13,11 @@ namespace gloam::darknet {
 struct Cfg {
   Section net;
   std::vector<Section> layers;
+  /// One for each malformed value of a key that only training reads. Inference runs all the same.
+  std::vector<std::string> training_errors;
 };
 
-/// Reads the union of the grammars of Darknet's forks.
+/// Reads the union of the grammars of Darknet's forks. Each of the `training_errors` is a warning.
 Cfg parse_cfg(const TextFile& file, Warnings& warnings);
 
 Cfg read_cfg(const std::filesystem::path& path, Warnings& warnings);

@@ -5,6 +5,10 @@
 namespace gloam::darknet {
 namespace {
 
+constexpr int alexeyabs_revision = 5;
+constexpr int trained_mark = 100;
+constexpr int explicit_mark = 200;
+
 std::string first_sign(const Cfg& cfg, Dialect fork) {
   std::string sign = sign_of_fork(cfg.net, fork);
   for (auto layer = cfg.layers.begin(); sign.empty() && layer != cfg.layers.end(); ++layer) {
@@ -14,6 +18,20 @@ std::string first_sign(const Cfg& cfg, Dialect fork) {
 }
 
 }  // namespace
+
+Provenance Provenance::of_revision(int revision) {
+  for (const int mark : {0, trained_mark, explicit_mark}) {
+    if (revision != mark && revision != mark + alexeyabs_revision) continue;
+    return {revision == mark ? Dialect::pjreddie : Dialect::alexeyab, mark != 0,
+            mark == explicit_mark};
+  }
+  return {};
+}
+
+int Provenance::revision() const {
+  const int mark = is_explicit ? explicit_mark : trained_mark;
+  return (fork == Dialect::alexeyab ? alexeyabs_revision : 0) + (is_trained_by_gloam ? mark : 0);
+}
 
 DialectChoice choose_dialect(Dialect wanted, const Cfg& cfg, std::optional<int> weights_revision) {
   if (wanted != Dialect::automatic) return {wanted, true, "it was asked for"};
@@ -26,7 +44,7 @@ DialectChoice choose_dialect(Dialect wanted, const Cfg& cfg, std::optional<int> 
             fmt::format("only it knows {}{}", alexeyab, pjreddie)};
   }
   if (!weights_revision) return {Dialect::alexeyab, false, "nothing points to either fork"};
-  return {*weights_revision == 5 ? Dialect::alexeyab : Dialect::pjreddie, false,
+  return {Provenance::of_revision(*weights_revision).fork, false,
           fmt::format("the weights' header has revision {}", *weights_revision)};
 }
 

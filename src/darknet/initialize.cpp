@@ -25,6 +25,25 @@ float draw_normal(Bits& bits) {
   return static_cast<float>(sum - 6 * 0xFFFF) / 0x10000;
 }
 
+void add_diagonal(const ParameterArray& array, std::span<float> weights) {
+  const auto [filters, channels, height, width] = array.shape;
+  for (std::int64_t filter = 0; filter < filters; ++filter) {
+    const std::int64_t window = filter * channels + filter % channels;
+    weights[(window * height + height / 2) * width + width / 2] += array.start.diagonal;
+  }
+}
+
+void centre_over_channels(const Shape& shape, std::span<float> filter) {
+  const std::size_t places = filter.size() / shape.c;
+  for (std::size_t place = 0; place < places; ++place) {
+    double sum = 0;
+    for (std::size_t i = place; i < filter.size(); i += places) sum += filter[i];
+    for (std::size_t i = place; i < filter.size(); i += places) {
+      filter[i] -= static_cast<float>(sum / shape.c);
+    }
+  }
+}
+
 }  // namespace
 
 Buffer initial_parameters(const Network& network, std::uint64_t seed) {
@@ -41,6 +60,11 @@ Buffer initial_parameters(const Network& network, std::uint64_t seed) {
       const float draw = start.draw == Start::Draw::normal ? draw_normal(bits) : draw_uniform(bits);
       // The product is exact in a double, so a fused multiply-add gives the same.
       value = static_cast<float>(start.mean + double{start.spread} * draw);
+    }
+    if (start.diagonal != 0) add_diagonal(array, values);
+    const std::size_t filter_size = array.shape.sample_size();
+    for (std::size_t at = 0; start.is_centred && at < values.size(); at += filter_size) {
+      centre_over_channels(array.shape, values.subspan(at, filter_size));
     }
   }
   return parameters;

@@ -187,6 +187,11 @@ std::string_view LayerBuilder::activation(std::string_view fallback, std::string
 
 Value LayerBuilder::apply(std::string_view activation, Value value) {
   if (activation == "linear") return value;
+  if (activation == "h_sigmoid" || activation == "h_swish") {
+    const Value shifted = add(graph::Activate{Activation::relu6}, {scaled(value, 1, 3)});
+    const Value gate = scaled(shifted, 1.0F / 6);
+    return activation == "h_swish" ? product(value, gate) : gate;
+  }
   for (const auto& [name, function] : activations) {
     if (name == activation) return add(graph::Activate{function}, {value});
   }

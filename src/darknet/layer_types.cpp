@@ -1,5 +1,6 @@
 #include "darknet/layer_types.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/text.h"
@@ -15,7 +16,7 @@ constexpr Vocabulary net_keys{
     .both =
         "width height channels inputs batch subdivisions time_steps max_batches learning_rate "
         "momentum decay adam B1 B2 eps policy burn_in power step scale steps scales gamma angle "
-        "aspect saturation exposure hue min_crop max_crop",
+        "aspect saturation exposure hue min_crop max_crop sample_range",
     .alexeyab =
         "learning_rate_min sgdr_cycle sgdr_mult flip blur gaussian_noise mixup cutmix mosaic "
         "mosaic_bound letter_box label_smooth_eps resize_step track augment_speed "
@@ -137,6 +138,37 @@ constexpr SectionType section_types[] = {
     {"iseg", "", lower_iseg, {"classes ids"}, pjreddie},
 };
 
+/// Sections of PyTorch's ports of Darknet, and of forks for one model.
+constexpr std::string_view foreign_sections[] = {"select",
+                                                 "select_channels",
+                                                 "route_lhalf",
+                                                 "implicit_add",
+                                                 "implicit_mul",
+                                                 "implicit_cat",
+                                                 "shift_channels",
+                                                 "control_channels",
+                                                 "alternate_channels",
+                                                 "jde",
+                                                 "reorg2d",
+                                                 "spatialmaxpool",
+                                                 "depthwise",
+                                                 "depthwise_convolutional",
+                                                 "deformableconvolutional",
+                                                 "channel_shuffle",
+                                                 "shuffle_channel",
+                                                 "channel_slice",
+                                                 "se",
+                                                 "focus",
+                                                 "inception",
+                                                 "batchnorm2d",
+                                                 "yolo4",
+                                                 "yolor"};
+
+bool is_foreign(std::string_view name) {
+  return std::ranges::any_of(foreign_sections,
+                             [&](std::string_view known) { return known == to_lower(name); });
+}
+
 }  // namespace
 
 std::span<const SectionType> all_section_types() {
@@ -144,12 +176,27 @@ std::span<const SectionType> all_section_types() {
 }
 
 const SectionType& section_type(std::string_view name, const Location& where) {
-  std::vector<std::string_view> names;
   for (const SectionType& type : section_types) {
     if (name == type.name || (name == type.alias && !name.empty())) return type;
-    names.push_back(type.name);
   }
-  fail_at(where, "unknown section [{}]; did you mean [{}]?", excerpt(name), nearest(name, names));
+  if (const SectionType* const meant = likely_section_type(name)) {
+    fail_at(where, "unknown section [{}]; did you mean [{}]?", excerpt(name), meant->name);
+  }
+  fail_at(where,
+          "unknown section [{}]{} to another tool's dialect; gloam runs the layers of Darknet, so "
+          "use the tool that this cfg was written for",
+          excerpt(name), is_foreign(name) ? ", which belongs" : ", which may belong");
+}
+
+const SectionType* likely_section_type(std::string_view unknown) {
+  if (is_foreign(unknown)) return nullptr;
+  std::vector<std::string_view> names;
+  for (const SectionType& type : section_types) {
+    names.push_back(type.name);
+    if (!type.alias.empty()) names.push_back(type.alias);
+  }
+  const std::optional<std::string_view> meant = likely_meant(unknown, names);
+  return meant ? &section_type(*meant) : nullptr;
 }
 
 }  // namespace gloam::darknet

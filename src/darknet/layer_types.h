@@ -32,7 +32,10 @@ struct SectionType {
 
 std::span<const SectionType> all_section_types();
 
-/// Throws an Error at `where`, with the nearest name, if Darknet has no such section.
+/// Throws an Error at `where`, if Darknet has no such section.
 const SectionType& section_type(std::string_view name, const Location& where = {});
+
+/// The section of which an unknown name is a misspelling, or null.
+const SectionType* likely_section_type(std::string_view unknown);
 
 }  // namespace gloam::darknet

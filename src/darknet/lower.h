@@ -17,6 +17,9 @@ struct Conventions {
   /// whose reading of `hidden` in [rnn] fits the file, if these are known.
   Dialect gate_order = Dialect::automatic;
   Dialect rnn_hidden = Dialect::automatic;
+  /// Whether a run of gloam's trains these weights, or has trained them. They are then used as
+  /// training sees them, even where the fork's own inference departs from that.
+  bool is_trained_by_gloam = false;
 };
 
 /// How a network is going to be run.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "darknet/image_options.h"
 #include "darknet/initialize.h"
 
 namespace gloam::darknet {
@@ -9,6 +10,7 @@ namespace {
 
 Model lower_model(Cfg cfg, Conventions conventions, Warnings& warnings) {
   conventions.batchnorm_lacks_shift = conventions.fork.is_explicitly(Dialect::pjreddie);
+  image_options(cfg.net);
   Network network = lower(cfg, input_shape(cfg), conventions, warnings);
   return {std::move(cfg), std::move(conventions), std::move(network)};
 }
@@ -16,10 +18,11 @@ Model lower_model(Cfg cfg, Conventions conventions, Warnings& warnings) {
 /// The forks store different arrays for [batchnorm] and [rnn], so the file's size tells which
 /// wrote it.
 void fit_conventions(Model& model, const WeightsFile& weights) {
+  const Dialect writer = Provenance::of_revision(weights.revision()).fork;
   Conventions conventions = model.conventions;
   for (const Dialect hidden : {Dialect::automatic, Dialect::pjreddie, Dialect::alexeyab}) {
     for (const bool lacks_shift : {false, true}) {
-      if (lacks_shift && weights.revision() == 5) continue;
+      if (lacks_shift && writer == Dialect::alexeyab) continue;
       conventions.rnn_hidden = hidden;
       conventions.batchnorm_lacks_shift = lacks_shift;
       Warnings repeated;
@@ -32,12 +35,17 @@ void fit_conventions(Model& model, const WeightsFile& weights) {
   }
 }
 
-/// The structure that the file is most likely meant for.
-Model lower_for(Cfg cfg, const WeightsFile& weights, Dialect dialect, Warnings& warnings) {
+/// The structure that the file is most likely meant for. A new run chooses its own dialect, whereas
+/// any other use keeps the one that the weights were trained in.
+Model lower_for(Cfg cfg, const WeightsFile& weights, Dialect dialect, bool is_for_run,
+                Warnings& warnings) {
+  const Provenance provenance = Provenance::of_revision(weights.revision());
+  const bool keeps_dialect = dialect == Dialect::automatic && provenance.is_explicit && !is_for_run;
   Conventions conventions{
-      .fork = choose_dialect(dialect, cfg, weights.revision()),
+      .fork = choose_dialect(keeps_dialect ? provenance.fork : dialect, cfg, weights.revision()),
       .connected_is_transposed = weights.is_transposed(),
-      .gate_order = weights.revision() == 5 ? Dialect::alexeyab : Dialect::pjreddie};
+      .gate_order = provenance.fork,
+      .is_trained_by_gloam = provenance.is_trained_by_gloam || is_for_run};
   Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
   if (!weights.fits(model.network) && dialect == Dialect::automatic) {
     fit_conventions(model, weights);
@@ -67,11 +75,31 @@ std::int64_t stored_floats(const Section& section, const ParameterArray& array) 
     return 0;
   }
   if (!has_filters || !section.flag("numload")) return array.shape.size();
-  if (array.is_transposed) {
+  if (array.is_flipped) {
     section.reject("numload", "cannot be used with flipped=1; remove one of them");
   }
   const int filters = section.integer("filters", 1);
   return array.shape.size() / filters * section.integer("numload", 0, {1, filters});
+}
+
+void read_starting_weights(Model& model, WeightsFile& weights, std::uint64_t seed,
+                           Warnings& warnings) {
+  if (weights.fits(model.network)) {
+    // Such is a checkpoint of this very cfg, which Darknet would read out of step.
+    for_each_omission(model, [&](const Section& section, std::string_view key) {
+      warnings.add(section.where(key),
+                   "{} does not apply, since the file has every array; remove it", key);
+    });
+    model.parameters = weights.read(model.network);
+    return;
+  }
+  std::vector<std::int64_t> stored;
+  stored.reserve(model.network.parameters.size());
+  for (const ParameterArray& array : model.network.parameters) {
+    stored.push_back(stored_floats(model.cfg.layers[array.layer], array));
+  }
+  model.parameters = parameters_to_train(model, seed);
+  weights.read_part(model.network, stored, model.parameters.span(), warnings);
 }
 
 }  // namespace
@@ -110,7 +138,7 @@ Model load_structure(Cfg cfg, Dialect dialect, Warnings& warnings) {
 }
 
 Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnings) {
-  Model model = lower_for(std::move(cfg), weights, dialect, warnings);
+  Model model = lower_for(std::move(cfg), weights, dialect, false, warnings);
   if (!weights.fits(model.network)) {
     for_each_omission(model, [](const Section& section, std::string_view key) {
       section.reject(key,
@@ -118,7 +146,7 @@ Model load_model(Cfg cfg, WeightsFile weights, Dialect dialect, Warnings& warnin
                      "and use the weights that training saves");
     });
   }
-  model.parameters = weights.read(model.network, warnings);
+  model.parameters = weights.read(model.network);
   return model;
 }
 
@@ -129,23 +157,23 @@ Buffer parameters_to_train(const Model& model, std::uint64_t seed) {
 
 Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t seed,
                     Warnings& warnings) {
-  Model model = lower_for(std::move(cfg), weights, dialect, warnings);
-  if (weights.fits(model.network)) {
-    // Such is a checkpoint of this very cfg, which Darknet would read out of step.
-    for_each_omission(model, [&](const Section& section, std::string_view key) {
-      warnings.add(section.where(key),
-                   "{} does not apply, since the file has every array; remove it", key);
-    });
-    model.parameters = weights.read(model.network, warnings);
+  Model model = lower_for(std::move(cfg), weights, dialect, false, warnings);
+  read_starting_weights(model, weights, seed, warnings);
+  return model;
+}
+
+Model load_for_run(Cfg cfg, const std::filesystem::path& weights, Dialect dialect,
+                   std::uint64_t seed, Warnings& warnings) {
+  if (weights.empty()) {
+    Conventions conventions{.fork = choose_dialect(dialect, cfg, std::nullopt),
+                            .is_trained_by_gloam = true};
+    Model model = lower_model(std::move(cfg), std::move(conventions), warnings);
+    model.parameters = parameters_to_train(model, seed);
     return model;
   }
-  std::vector<std::int64_t> stored;
-  stored.reserve(model.network.parameters.size());
-  for (const ParameterArray& array : model.network.parameters) {
-    stored.push_back(stored_floats(model.cfg.layers[array.layer], array));
-  }
-  model.parameters = parameters_to_train(model, seed);
-  weights.read_part(model.network, stored, model.parameters.span(), warnings);
+  WeightsFile file(weights);
+  Model model = lower_for(std::move(cfg), file, dialect, true, warnings);
+  read_starting_weights(model, file, seed, warnings);
   return model;
 }
 

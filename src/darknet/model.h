@@ -36,4 +36,9 @@ Buffer parameters_to_train(const Model& model, std::uint64_t seed);
 Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t seed,
                     Warnings& warnings);
 
+/// The same for a training run, whose `weights` may be empty. What is saved of this model later
+/// runs as it was trained, with no options.
+Model load_for_run(Cfg cfg, const std::filesystem::path& weights, Dialect dialect,
+                   std::uint64_t seed, Warnings& warnings);
+
 }  // namespace gloam::darknet

@@ -20,6 +20,10 @@ struct Start {
   float mean = 0;
   float spread = 0;
   Draw draw = Draw::uniform;
+  /// For filters: this is added where each reads its own channel, at the window's centre.
+  float diagonal = 0;
+  /// For filters: at each place of the window, a filter's weights then sum to 0 over the channels.
+  bool is_centred = false;
 };
 
 /// One array in the weights file.
@@ -31,10 +35,19 @@ struct ParameterArray {
   std::int64_t offset;
   Shape shape;
   Start start;
-  /// Whether the file has these weights with the filters as their last axis, and not their first.
+  /// Whether the filters are these weights' last axis because the file is one of the oldest. They
+  /// are saved the usual way round.
   bool is_transposed = false;
+  /// Whether they are because the cfg says `flipped=1`. They are saved as they are.
+  bool is_flipped = false;
   /// In a recurrent layer, the part that it belongs to, such as "self" or "U_f".
   std::string_view sublayer;
+
+  bool has_filters_last() const { return is_transposed || is_flipped; }
+  /// How many neighbouring weights read the same channel.
+  std::int64_t channel_run() const {
+    return std::int64_t{shape.h} * shape.w * (has_filters_last() ? shape.n : 1);
+  }
 };
 
 /// One cfg section after [net].

@@ -1,6 +1,7 @@
 #include "darknet/schema.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -18,7 +19,7 @@ constexpr Vocabulary keys_of_every_layer{
 
 // A key has the same type in every section. All that are not named here hold one number.
 constexpr std::string_view list_keys =
-    "steps scales seq_scales layers from mask anchors counters_per_class";
+    "steps scales seq_scales layers from mask anchors counters_per_class sample_range";
 constexpr std::string_view path_keys = "tree map";
 
 struct WordKey {
@@ -27,9 +28,34 @@ struct WordKey {
 };
 
 constexpr Vocabulary activation_words{
-    "linear leaky relu relie ramp elu selu logistic loggy tanh hardtan lhtan plse stair",
+    "linear leaky relu relie ramp elu selu logistic loggy tanh hardtan lhtan plse stair "
+    "h_swish h_sigmoid",
     "swish mish hard_mish relu6 gelu revleaky normalize_channels normalize_channels_softmax "
     "normalize_channels_softmax_maxval"};
+
+/// Other tools' names for the same functions.
+constexpr std::pair<std::string_view, std::string_view> activation_synonyms[] = {
+    {"none", "linear"},        {"identity", "linear"},       {"sigmoid", "logistic"},
+    {"silu", "swish"},         {"hswish", "h_swish"},        {"hardswish", "h_swish"},
+    {"hard_swish", "h_swish"}, {"hardsigmoid", "h_sigmoid"}, {"hsigmoid", "h_sigmoid"}};
+
+/// Other tools' functions that gloam lacks, though some of their names look like slips.
+constexpr std::string_view foreign_activations =
+    "prelu rrelu frelu crelu srelu celu glu emb hard_sigmoid leaky_relu leakyrelu softplus";
+
+/// All other keys of [net] are for training.
+constexpr std::string_view net_keys_of_inference =
+    "width height channels inputs time_steps letter_box track sample_range";
+
+/// In any layer but [crop], whose keys are all checked when it is lowered.
+constexpr std::string_view layer_keys_of_training =
+    "learning_rate stopbackward onlyforward clip dont_update burnin_update train_only_bn truth "
+    "smooth max jitter resize random ignore_thresh truth_thresh iou_thresh iou_thresh_kind "
+    "iou_loss iou_normalizer obj_normalizer cls_normalizer uc_normalizer delta_normalizer "
+    "max_delta objectness_smooth label_smooth_eps focal_loss counters_per_class show_details "
+    "thresh rescore bias_match forced coord_scale object_scale noobject_scale class_scale "
+    "mask_scale noloss probability dropblock dropblock_size_abs dropblock_size_rel grad_centr "
+    "assisted_excitation sway rotate stretch stretch_sway angle contrastive_neg_max";
 
 constexpr WordKey word_keys[] = {
     {"activation", activation_words},
@@ -64,22 +90,59 @@ const Vocabulary* words_for(std::string_view key) {
   return found == std::end(word_keys) ? nullptr : &found->words;
 }
 
-/// The value to go on with.
+bool is_only_for_training(std::string_view type, std::string_view key) {
+  if (type == "net") return !lists(net_keys_of_inference, key);
+  return type == "cost" || (type != "crop" && lists(layer_keys_of_training, key));
+}
+
+/// The word to continue with, which is one of Darknet's even after an error.
+std::string_view check_word(const Section& section, const Option& option, const Vocabulary& words,
+                            std::vector<std::string>& errors) {
+  Names choices;
+  append(choices, words);
+  try {
+    if (option.key.ends_with("activation")) {
+      for (const auto& [synonym, name] : activation_synonyms) {
+        if (option.value == synonym) return name;
+      }
+      if (lists(foreign_activations, to_lower(option.value))) {
+        section.reject(option.key,
+                       "belongs to another tool's dialect; gloam runs the activations of Darknet, "
+                       "so use the tool that this cfg was written for");
+      }
+    }
+    return section.word(option.key, {}, choices);
+  } catch (const Error& error) {
+    errors.emplace_back(error.what());
+    return likely_meant(option.value, choices).value_or(choices.front());
+  }
+}
+
+/// PyTorch's ports of Darknet take a height and a width where it takes one number.
+void reject_pair(const Section& section, const Option& option) {
+  if (option.key != "size" && option.key != "stride") return;
+  const std::vector<std::string_view> parts = split(option.value, ',');
+  if (parts.size() != 2 || !parse_number(parts[0]) || !parse_number(parts[1])) return;
+  section.reject(option.key, "gives two numbers, which is another tool's dialect; {}",
+                 option.key == "stride" ? "write them as stride_y and stride_x"
+                                        : "Darknet's windows are square, so use that tool");
+}
+
+/// The value to continue with.
 std::string_view check_value(const Section& section, const Option& option,
                              std::vector<std::string>& errors) {
-  Names choices;
+  if (const Vocabulary* const words = words_for(option.key)) {
+    return check_word(section, option, *words, errors);
+  }
   try {
-    if (const Vocabulary* const words = words_for(option.key)) {
-      append(choices, *words);
-      section.word(option.key, {}, choices);
-    } else if (lists(list_keys, option.key)) {
+    if (lists(list_keys, option.key)) {
       section.numbers(option.key);
     } else if (!lists(path_keys, option.key)) {
+      reject_pair(section, option);
       section.number(option.key, 0);
     }
   } catch (const Error& error) {
     errors.emplace_back(error.what());
-    if (!choices.empty()) return nearest(option.value, choices);
   }
   return option.value;
 }
@@ -91,27 +154,26 @@ Names keys_of(const SectionType& type) {
   return keys;
 }
 
-/// For an unknown name, the type with the nearest one, if that has most of the section's keys.
+/// For an unknown name, the type that was likely meant, if that has most of the section's keys.
 const SectionType* likely_type(const Section& section, std::vector<std::string>& errors) {
   try {
     return &section_type(section.name(), section.where());
   } catch (const Error& error) {
     errors.emplace_back(error.what());
   }
-  Names names;
-  for (const SectionType& type : all_section_types()) names.push_back(type.name);
-  const SectionType& type = section_type(nearest(section.name(), names));
-  const Names keys = keys_of(type);
+  const SectionType* const type = likely_section_type(section.name());
+  if (!type) return nullptr;
+  const Names keys = keys_of(*type);
   const auto known = std::ranges::count_if(section.options(), [&](const Option& option) {
     return std::ranges::count(keys, option.key) > 0;
   });
-  return 3 * known >= 2 * std::ssize(section.options()) ? &type : nullptr;
+  return 3 * known >= 2 * std::ssize(section.options()) ? type : nullptr;
 }
 
 }  // namespace
 
 Section check_section(const Section& written, std::vector<std::string>& errors,
-                      Warnings& warnings) {
+                      std::vector<std::string>& training_errors, Warnings& warnings) {
   const SectionType* const type = likely_type(written, errors);
   if (!type) return written;
   const Names keys = keys_of(*type);
@@ -120,15 +182,17 @@ Section check_section(const Section& written, std::vector<std::string>& errors,
   for (const Option& option : written.options()) {
     std::string_view value = option.value;
     if (std::ranges::count(keys, option.key) > 0) {
-      value = check_value(written, option, errors);
+      const bool is_for_training = is_only_for_training(type->name, option.key);
+      value = check_value(written, option, is_for_training ? training_errors : errors);
     } else if (std::ranges::count(net_keys, option.key) > 0) {
       warnings.add(written.where(option.key),
                    "[{}] has no key '{}', so it is ignored; it belongs in [net]", type->name,
                    option.key);
     } else {
-      warnings.add(written.where(option.key),
-                   "[{}] has no key '{}', so it is ignored; did you mean {}?", type->name,
-                   excerpt(option.key), nearest(option.key, keys));
+      const std::optional<std::string_view> meant = likely_meant(option.key, keys);
+      warnings.add(written.where(option.key), "[{}] has no key '{}', so it is ignored; {}",
+                   type->name, excerpt(option.key),
+                   meant ? fmt::format("did you mean {}?", *meant) : "remove it");
     }
     section.add(fmt::format("{}={}", option.key, value), option.line, warnings);
   }

@@ -1,5 +1,7 @@
 #include "darknet/section.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -123,10 +125,11 @@ std::string_view Section::word(std::string_view key, std::string_view fallback,
                                std::span<const std::string_view> choices) const {
   const Option* const option = find(key);
   if (!option) return fallback;
-  if (std::ranges::count(choices, option->value) == 0) {
-    reject(key, "is unknown; did you mean {}?", nearest(option->value, choices));
+  if (std::ranges::count(choices, option->value) > 0) return option->value;
+  if (const auto meant = likely_meant(option->value, choices)) {
+    reject(key, "is unknown; did you mean {}?", *meant);
   }
-  return option->value;
+  reject(key, "is unknown; use one of {}", fmt::join(choices, ", "));
 }
 
 std::optional<std::filesystem::path> Section::file(std::string_view key) const {
@@ -135,7 +138,7 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
   if (!option) return std::nullopt;
   if (plain_path(option->value).empty()) reject(key, "names no file; write its path");
   const fs::path beside = fs::path(where_.file).parent_path();
-  std::optional<fs::path> found = find_written(option->value, beside);
+  std::optional<fs::path> found = find_written(option->value, beside, where(key));
   if (!found) {
     if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
     reject(key, "names a file that does not exist; looked for {}",
@@ -156,7 +159,7 @@ std::optional<std::filesystem::path> Section::folder(std::string_view key) const
   std::filesystem::path plain = plain_path(option->value);
   if (plain.empty()) reject(key, "names no folder; write its path");
   const std::filesystem::path beside = std::filesystem::path(where_.file).parent_path();
-  if (auto found = find_written(option->value, beside)) return found;
+  if (auto found = find_written(option->value, beside, where(key))) return found;
   if (is_on_windows_drive(plain)) {
     reject(key, "is on a Windows drive; give a folder on this machine");
   }

@@ -39,7 +39,7 @@ std::size_t filter_of(const Model& model, const ParameterArray& weights, std::si
   if (model.cfg.layers[weights.layer].name() == "deconvolutional") {
     return index / (static_cast<std::size_t>(shape.h) * shape.w) % shape.c;
   }
-  return weights.is_transposed ? index % shape.n : index / shape.sample_size();
+  return weights.has_filters_last() ? index % shape.n : index / shape.sample_size();
 }
 
 /// Lowers the model's cfg again, after a change to it. Arrays that are new change nothing.
@@ -129,31 +129,39 @@ void swap_red_and_blue(Model& model, Warnings& /*warnings*/) {
             "give the cfg of a network for colour images",
             shape.c);
   }
-  // The run of weights that one channel has: in each filter, or if the filters come last, in all.
-  const std::int64_t run = std::int64_t{shape.h} * shape.w * (array.is_transposed ? shape.n : 1);
+  const std::int64_t run = array.channel_run();
   for (std::int64_t start = 0; start < shape.size(); start += run * shape.c) {
     float* const red = model.parameters.data() + array.offset + start;
     std::swap_ranges(red, red + run, red + 2 * run);
   }
 }
 
-/// W · (2x − 1) + b = 2W · x + (b − ΣW).
-void rescale_input(Model& model, Warnings& warnings) {
+/// W · (2x − 1) = 2W · x − ΣW. The constant goes into the bias, or into the mean that a batch norm
+/// subtracts first.
+void rescale_input(Model& model, Warnings& /*warnings*/) {
   const ParameterArray& array = first_convolution(model);
+  const Section& section = model.cfg.layers[array.layer];
+  for (const std::string_view key : {"xnor", "binary"}) {
+    if (!section.flag(key)) continue;
+    section.reject(key,
+                   "makes the first convolution binary, so no weights can take the offset; put a "
+                   "[crop] of the whole input before it, which turns x into 2x - 1");
+  }
   const ArrayIndex arrays(model);
   const std::span<float> weights = arrays.find(array, ArrayRole::weights);
   const std::span<float> biases = arrays.find(array, ArrayRole::bias);
+  const std::span<float> means = arrays.find(array, ArrayRole::mean);
   std::vector<double> sums(biases.size());
   for (std::size_t i = 0; i < weights.size(); ++i) {
     sums[filter_of(model, array, i)] += weights[i];
     weights[i] *= 2;
   }
-  for (std::size_t filter = 0; filter < sums.size(); ++filter) biases[filter] -= sums[filter];
-
-  if (const Section& section = model.cfg.layers[array.layer]; is_normalized(section)) {
-    warnings.add(section.where(),
-                 "as in Darknet, the offset goes into the bias, which here comes after a batch "
-                 "norm; for the same output, run `gloam reset` first");
+  for (std::size_t filter = 0; filter < sums.size(); ++filter) {
+    if (means.empty()) {
+      biases[filter] -= sums[filter];
+    } else {
+      means[filter] += sums[filter];
+    }
   }
 }
 

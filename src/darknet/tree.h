@@ -9,7 +9,7 @@ namespace gloam::darknet {
 
 class Section;
 
-/// A hierarchy of classes. Each run of classes with one parent shares a softmax.
+/// A hierarchy of classes. Those with one parent are adjacent, and share a softmax.
 struct Tree {
   static constexpr int none = -1;
 
@@ -36,5 +36,8 @@ Tree parse_tree(const TextFile& file);
 /// Reads the file that `map` names in a head or a .data file; empty if there is no such key. Its
 /// line j says which of a head's `classes` a data set's class j is.
 std::vector<int> read_class_map(const Section& section, int classes);
+
+/// For detection, which runs without the file that `map` names, but not with a wrong one.
+std::vector<int> read_class_map_if_present(const Section& section, int classes);
 
 }  // namespace gloam::darknet

@@ -2,21 +2,18 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
-#include <limits>
-#include <numeric>
 
 #include "base/system.h"
 #include "base/text.h"
 #include "darknet/file_kind.h"
+#include "darknet/partial_weights.h"
+#include "darknet/weights_checks.h"
 
 namespace gloam::darknet {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-using Role = ParameterArray::Role;
 
 constexpr std::int64_t float_bytes = sizeof(float);
 constexpr std::int64_t old_header_bytes = 16;
@@ -53,28 +50,13 @@ bool is_darknets_version(std::initializer_list<std::int32_t> words) {
 
 constexpr std::string_view unknown_format = "another framework's model, or some other binary file";
 
-std::string name_layer(const Network& network, int index) {
-  const Layer& layer = network.layers[index];
-  return fmt::format("layer {} ([{}] at {})", index, layer.type, to_string(layer.where));
-}
-
-/// The classes for which the network would have `surplus` more floats, if there are such.
-std::optional<std::int64_t> classes_with_surplus(const Network& network, std::int64_t surplus) {
-  std::int64_t per_class = 0;
-  for (const Head& head : network.heads) per_class += head.parameters_per_class;
-  if (per_class == 0 || surplus % per_class != 0) return std::nullopt;
-  const std::int64_t classes = network.classes() + surplus / per_class;
-  return classes > 0 ? std::optional(classes) : std::nullopt;
-}
-
-/// Likewise the input's channels.
+/// The input's channels for which the network would have `surplus` more floats, if there are such.
 std::optional<int> channels_with_surplus(const Network& network, std::int64_t surplus) {
-  const auto first = std::ranges::find(network.parameters, Role::weights, &ParameterArray::role);
-  if (first == network.parameters.end() || first->layer != 0) return std::nullopt;
+  const std::optional<int> first = input_filters(network);
+  if (!first) return std::nullopt;
+  const Shape& filters = network.parameters[*first].shape;
   for (const int channels : {1, 3, 4}) {
-    if (surplus == first->shape.size() / first->shape.c * (channels - first->shape.c)) {
-      return channels;
-    }
+    if (surplus == filters.size() / filters.c * (channels - filters.c)) return channels;
   }
   return std::nullopt;
 }
@@ -103,44 +85,6 @@ std::string explain_end(const Network& network, std::int64_t bytes) {
   return fmt::format("it ends {} {}", start == bytes ? "before" : "inside",
                      name_layer(network, index)) +
          (start == bytes && bytes > 0 ? ", as a backbone file for training does" : "");
-}
-
-void check_values(const Network& network, std::span<const float> values, const std::string& file) {
-  for (const ParameterArray& array : network.parameters) {
-    const std::span<const float> own = values.subspan(array.offset, array.shape.size());
-    // Counted, because a loop that can stop early is not vectorised.
-    const auto is_finite = [](float value) {
-      return std::abs(value) <= std::numeric_limits<float>::max();
-    };
-    if (std::ranges::count_if(own, is_finite) < std::ssize(own)) {
-      fail_at({file},
-              "{} has NaN or infinite values: training diverged, or the file is damaged; "
-              "use an earlier checkpoint",
-              name_layer(network, array.layer));
-    }
-    if (array.role == Role::variance && std::ranges::min(own) <= -1e-5F) {
-      fail_at({file},
-              "{} has a negative variance: the file is damaged, or belongs to another cfg; "
-              "download it again, or use the cfg that it was trained with",
-              name_layer(network, array.layer));
-    }
-  }
-}
-
-/// A download manager makes the whole file first, so an unfinished one has the right size. No
-/// training leaves a whole layer's variances at zero, along with all that follows.
-void warn_of_unwritten_end(const Network& network, std::span<const float> values,
-                           const std::string& file, Warnings& warnings) {
-  std::int64_t written = std::ssize(values);
-  while (written > 0 && values[written - 1] == 0) --written;
-  const auto unwritten = std::ranges::find_if(network.parameters, [&](const ParameterArray& array) {
-    return array.role == Role::variance && array.offset >= written;
-  });
-  if (written == 0 || unwritten == network.parameters.end()) return;
-  warnings.add({file},
-               "it holds only zeros from {} on, as an unfinished download does; download or copy "
-               "it again",
-               name_layer(network, unwritten->layer));
 }
 
 }  // namespace
@@ -177,21 +121,28 @@ void WeightsFile::parse_header() {
   std::memcpy(&revision_, &head[8], sizeof(revision_));
 }
 
-/// Version 0.2 widened the count of images seen, but not where size_t has 32 bits, and some
-/// published files have meaningless versions. So the size decides. Against a version that Darknet
-/// writes, the fifth word must agree too, or a file that had lost four bytes would be read out of
-/// step: as the count's upper half it is tiny, and as a float it is not.
-std::int64_t WeightsFile::header_bytes(const Network& network) const {
-  const std::int64_t rest = size_ - network.parameter_count * float_bytes;
-  if (major_ == 0 && (minor_ == 1 || minor_ == 2)) {
-    std::uint32_t fifth = 0;
-    as_text(bytes_).substr(old_header_bytes).copy(reinterpret_cast<char*>(&fifth), sizeof(fifth));
-    if (rest == (fifth >> 16 == 0 ? weights_header_bytes : old_header_bytes)) return rest;
-    return minor_ == 1 ? old_header_bytes : weights_header_bytes;
+/// Version 0.2 widened the count of images seen, but not where size_t has 32 bits; PyTorch-YOLOv3
+/// writes the wide count with version 0.0; and some published files have meaningless versions. So
+/// the fifth word tells more: as the count's upper half it is tiny, and as a float it is not,
+/// unless it is 0. Where it agrees with the version, a file that had lost or gained four bytes is
+/// not taken for one with the other header.
+std::vector<std::int64_t> WeightsFile::possible_headers() const {
+  std::uint32_t fifth = 0;
+  as_text(bytes_).substr(old_header_bytes).copy(reinterpret_cast<char*>(&fifth), sizeof(fifth));
+  const bool may_be_count = fifth >> 16 == 0;
+  const auto is_version = [&](int minor) { return major_ == 0 && minor_ == minor; };
+  if (may_be_count && is_version(2)) return {weights_header_bytes};
+  if (!may_be_count && (is_version(0) || is_version(1))) return {old_header_bytes};
+  if (may_be_count && !is_version(1) && !is_transposed()) {
+    return {weights_header_bytes, old_header_bytes};
   }
-  if (rest == old_header_bytes || rest == weights_header_bytes) return rest;
-  return is_transposed() || std::int64_t{major_} * 10 + minor_ < 2 ? old_header_bytes
-                                                                   : weights_header_bytes;
+  return {old_header_bytes, weights_header_bytes};
+}
+
+std::int64_t WeightsFile::header_bytes(const Network& network) const {
+  const std::vector<std::int64_t> possible = possible_headers();
+  const std::int64_t rest = size_ - network.parameter_count * float_bytes;
+  return std::ranges::count(possible, rest) > 0 ? rest : possible.front();
 }
 
 std::uint64_t WeightsFile::seen(const Network& network) const {
@@ -221,13 +172,13 @@ void WeightsFile::fail_wrong_size(const Network& network) const {
           fix.empty() ? "use the cfg that it was trained with" : fix);
 }
 
-Buffer WeightsFile::read_values(const Network& network, std::int64_t count) {
+Buffer WeightsFile::read_values(std::int64_t first_byte, std::int64_t count) {
   require_memory(count * float_bytes, "loading " + name_);
   Buffer values(count);
   const std::span to(reinterpret_cast<char*>(values.data()), count * float_bytes);
   if (count == 0) return values;
 
-  const std::string_view known = as_text(bytes_).substr(header_bytes(network), to.size());
+  const std::string_view known = as_text(bytes_).substr(first_byte, to.size());
   std::ranges::copy(known, to.begin());
   if (const auto rest = to.subspan(known.size()); file_ && file_->read(rest) != rest.size()) {
     fail_at({name_}, "the file became shorter while it was read; try again once it is written");
@@ -235,77 +186,35 @@ Buffer WeightsFile::read_values(const Network& network, std::int64_t count) {
   return values;
 }
 
-Buffer WeightsFile::read(const Network& network, Warnings& warnings) {
+Buffer WeightsFile::read(const Network& network) {
   if (!fits(network)) fail_wrong_size(network);
-  Buffer values = read_values(network, network.parameter_count);
+  Buffer values = read_values(header_bytes(network), network.parameter_count);
   check_values(network, values.span(), name_);
-  warn_of_unwritten_end(network, values.span(), name_, warnings);
+  std::vector<std::int64_t> sizes;
+  sizes.reserve(network.parameters.size());
+  for (const ParameterArray& array : network.parameters) sizes.push_back(array.shape.size());
+  check_end_is_written(network, sizes, values.span(), name_);
   return values;
-}
-
-int WeightsFile::usable_layers(const Network& network, std::span<const std::int64_t> stored,
-                               Warnings& warnings) const {
-  const std::int64_t bytes = size_ - header_bytes(network);
-  if (bytes < 0) fail_wrong_size(network);
-  const std::int64_t floats = bytes / float_bytes;
-  // Where each layer starts in the file, and then where the last one ends.
-  std::vector<std::int64_t> starts(network.layers.size() + 1);
-  for (std::size_t i = 0; i < stored.size(); ++i) {
-    starts[network.parameters[i].layer + 1] += stored[i];
-  }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  const int whole = static_cast<int>(std::ranges::upper_bound(starts, floats) - starts.begin()) - 1;
-  const bool has_all = whole == std::ssize(network.layers);
-
-  if (bytes == starts[whole] * float_bytes) {
-    if (has_all) return whole;
-    // Layers without weights may follow the last that has any, and the file says nothing of them.
-    const auto last = std::ranges::lower_bound(starts, floats) - starts.begin() - 1;
-    warnings.add({name_}, "loaded {}; those from {} on start afresh",
-                 last < 0 ? "no weights" : fmt::format("the weights up to layer {}", last),
-                 name_layer(network, whole));
-    return whole;
-  }
-  if (!is_darknets_version({major_, minor_, revision_})) fail_foreign(name_, unknown_format);
-  for (const std::int64_t start : std::span(starts).subspan(1)) {
-    const auto channels = channels_with_surplus(network, floats - start);
-    if (!channels || bytes % float_bytes != 0) continue;
-    fail_at({name_}, "these weights are for channels={}, not {}; set that, or train without them",
-            *channels, network.input_shape().c);
-  }
-  // Darknet would read on out of step, and take weights for variances.
-  if (const auto classes = classes_with_surplus(network, floats - starts.back())) {
-    int first = network.heads.front().layer;
-    while (first > 0 && network.layers[first].parameters == 0) --first;
-    first = std::min(first, whole);
-    warnings.add({name_},
-                 "these weights are for classes={}, not {}, so the layers from {} on cannot be "
-                 "trusted, and start afresh; that is right for fine-tuning, but to go on with a "
-                 "run, give its own cfg",
-                 *classes, network.classes(), name_layer(network, first));
-    return first;
-  }
-  warnings.add({name_},
-               "{}; if it is from another cfg, no layer can be trusted from the first that "
-               "differs, so cut it there with `gloam partial`, or else download it again",
-               has_all ? fmt::format("its last {} bytes belong to no layer, and are ignored",
-                                     bytes - starts.back() * float_bytes)
-                       : fmt::format("it ends inside {}, which starts afresh with all after it",
-                                     name_layer(network, whole)));
-  return whole;
 }
 
 void WeightsFile::read_part(const Network& network, std::span<const std::int64_t> stored,
                             std::span<float> parameters, Warnings& warnings) {
-  const auto end = std::ranges::lower_bound(
-      network.parameters, usable_layers(network, stored, warnings), {}, &ParameterArray::layer);
-  stored = stored.first(end - network.parameters.begin());
-  const Buffer values = read_values(network, std::reduce(stored.begin(), stored.end()));
-  const float* next = values.data();
-  for (std::size_t i = 0; i < stored.size(); next += stored[i++]) {
-    std::copy_n(next, stored[i], &parameters[network.parameters[i].offset]);
+  if (size_ < possible_headers().front()) fail_wrong_size(network);
+  // The longer header's last word, and a first layer of up to four times the channels.
+  const std::int64_t most = 1 + network.parameter_count + 3 * network.layers.front().parameters;
+  const Buffer values =
+      read_values(old_header_bytes, std::min(most, (size_ - old_header_bytes) / float_bytes));
+  std::vector<WeightsBody> bodies;
+  for (const std::int64_t header : possible_headers()) {
+    if (header > size_) continue;
+    bodies.push_back(
+        {size_ - header, values.span().subspan((header - old_header_bytes) / float_bytes)});
   }
-  check_values(network, parameters, name_);
+  const PartialWeights part = PartialWeights::find(network, stored, bodies);
+  if (!part.explains_size() && !is_darknets_version({major_, minor_, revision_})) {
+    fail_foreign(name_, unknown_format);
+  }
+  part.load(parameters, name_, warnings);
 }
 
 }  // namespace gloam::darknet

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/buffer.h"
 #include "base/file.h"
@@ -36,21 +37,20 @@ class WeightsFile {
   bool fits(const Network& network) const;
 
   /// Throws an Error, with the likely cause, unless the file fits and all its values are usable.
-  Buffer read(const Network& network, Warnings& warnings);
+  Buffer read(const Network& network);
 
-  /// For training: overwrites `parameters` with the layers that the file has, and says which those
-  /// are. `stored` tells how many of each array's values a whole file would have.
+  /// For training: overwrites `parameters` with the layers that the file is shown to have, and says
+  /// which those are. `stored` tells how many of each array's values a whole file would have.
   void read_part(const Network& network, std::span<const std::int64_t> stored,
                  std::span<float> parameters, Warnings& warnings);
 
  private:
   void parse_header();
+  /// The lengths that the header may have, the likeliest first.
+  std::vector<std::int64_t> possible_headers() const;
   std::int64_t header_bytes(const Network& network) const;
-  /// The first values after the header.
-  Buffer read_values(const Network& network, std::int64_t count);
-  /// How many layers to take from a file that may not have them all.
-  int usable_layers(const Network& network, std::span<const std::int64_t> stored,
-                    Warnings& warnings) const;
+  /// The values from this byte on. A file can be read only once.
+  Buffer read_values(std::int64_t first_byte, std::int64_t count);
   [[noreturn]] void fail_wrong_size(const Network& network) const;
 
   std::string name_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/output.h"
+#include "darknet/layers/layers.h"
 
 namespace gloam::darknet {
 namespace {
@@ -15,18 +16,30 @@ void append_bytes(std::string& bytes, std::span<const T> values) {
   bytes.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
 }
 
-/// The revision is how a reader tells whose order the arrays have.
-std::int32_t revision_for(const Model& model) {
+/// The fork in whose order the arrays are.
+Dialect fork_of_layout(const Model& model) {
   const Conventions& conventions = model.conventions;
   const bool has_gates = std::ranges::any_of(model.cfg.layers, [](const Section& section) {
     return section.name() == "gru" || section.name() == "lstm";
   });
   if (has_gates && !conventions.fork.is_explicit && conventions.gate_order != Dialect::automatic) {
-    return conventions.gate_order == Dialect::alexeyab ? 5 : 0;
+    return conventions.gate_order;
   }
-  const bool is_alexeyab =
-      conventions.fork.dialect == Dialect::alexeyab && !conventions.batchnorm_lacks_shift;
-  return is_alexeyab ? 5 : 0;
+  return conventions.batchnorm_lacks_shift ? Dialect::pjreddie : conventions.fork.dialect;
+}
+
+/// Whether weights that gloam trained would run differently if they were taken for the fork's own.
+bool differs_from_fork(const Model& model) {
+  const DialectChoice& fork = model.conventions.fork;
+  const bool takes_images = !model.cfg.net.find("inputs");
+  const bool is_classifier = model.network.heads.empty() && takes_images;
+  return fork.is_explicit || (is_classifier && fork.dialect == Dialect::pjreddie) ||
+         model.network.tree || std::ranges::any_of(model.cfg.layers, sums_its_state);
+}
+
+Provenance provenance_of(const Model& model) {
+  return {fork_of_layout(model), model.conventions.is_trained_by_gloam && differs_from_fork(model),
+          model.conventions.fork.is_explicit};
 }
 
 }  // namespace
@@ -45,11 +58,18 @@ std::string weights_bytes(const std::filesystem::path& path, const Model& model,
                           Warnings& warnings) {
   std::string bytes;
   bytes.reserve(weights_header_bytes + parameters.size_bytes());
-  append_bytes<std::int32_t>(bytes, std::array{0, 2, revision_for(model)});
+  append_bytes<std::int32_t>(bytes, std::array{0, 2, provenance_of(model).revision()});
   append_bytes<std::uint64_t>(bytes, {&seen, 1});
   for (const ParameterArray& array : model.network.parameters) {
     const Section& section = model.cfg.layers[array.layer];
-    if (section.flag("dontsave")) continue;
+    if (section.flag("dontsave")) {
+      if (!model.conventions.is_trained_by_gloam) continue;
+      if (array.role == ParameterArray::Role::weights) {
+        warnings.add(section.where("dontsave"),
+                     "this layer is saved all the same, or what was trained could not run; remove "
+                     "dontsave");
+      }
+    }
     const std::span<const float> values = parameters.subspan(array.offset, array.shape.size());
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
       fail_at(section.where(),
@@ -57,16 +77,10 @@ std::string weights_bytes(const std::filesystem::path& path, const Model& model,
               "diverged: lower learning_rate, or raise burn_in",
               array.layer, section.name(), path.string());
     }
-    if (!array.is_transposed) {
+    if (array.is_transposed) {
+      append_bytes<float>(bytes, with_filters_first(values, array.shape));
+    } else {
       append_bytes(bytes, values);
-      continue;
-    }
-    // Every fork turns such a matrix round on loading, and none turns it back.
-    append_bytes<float>(bytes, with_filters_first(values, array.shape));
-    if (section.flag("flipped")) {
-      warnings.add(section.where("flipped"),
-                   "as in Darknet, this layer is saved unflipped; remove flipped=1 to load {}",
-                   path.string());
     }
   }
   return bytes;

@@ -97,10 +97,9 @@ int ClassifierAugmentation::largest_crop(int input_width) const {
 
 Affine ClassifierAugmentation::draw_view(const Image& image, const Canvas& canvas,
                                          Draws& draws) const {
-  // AlexeyAB cuts a square of the longer side, and squeezes it to a network of another shape.
-  const bool cuts_square = !is_centred && !letterbox;
-  const double width = cuts_square ? std::max(canvas.width, canvas.height) : canvas.width;
-  const double height = cuts_square ? width : canvas.height;
+  // AlexeyAB squeezes a square to a network of another shape in training, but not to predict.
+  const double width = canvas.width;
+  const double height = canvas.height;
 
   const auto in_pixels = [&](double ratio) {
     return std::max(std::lround(ratio * canvas.width), 1L);
@@ -125,8 +124,8 @@ Affine ClassifierAugmentation::draw_view(const Image& image, const Canvas& canva
   const bool mirrors = flip && draws.coin();
 
   // Across and down from the image's centre, in its pixels, and then turned about that centre.
-  const double across = (mirrors ? -width : width) / canvas.width / scale_x;
-  const double down = height / canvas.height / scale_y;
+  const double across = (mirrors ? -1 : 1) / scale_x;
+  const double down = 1 / scale_y;
   const double x0 = (mirrors ? left + width : left) / scale_x;
   const double y0 = top / scale_y;
   const double cosine = std::cos(turn);

@@ -115,11 +115,13 @@ DetectorAugmentation::DetectorAugmentation(const darknet::Model& model, const Ba
         "coords", "needs a mask for each object, but label files hold only boxes; set coords=4");
   }
   crop = read_crop_rule(net, head_section);
+  // AlexeyAB's bars have the image's mean colour in training, but are grey in detection.
+  if (crop.letter_box) padding = Padding::grey;
   // As for detection's letterbox, a mere sign of pjreddie's fork is not enough: the two must agree.
   if (model.conventions.fork.is_explicitly(Dialect::pjreddie)) {
     const bool is_v1 = head.kind == darknet::Head::Kind::detection;
     crop.places_whole = !is_v1;
-    padding = is_v1 ? Padding::edge : Padding::grey;
+    padding = is_v1 && !crop.letter_box ? Padding::edge : Padding::grey;
     smallest_box = is_v1 ? 0.005F : 0.001F;
     if (!is_v1) warn_if_set(head_section, {{"resize", 1}}, "in pjreddie's dialect", warnings);
   }

@@ -1,8 +1,11 @@
 #include "eval/anchors.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "data/draws.h"
+#include "vision/propose.h"
 
 namespace gloam::eval {
 namespace {
@@ -16,6 +19,12 @@ float centred_iou(const Extent& a, const Extent& b) {
   const float intersection = std::min(a.width, b.width) * std::min(a.height, b.height);
   if (intersection <= 0) return 0;
   return intersection / (a.width * a.height + b.width * b.height - intersection);
+}
+
+double average_iou(std::span<const Extent> boxes, std::span<const Extent> anchors) {
+  double sum = 0;
+  for (const Extent& box : boxes) sum += centred_iou(box, anchors[nearest_anchor(box, anchors)]);
+  return sum / static_cast<double>(boxes.size());
 }
 
 /// Moves each anchor to the mean of its boxes, until no box changes its anchor.
@@ -40,9 +49,12 @@ Anchors settle(std::span<const Extent> boxes, std::vector<Extent> anchors) {
     }
     if (anchors == before) break;
   }
-  double sum = 0;
-  for (const Extent& box : boxes) sum += centred_iou(box, anchors[nearest_anchor(box, anchors)]);
-  return {std::move(anchors), sum / static_cast<double>(boxes.size())};
+  const double iou = average_iou(boxes, anchors);
+  return {std::move(anchors), iou};
+}
+
+Extent extent_of(const Shape& shape) {
+  return {static_cast<float>(shape.w), static_cast<float>(shape.h)};
 }
 
 }  // namespace
@@ -100,6 +112,51 @@ Anchors cluster_anchors(std::span<const Extent> boxes, int count, std::uint64_t 
   std::ranges::stable_sort(best.extents, {},
                            [](const Extent& one) { return one.width * one.height; });
   return best;
+}
+
+std::string anchor_list(std::span<const Extent> anchors, bool has_decimals) {
+  std::vector<std::string> pairs;
+  for (const auto& [width, height] : anchors) {
+    // Training takes no anchor of 0.
+    pairs.push_back(
+        has_decimals
+            ? fmt::format("{:.4f},{:.4f}", std::max(width, 1e-4F), std::max(height, 1e-4F))
+            : fmt::format("{:3.0f},{:3.0f}", std::max(width, 1.0F), std::max(height, 1.0F)));
+  }
+  return fmt::format("{}", fmt::join(pairs, ", "));
+}
+
+void require_anchors_in_cells(const darknet::Model& model, const data::DetectionSet& set) {
+  const Extent input = extent_of(model.network.input_shape());
+  for (const darknet::Head& head : model.network.heads) {
+    if (head.kind != darknet::Head::Kind::region) continue;
+    const Extent grid = extent_of(model.network.graph[head.input].shape);
+    std::vector<Extent> boxes =
+        box_extents(set, grid, vision::detector_fit(model) == Fit::letterbox);
+    std::erase_if(boxes, [](const Extent& box) { return box.width == 0; });  // only a class
+    if (boxes.empty()) continue;
+
+    std::vector<Extent> cells;
+    std::vector<Extent> converted;
+    float largest = 0;
+    for (const auto& [width, height] : head.anchors) {
+      cells.push_back({width * grid.width, height * grid.height});
+      converted.push_back({cells.back().width * grid.width / input.width,
+                           cells.back().height * grid.height / input.height});
+      largest = std::max({largest, width, height});
+    }
+    // Published anchors reach 1.3 times the input, and are often used on far smaller objects.
+    const double as_cells = average_iou(boxes, cells);
+    const double as_pixels = average_iou(boxes, converted);
+    const bool are_implausible = largest > 1.5F || (as_cells < 0.05 && as_pixels > 0.5);
+    if (!are_implausible || as_pixels <= 2 * as_cells) continue;
+    model.cfg.layers[head.layer].reject(
+        "anchors", "look like pixels, but [region] counts the cells of its {}x{} grid; {}",
+        grid.width, grid.height,
+        std::ranges::min(converted, {}, &Extent::width).width > grid.width
+            ? "`gloam detector calc_anchors` with this cfg gives the right ones"
+            : "set anchors=" + anchor_list(converted, true));
+  }
 }
 
 }  // namespace gloam::eval

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "data/detection_set.h"
@@ -30,5 +31,12 @@ Anchors cluster_anchors(std::span<const Extent> boxes, int count, std::uint64_t 
 
 /// The index of the anchor that overlaps the box most, when their centres meet.
 int nearest_anchor(const Extent& box, std::span<const Extent> anchors);
+
+/// As a cfg lists them. Cells need decimals, and pixels do not.
+std::string anchor_list(std::span<const Extent> anchors, bool has_decimals);
+
+/// Throws Error, with the values to use, if the anchors of a [region] suit these labels as pixels
+/// and not as the cells that they count.
+void require_anchors_in_cells(const darknet::Model& model, const data::DetectionSet& set);
 
 }  // namespace gloam::eval

@@ -151,8 +151,10 @@ Search valid_search(const darknet::Model& model) {
 }
 
 Search recall_search(const darknet::Model& model) {
-  // Both forks stretch here, even an image for a network that was trained on letterboxes.
-  return {.fit = model.cfg.net.flag("letter_box") ? Fit::letterbox : Fit::stretch,
+  // pjreddie stretches here, though he trains on letterboxes. Only his own weights keep that.
+  const bool is_as_trained =
+      model.conventions.is_trained_by_gloam || model.cfg.net.flag("letter_box");
+  return {.fit = is_as_trained ? vision::detector_fit(model) : Fit::stretch,
           .threshold = 0.001F,
           .nms_threshold = 0.4F,
           .is_classless = true,

@@ -131,13 +131,17 @@ Classes read_classes(const darknet::Section& data, const darknet::Model& model,
   const std::vector<std::string> own = names.empty()
                                            ? darknet::numbered_names(network.classes())
                                            : std::vector<std::string>(names.begin(), names.end());
-  if (!data.find("map")) return {own};
-  if (network.heads.empty() || !network.heads.back().tree) {
+  // The head's own map says how the labels that it was trained on are numbered.
+  const darknet::Head* const head = network.heads.empty() ? nullptr : &network.heads.back();
+  const bool head_has_map = head && model.cfg.layers[head->layer].find("map");
+  if (!data.find("map") && !head_has_map) return {own};
+  if (!head_has_map && !(head && head->tree)) {
     warnings.add(data.where("map"),
                  "map is ignored, because the model has no tree of classes; remove the line");
     return {own};
   }
-  Classes classes{.map = read_class_map(data, network.classes())};
+  const darknet::Section& mapping = data.find("map") ? data : model.cfg.layers[head->layer];
+  Classes classes{.map = read_class_map(mapping, network.classes())};
   for (const int id : classes.map) classes.names.push_back(own[id]);
   return classes;
 }

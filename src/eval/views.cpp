@@ -24,12 +24,11 @@ ImageView centre_square(ImageView image) {
 
 /// AlexeyAB resizes and then crops. pjreddie crops first, although he letterboxes to predict.
 void run_centre(vision::ImageRunner& runner, const darknet::Model& model, ImageView image) {
-  if (model.cfg.net.flag("letter_box")) {
-    runner.run(image, Fit::letterbox);
-  } else if (model.conventions.fork.dialect == Dialect::pjreddie) {
+  const Fit fit = vision::classifier_fit(model);
+  if (fit == Fit::letterbox && !model.cfg.net.flag("letter_box")) {
     runner.run(centre_square(image), Fit::stretch);
   } else {
-    runner.run(image, Fit::centre_crop);
+    runner.run(image, fit);
   }
 }
 

@@ -218,8 +218,7 @@ std::optional<Score> Archive::score_of_stored_best(const Scoring& scoring) const
         state->scoring_fingerprint == scoring.fingerprint) {
       return Score{*state->best_score};
     }
-    Warnings unheard;
-    const Buffer parameters = darknet::WeightsFile(path).read(start_.model.network, unheard);
+    const Buffer parameters = darknet::WeightsFile(path).read(start_.model.network);
     return scoring.measure(parameters.span());
   } catch (const media::OutOfMemory&) {
     throw;

@@ -8,6 +8,7 @@
 #include "data/fitted_source.h"
 #include "data/multi_scale.h"
 #include "data/problems.h"
+#include "eval/anchors.h"
 #include "eval/scorer.h"
 #include "eval/summary.h"
 #include "loop/fingerprint.h"
@@ -102,6 +103,7 @@ Task make_detector_task(const Setup& setup, const DetectorOptions& options) {
   problems.attempt([&] {
     const std::filesystem::path list = data::list_file(setup.data, "train", "data/train.txt");
     const auto set = read_labelled(setup, list, setup.warnings);
+    eval::require_anchors_in_cells(model, *set);
     task.fingerprint = fingerprint_of(*set);
     task.training = make_detector_source(set, augmentation, setup.batching);
   });

@@ -184,13 +184,8 @@ void Start::confirm_with_ranks(const Settings& settings) const {
 }
 
 void Start::load_weights(const Settings& settings, Warnings& warnings) {
-  if (settings.weights.empty()) {
-    model = load_structure(model.cfg, settings.dialect, warnings);
-    model.parameters = parameters_to_train(model, seed);
-    return;
-  }
-  model = load_to_train(model.cfg, darknet::WeightsFile(settings.weights),
-                        dialect_to_train(settings, state), seed, warnings);
+  model =
+      load_for_run(model.cfg, settings.weights, dialect_to_train(settings, state), seed, warnings);
   if (settings.clear) model.seen = 0;
 }
 
@@ -219,8 +214,9 @@ void Start::check_state(const Settings& settings, Warnings& warnings) {
                  iterations_done(), file, fault);
     return;
   }
+  // The checkpoints that have a state file of version 1 hold such layers unflipped.
   for (const darknet::Section& section : model.cfg.layers) {
-    if (!section.flag("flipped")) continue;
+    if (!state->cfg_name.empty() || !section.flag("flipped")) continue;
     section.reject("flipped", "would turn round what {} has already unflipped; remove it",
                    settings.weights.string());
   }

@@ -103,8 +103,6 @@ class Adapter {
         range && !model_.cfg.net.find("sample_range")) {
       editor_.set(model_.cfg.net, "sample_range", fmt::format("{},{}", range->low, range->high));
     }
-    // Weights are saved unflipped, whether in the backbone or by training.
-    for (const Section& section : model_.cfg.layers) editor_.disable(section, "flipped");
     const Shape& input = network_.input_shape();
     return {editor_.text(), {input.w, input.h}, first_changed_};
   }

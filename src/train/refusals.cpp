@@ -1,5 +1,7 @@
 #include "train/refusals.h"
 
+#include <fmt/format.h>
+
 #include <span>
 #include <string_view>
 
@@ -39,8 +41,21 @@ void refuse(const darknet::Section& section, std::span<const Refusal> refusals) 
 }  // namespace
 
 void refuse_unsupported_training(const darknet::Cfg& cfg, const Batching& batching) {
+  if (!cfg.training_errors.empty()) fail("{}", fmt::join(cfg.training_errors, "\n"));
   refuse(cfg.net, refused_in_net);
   for (const darknet::Section& section : cfg.layers) {
+    // Outside a softmax, nothing teaches a box without an object to lower its classes.
+    if (section.name() == "region" && section.flag("background") &&
+        (!section.flag("softmax") || section.find("tree"))) {
+      section.reject("background",
+                     "is one more class in the softmax, so it needs softmax=1 and no tree; change "
+                     "those, or remove it");
+    }
+    if (section.name() == "crnn" && section.flag("xnor") && section.flag("shortcut")) {
+      section.reject("shortcut",
+                     "makes the state a running sum, of which xnor=1 sees only the signs, so it "
+                     "cannot learn; remove one of them");
+    }
     if (section.name() != "convolutional") continue;
     refuse(section, refused_in_convolutions);
     // With one mini-batch it is a plain batch norm.

@@ -73,7 +73,7 @@ std::vector<int> UpdateRule::sort_into_groups(const darknet::Model& model) {
                    .clip = are_filters ? amount(section, "clip", usual_clip) : 0};
     }
     if (are_filters && section.flag("grad_centr")) {
-      if (array.is_transposed) {
+      if (array.is_flipped) {
         section.reject("grad_centr", "cannot be used with flipped=1; remove one of them");
       }
       centralized_arrays_.push_back(static_cast<int>(indices.size()));

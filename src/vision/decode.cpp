@@ -132,14 +132,16 @@ class Decoder {
   void propose(Activated& box, const Place& place) {
     if (is_gated(head_) && !(box.objectness > options_.score)) return;
     if (box.objectness < head_.least_objectness) return;
+    if (head_.tree) head_.tree->make_absolute(box.classes);
+    const std::span<const int> map = options_.class_map;
     if (options_.is_classless) {
       score(0, box.objectness);
-    } else if (head_.tree) {
-      head_.tree->make_absolute(box.classes);
+    } else if (head_.tree && map.empty()) {
       score_tree(box.classes, box.objectness);
     } else {
-      for (int id = 0; id < head_.classes; ++id) {
-        score(id, box.objectness * box.classes[id] * box.certainty);
+      const int classes = map.empty() ? head_.classes : static_cast<int>(map.size());
+      for (int id = 0; id < classes; ++id) {
+        score(id, box.objectness * box.classes[map.empty() ? id : map[id]] * box.certainty);
       }
     }
     if (!has_new_scores(candidates_) && !options_.keeps_unscored) return;
@@ -147,11 +149,7 @@ class Decoder {
   }
 
   void score_tree(std::span<const float> probabilities, float objectness) {
-    if (!options_.class_map.empty()) {
-      for (int id = 0; id < std::ssize(options_.class_map); ++id) {
-        score(id, objectness * probabilities[options_.class_map[id]]);
-      }
-    } else if (head_.class_scores == Head::Classes::tree_descent) {
+    if (head_.class_scores == Head::Classes::tree_descent) {
       score(descend(*head_.tree, probabilities, options_.hierarchy), objectness);
     } else {
       int id = head_.classes - 1;

@@ -15,8 +15,8 @@ struct DecodeOptions {
   float score = 0;
   /// For a tree, the probability below which the descent stops.
   float hierarchy = 0.5F;
-  /// For a tree: if not empty, class j is scored by the probability of the tree's class_map[j]
-  /// instead. Darknet does so to evaluate on a data set with fewer classes.
+  /// If not empty, class j is scored by the probability of the head's class_map[j] instead. That
+  /// evaluates on a data set whose labels are numbered otherwise.
   std::span<const int> class_map;
   /// Whether each box has just one score, for class 0, which is its objectness.
   bool is_classless = false;

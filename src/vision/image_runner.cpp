@@ -5,9 +5,11 @@
 namespace gloam::vision {
 
 Fit classifier_fit(const darknet::Model& model) {
-  const bool letterbox =
-      model.cfg.net.flag("letter_box") || model.conventions.fork.dialect == Dialect::pjreddie;
-  return letterbox ? Fit::letterbox : Fit::centre_crop;
+  // pjreddie trains on crops, and yet predicts on a letterbox. Only his own weights keep that.
+  const darknet::Conventions& conventions = model.conventions;
+  const bool is_pjreddies =
+      conventions.fork.dialect == Dialect::pjreddie && !conventions.is_trained_by_gloam;
+  return is_pjreddies || model.cfg.net.flag("letter_box") ? Fit::letterbox : Fit::centre_crop;
 }
 
 ImageRunner::ImageRunner(const darknet::Model& model, std::shared_ptr<const runtime::Plan> plan)

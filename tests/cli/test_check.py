@@ -167,7 +167,7 @@ MISTAKES = {
     33: "layers=9",
     34: "[mystery]\tkind=1",
     39: "filters=18",
-    43: "anchors=16,16",
+    43: "anchors=16,16,8",
     46: "jitter=3",
 }
 
@@ -257,7 +257,7 @@ def test_a_file_that_cannot_be_read_hides_nothing_else(check):
 def test_weights_are_judged_by_what_they_are_for(check):
     write_weights([0.1] * (FLOATS[0] + 3))
     assert "ends inside layer 2" in messages(check("d.cfg", "d.weights", status=1))
-    assert places(check(*FILES), "warning") == [("d.weights", None)]
+    assert "none of its layers can be shown" in messages(check(*FILES, status=1))
 
     write_weights([0.1] * FLOATS[0])
     for files in FILES, FILES[1:]:

@@ -63,12 +63,11 @@ def assert_same(actual, expected):
 def test_folding_keeps_the_output(gloam, write, output, layers):
     write(layers)
     expected = output(layers, "in.weights")
-    saved = layers.replace("flipped=1\n", "")
     done = gloam("denormalize", "in.cfg", "in.weights", "plain.weights")
     assert "without batch_normalize" in done.stderr
-    assert_same(output(re.sub(r"(batch_normalize|cbn)=1", "", saved), "plain.weights"), expected)
+    assert_same(output(re.sub(r"(batch_normalize|cbn)=1", "", layers), "plain.weights"), expected)
     gloam("reset", "in.cfg", "in.weights", "reset.weights")
-    assert_same(output(saved, "reset.weights"), expected)
+    assert_same(output(layers, "reset.weights"), expected)
 
 
 def test_reset_is_denormalize_and_then_normalize(gloam, write, output):
@@ -84,18 +83,21 @@ def test_reset_is_denormalize_and_then_normalize(gloam, write, output):
     assert_same(output(normalized, "again.weights"), output(plain, "plain.weights"))
 
 
-@pytest.mark.parametrize("flipped", ["", "flipped=1\n"])
-def test_the_first_convolution_takes_other_pixels(gloam, write, output, flipped):
+@pytest.mark.parametrize("options", ["", "flipped=1\n", NORM, NORM + "flipped=1\n"])
+def test_the_first_convolution_takes_other_pixels(gloam, write, output, options):
     second = "[convolutional]\nfilters=2\nactivation=linear\n"
-    write(CONV + flipped + second)
-    original = CONV + flipped + second
+    original = CONV + options + second
+    write(original)
     gloam("rgbgr", "in.cfg", "in.weights", "bgr.weights")
-    assert_same(
-        output(CONV + second, "bgr.weights", FRAMES[:, :, ::-1]), output(original, "in.weights")
-    )
+    assert_same(output(original, "bgr.weights", FRAMES[:, :, ::-1]), output(original, "in.weights"))
     gloam("rescale", "in.cfg", "in.weights", "unit.weights")
-    assert_same(
-        output(CONV + second, "unit.weights"), output(original, "in.weights", 2 * FRAMES - 1)
+    assert_same(output(original, "unit.weights"), output(original, "in.weights", 2 * FRAMES - 1))
+
+
+def test_a_binary_first_layer_cannot_be_rescaled(gloam, write):
+    write(CONV + "xnor=1\n")
+    assert (
+        "in.cfg:9: xnor=1" in gloam("rescale", "in.cfg", "in.weights", "o.weights", status=1).stderr
     )
 
 
@@ -122,7 +124,7 @@ def test_average(gloam, write):
         ("denormalize in.cfg cut.weights out.weights", 1, "cut.weights: in.cfg needs"),
         ("rgbgr in.cfg in.weights out.weights", 1, "in.cfg:5: this first convolution's"),
         ("reset in.cfg in.weights no/out.weights", 1, "no/out.weights"),
-        ("rescale in.cfg in.weights /dev/null", 0, "run `gloam reset` first"),
+        ("rescale in.cfg in.weights /dev/null", 0, "Saving"),
     ],
 )
 def test_mistakes_change_no_file(gloam, write, line, status, message):

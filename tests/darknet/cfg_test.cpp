@@ -76,8 +76,7 @@ TEST_F(CfgFile, ErrorsNameTheLineAndTheFix) {
       {"[net] [conv]filters=3", "t.cfg:2: 'filters=3' follows the section's name"},
       {"[net] [conv] activation=leeky",
        "t.cfg:3: activation=leeky is unknown; did you mean leaky?"},
-      {"[net] policy=stepz [avg]", "t.cfg:2: policy=stepz is unknown"},
-      {"[net] learning_rate=0,001 [avg]", "t.cfg:2: learning_rate=0,001 is not a number"},
+      {"[net] width=0,5 [avg]", "t.cfg:2: width=0,5 is not a number"},
       {"[net] [yolo] anchors=1,2\t3,4", "is a comma missing"},
       {"[net] [yolo] anchors=1,,2", "t.cfg:3: anchors=1,,2 has a comma with no number before it"},
       {"", "looks like an empty file, not a cfg file"},
@@ -86,6 +85,15 @@ TEST_F(CfgFile, ErrorsNameTheLineAndTheFix) {
   for (const auto& [words, message] : cases) {
     EXPECT_THAT(error_in(cfg_text(words)), HasSubstr(message));
   }
+}
+
+TEST_F(CfgFile, AMalformedValueForTrainingIsKeptForTrainingToRefuse) {
+  const Cfg cfg = parse(cfg_text("[net] policy=stepz learning_rate=0,001 [yolo] iou_loss=siou"));
+  const auto errors = ElementsAre(HasSubstr("t.cfg:2: policy=stepz is unknown"),
+                                  HasSubstr("t.cfg:3: learning_rate=0,001 is not a number"),
+                                  HasSubstr("t.cfg:5: iou_loss=siou is unknown"));
+  EXPECT_THAT(cfg.training_errors, errors);
+  EXPECT_THAT(warnings(), errors);
 }
 
 TEST_F(CfgFile, RefusesTooManyLayers) {

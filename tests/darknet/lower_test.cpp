@@ -60,7 +60,7 @@ TEST(Lowering, ErrorsNameTheLineAndTheFix) {
       {"[yolo] classes=1 num=2 mask=2 anchors=1,2,3,4", "t.cfg:8: mask=2 has 2, but num=2"},
       {"[yolo] classes=1 num=2 anchors=1,2,3",
        "t.cfg:8: anchors=1,2,3 has 3 numbers, but num=2 needs 4"},
-      {"[region] classes=1 anchors=1,0", "anchors=1,0 must all be above 0"}};
+      {"[region] classes=1 anchors=1,-1", "anchors=1,-1 must all be above 0"}};
   for (const auto& [layers, message] : cases) {
     EXPECT_THAT(error_in(net + layers), HasSubstr(message));
   }
@@ -134,6 +134,20 @@ TEST(Lowering, XnorPadsWithMinusOneOnlyInAlexeyabsFork) {
   const std::vector<float> bias_and_weights{0, 2, 2, 2, 2, 2, 2, 2, 2, 2};
   EXPECT_THAT(output_of(cfg, bias_and_weights, Dialect::pjreddie), testing::Each(8));
   EXPECT_THAT(output_of(cfg, bias_and_weights, Dialect::alexeyab), testing::Each(-2));
+}
+
+TEST(Lowering, TheHardFunctionsAreThoseOfMobileNetV3) {
+  // The input is 0, 1, …, 4, and the layer makes that −4, −2, …, 4.
+  const auto outputs = [](const std::string& name) {
+    return output_of("[net] width=5 height=1 channels=1 [conv] activation=" + name, {-4, 2});
+  };
+  const auto are = [](const std::vector<double>& values) {
+    return testing::Pointwise(testing::DoubleNear(1e-6), values);
+  };
+  EXPECT_THAT(outputs("h_sigmoid"), are({0, 1.0 / 6, 0.5, 5.0 / 6, 1}));
+  for (const char* const name : {"h_swish", "hardswish"}) {
+    EXPECT_THAT(outputs(name), are({0, -1.0 / 3, 0, 5.0 / 3, 4}));
+  }
 }
 
 TEST(Lowering, FlippedWeightsAreStoredFiltersLast) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -87,14 +88,110 @@ TEST(PartialWeights, ABackboneSaysWhichLayersStartAfresh) {
   EXPECT_THAT(load_part(two_layers(), 0).places, testing::Each(0));
 }
 
-TEST(PartialWeights, ACutOrOverlongFileIsAWarning) {
-  const std::string cfg = "[net] inputs=1 [activation] [conv] batch_normalize=1 [conv]";
-  const LoadedPart cut = load_part(cfg, 6);
-  EXPECT_THAT(cut.places, ElementsAre(1, 2, 3, 4, 5, 0, 0));
-  EXPECT_THAT(cut.warnings, ElementsAre(HasSubstr("ends inside layer 2")));
-  const LoadedPart overlong = load_part(cfg, 12);
-  EXPECT_THAT(overlong.places, ElementsAre(1, 2, 3, 4, 5, 6, 7));
-  EXPECT_THAT(overlong.warnings, ElementsAre(HasSubstr("its last 20 bytes belong to no layer")));
+/// Three layers with batch norms, and a head.
+std::string deep_detector(int classes = 2, int channels = 3, int third_filters = 12) {
+  return fmt::format(
+      "[net] width=8 height=8 channels={} [conv] filters=8 size=3 batch_normalize=1 [conv] "
+      "filters=10 size=3 batch_normalize=1 [conv] filters={} size=3 batch_normalize=1 [conv] "
+      "filters={} [yolo] classes={} anchors=1,1",
+      channels, third_filters, classes + 5, classes);
+}
+
+Values trained(const std::string& words) {
+  test::Random random(1);
+  return test::random_parameters(test::lower_words(words).network, random);
+}
+
+/// Where the layers of `deep_detector()` start.
+constexpr int starts[] = {0, 248, 1008, 2136, 2227};
+
+Values start_from(const std::string& words, const std::string& bytes, Warnings& warnings) {
+  return copy_of(load_to_train(test::lower_words(words).cfg,
+                               WeightsFile(std::as_bytes(std::span(bytes))), Dialect::alexeyab, 3,
+                               warnings)
+                     .parameters);
+}
+
+/// Expects the first `count` values to be those of `file`, and the rest to be fresh.
+void expect_loaded(const std::string& words, const std::string& bytes, const Values& file,
+                   int count, const std::string& message) {
+  SCOPED_TRACE(message);
+  Values expected = copy_of(parameters_to_train(test::lower_words(words), 3));
+  std::copy_n(file.begin(), count, expected.begin());
+  test::WarningLog log;
+  EXPECT_EQ(start_from(words, bytes, log.warnings), expected);
+  EXPECT_THAT(log.messages, testing::Contains(HasSubstr(message)));
+}
+
+TEST(PartialWeights, OfACutOrOverlongFileOnlyProvenLayersAreLoaded) {
+  const Values own = trained(deep_detector());
+  const std::string bytes = test::weights_file(own);
+  expect_loaded(deep_detector(), bytes + "12345678", own, starts[2], "its last 8 bytes");
+  expect_loaded(deep_detector(), bytes.substr(0, 4 * 1500), own, starts[2], "inside layer 2");
+  expect_loaded(deep_detector(), bytes.substr(0, 4 * 600 + 1), own, starts[1], "from layer 1");
+  const Values wider = trained(deep_detector(2, 3, 3));
+  expect_loaded(deep_detector(), test::weights_file(wider), wider, starts[1], "from layer 1");
+
+  Warnings ignored;
+  for (const std::string& unproven :
+       {bytes.substr(0, 4 * 200), test::weights_file(trained(deep_detector(2, 5)))}) {
+    EXPECT_THAT(test::error_of([&] { start_from(deep_detector(), unproven, ignored); }),
+                HasSubstr("none of its layers can be shown to be this cfg's"));
+  }
+}
+
+TEST(PartialWeights, EveryHeaderIsReadInStep) {
+  const std::pair<test::Version, int> headers[] = {{{0, 0, 0}, 20}, {{0, 0, 0}, 16},
+                                                   {{0, 1, 0}, 20}, {{0, 1, 0}, 16},
+                                                   {{0, 2, 0}, 20}, {{0, 2, 0}, 16}};
+  for (const auto& [version, size] : headers) {
+    Values file = trained(deep_detector(9));
+    const auto bytes_of = [&, version = version, size = size](std::size_t count) {
+      return test::weights_file(std::span(file).first(count), version, size);
+    };
+    expect_loaded(deep_detector(), bytes_of(file.size()), file, starts[3], "classes=9");
+    expect_loaded(deep_detector(), bytes_of(starts[2]), file, starts[2], "up to layer 1");
+    if (version.minor == 2) continue;
+    file.front() = 0;  // as the upper half of a count would be
+    expect_loaded(deep_detector(), bytes_of(starts[2]), file, starts[2], "up to layer 1");
+  }
+}
+
+TEST(PartialWeights, AClassifierKeepsAllButItsScores) {
+  const auto classifier = [](int classes) {
+    return fmt::format(
+        "[net] width=4 height=4 channels=3 [conv] filters=8 size=3 batch_normalize=1 [conv] "
+        "filters={} [avgpool] [softmax]",
+        classes);
+  };
+  const Values file = trained(classifier(30));
+  expect_loaded(classifier(3), test::weights_file(file), file, starts[1], "classes=30, not 3");
+}
+
+TEST(PartialWeights, ColourFiltersAreSummedForGreyImages) {
+  const Values colour = trained(deep_detector(9));
+  Values grey(colour.begin(), colour.begin() + 32);
+  for (int weight = 0; weight < 8 * 9; ++weight) {
+    const float* const red = &colour[32 + weight / 9 * 27 + weight % 9];
+    grey.push_back(red[0] + red[9] + red[18]);
+  }
+  grey.insert(grey.end(), colour.begin() + starts[1], colour.end());
+  constexpr int saved = 2 * 8 * 9;
+  const std::string bytes = test::weights_file(colour);
+  expect_loaded(deep_detector(9, 1), bytes, grey, std::ssize(grey), "are summed for channels=1");
+  expect_loaded(deep_detector(2, 1), bytes, grey, starts[3] - saved, "classes=9");
+  expect_loaded(deep_detector(2, 1), bytes.substr(0, 20 + 4 * starts[2]), grey, starts[2] - saved,
+                "are summed");
+}
+
+TEST(PartialWeights, ABackboneThatEndsInZerosIsAnError) {
+  Values file = trained(deep_detector());
+  file.resize(starts[1]);
+  file.resize(starts[2]);
+  Warnings ignored;
+  EXPECT_THAT(
+      test::error_of([&] { start_from(deep_detector(), test::weights_file(file), ignored); }),
+      HasSubstr("only zeros from layer 1"));
 }
 
 TEST(PartialWeights, NothingIsReadOutOfStep) {
@@ -109,9 +206,9 @@ TEST(PartialWeights, NothingIsReadOutOfStep) {
   EXPECT_THAT(part.warnings,
               ElementsAre(HasSubstr("classes=9, not 1, so the layers from layer 1")));
 
-  const std::string grey = "[net] width=3 height=3 channels=1 [conv] size=3 [conv] filters=50";
-  EXPECT_THAT(test::error_of([&] { load_part(grey, 1 + 27); }),
-              HasSubstr("are for channels=3, not 1"));
+  const std::string colour = "[net] width=3 height=3 channels=3 [conv] size=3 [conv] filters=50";
+  EXPECT_THAT(test::error_of([&] { load_part(colour, 1 + 9); }),
+              HasSubstr("are for channels=1, not 3"));
 }
 
 TEST(PartialWeights, WhatIsNotLoadedTakesNoBytes) {
@@ -163,13 +260,34 @@ TEST(WritingWeights, TheHeaderNamesTheForkAndCountsWhatWasSeen) {
   EXPECT_EQ(load_bytes(two_layers(), written(load_bytes(two_layers(), old), many)).seen, many);
 }
 
+TEST(WritingWeights, ARunMarksTheHeaderOnlyWhereItsForkWouldRunItOtherwise) {
+  const auto reloaded = [](const std::string& words, Dialect dialect, int revision) {
+    Warnings ignored;
+    const std::string bytes =
+        written(load_for_run(test::lower_words(words).cfg, {}, dialect, 1, ignored));
+    EXPECT_EQ(WeightsFile(std::as_bytes(std::span(bytes))).revision(), revision) << words;
+    const Model model = load_bytes(words, bytes);
+    EXPECT_EQ(written(model), bytes);
+    return model.conventions;
+  };
+  reloaded(deep_detector(), Dialect::automatic, 5);
+  EXPECT_TRUE(
+      reloaded(deep_detector(), Dialect::pjreddie, 200).fork.is_explicitly(Dialect::pjreddie));
+  EXPECT_TRUE(
+      reloaded(deep_detector(), Dialect::alexeyab, 205).fork.is_explicitly(Dialect::alexeyab));
+  const std::string pjreddies = "[net] width=1 height=1 channels=1 center=1 [conv] [softmax]";
+  EXPECT_TRUE(reloaded(pjreddies, Dialect::automatic, 100).is_trained_by_gloam);
+  EXPECT_TRUE(
+      reloaded("[net] inputs=1 [rnn] shortcut=1", Dialect::automatic, 105).is_trained_by_gloam);
+}
+
 TEST(WritingWeights, TheHeaderKeepsTellingTheOrderOfGates) {
   const std::string cfg = "[net] inputs=1 mosaic=0 [lstm]";  // A key that only AlexeyAB has.
   const std::string pjreddie = test::weights_file(marked(16), {0, 2, 0});
   EXPECT_EQ(written(load_bytes(cfg, pjreddie)), pjreddie);
 }
 
-TEST(WritingWeights, TransposedMatricesAreSavedTheUsualWayRound) {
+TEST(WritingWeights, MatricesAreSavedAsTheCfgWillReadThem) {
   const Values stored{0, 0, 1, 2, 3, 4, 5, 6};
   const Values usual{0, 0, 1, 3, 5, 2, 4, 6};
   test::WarningLog log;
@@ -180,8 +298,8 @@ TEST(WritingWeights, TransposedMatricesAreSavedTheUsualWayRound) {
   EXPECT_EQ(
       written(load_bytes("[net] inputs=3 [conv] filters=2 flipped=1", test::weights_file(stored)),
               0, log.handler),
-      test::weights_file(usual));
-  EXPECT_THAT(log.messages, ElementsAre(HasSubstr("remove flipped=1")));
+      test::weights_file(stored));
+  EXPECT_THAT(log.messages, ElementsAre());
 }
 
 TEST(WritingWeights, DontsaveLeavesALayerOut) {

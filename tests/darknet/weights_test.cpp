@@ -62,10 +62,8 @@ TEST(Weights, NoTruncationOrExtensionIsAccepted) {
   const std::string whole = weights_file(counting_parameters(detector(2))) + std::string(8, '\0');
   const Network network = test::lower_words(detector(2)).network;
   for (std::size_t size = 0; size <= whole.size(); ++size) {
-    const std::string error = test::error_of([&] {
-      Warnings ignored;
-      WeightsFile(std::as_bytes(std::span(whole).first(size))).read(network, ignored);
-    });
+    const std::string error = test::error_of(
+        [&] { WeightsFile(std::as_bytes(std::span(whole).first(size))).read(network); });
     EXPECT_EQ(error == "no error", size == whole.size() - 8) << size << ": " << error;
   }
 }
@@ -121,17 +119,18 @@ TEST(Weights, UnusableValuesNameTheirLayer) {
 }
 
 TEST(Weights, AnEndOfZerosIsAnUnfinishedDownload) {
-  const Network network = test::lower_words(detector(2)).network;
-  const auto warnings_with_zeros_from = [&](int first) {
+  const auto error_with_zeros_from = [&](int first) {
     std::vector<float> values = counting_parameters(detector(2));
     std::fill(values.begin() + first, values.end(), 0);
-    const std::string bytes = weights_file(values);
-    test::WarningLog log;
-    WeightsFile(std::as_bytes(std::span(bytes))).read(network, log.warnings);
-    return log.messages;
+    return error_loading(weights_file(values));
   };
-  EXPECT_THAT(warnings_with_zeros_from(12), ElementsAre(HasSubstr("only zeros from layer 0")));
-  EXPECT_THAT(warnings_with_zeros_from(13), ElementsAre());
+  for (const int first : {0, 12}) {
+    EXPECT_THAT(error_with_zeros_from(first), HasSubstr("only zeros from layer 0"));
+  }
+  for (const int first : {13, 124}) {
+    EXPECT_THAT(error_with_zeros_from(first), HasSubstr("only zeros from layer 1"));
+  }
+  EXPECT_EQ(error_with_zeros_from(125), "no error");
 }
 
 std::vector<double> output_of(const Model& model, const std::vector<float>& input) {

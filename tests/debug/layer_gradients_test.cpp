@@ -110,7 +110,7 @@ TEST(LayerGradients, EveryActivationAgreesWithFiniteDifferences) {
   for (const std::string_view name :
        split("linear leaky relu relie ramp elu selu logistic loggy tanh hardtan lhtan plse stair "
              "swish mish hard_mish relu6 gelu revleaky normalize_channels "
-             "normalize_channels_softmax normalize_channels_softmax_maxval",
+             "normalize_channels_softmax normalize_channels_softmax_maxval h_swish h_sigmoid",
              ' ')) {
     // Widened first, to reach every piece of the function.
     const std::string words = fmt::format(

@@ -155,6 +155,7 @@ def test_every_box_is_decoded_as_in_gloam(tmp_path, seeded, name, dialect):
         "[conv_lstm] output=4 pad=1 bottleneck=1 shortcut=1",
         f"{convolution(5)} coordconv=1",
         f"{convolution(5)} flipped=1",
+        f"{convolution(5, 'h_swish')} {convolution(5, 'h_sigmoid')}",
         "[convolutional] filters=2 size=3 padding=3 dilation=3 stride=2",
         "[convolutional] filters=2 size=2 padding=3 dilation=4",
         "[maxpool] size=2 stride=5 padding=3",

@@ -41,7 +41,7 @@ void feed_tree(std::string_view bytes) {
 
 std::vector<std::string> tree_seeds() {
   return {"all -1", "plant -1\nanimal -1\nfern 0\ncat 1\nsea lion\t1\r\n\nkitten 3.0\n",
-          "a -1\nb 0\nc -1\nd 0\ne 3\n"};
+          "a -1\nb -1\nc 1\nd 0\ne 3\n"};
 }
 
 void mutate_tree(std::string& text, test::Random& random) {

@@ -31,7 +31,6 @@ std::string saved_weights(const darknet::Model& model) {
 
 /// What was loaded can be saved, and then loads as the same.
 void check_round_trip(const darknet::Model& model, Dialect dialect) {
-  if (model.cfg.layers.back().flag("flipped")) return;  // it is saved unflipped
   std::string first;
   std::string second;
   const std::string error = test::error_of([&] {

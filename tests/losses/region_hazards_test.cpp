@@ -42,9 +42,9 @@ TEST(REGION_4, EncodingABoxAndDecodingItGivesItBack) {
 }
 
 TEST(REGION_5, AnchorsAndLabelsNeedAnArea) {
-  EXPECT_THAT(error_of([] {
-                lower_words("[net] width=1 height=1 channels=6 [region] classes=1 anchors=1,0");
-              }),
+  const darknet::Model flat =
+      lower_words("[net] width=1 height=1 channels=6 [region] classes=1 anchors=1,0");
+  EXPECT_THAT(error_of([&] { train::make_losses(flat.cfg, flat.conventions, flat.network); }),
               HasSubstr("t.cfg:7: anchors=1,0 must all be above 0"));
   for (const vision::RelativeBox box :
        {vision::RelativeBox{0.5F, 0.5F, 0, 0.5F}, {0.5F, 0.5F, 0.5F, -1}}) {

@@ -328,7 +328,7 @@ TEST(CONV_16, XnorBinarisesEachFilterAndCountsZeroAsNegative) {
     EXPECT_NEAR(infer(model_with(padded, twos, Dialect::pjreddie), backend, Floats(9, 5))[0], 8,
                 1e-4);
     EXPECT_NEAR(infer(alexeyab, backend, Floats(9, 5))[0], -2, 1e-4);
-    EXPECT_NEAR(Rig(alexeyab, backend).forward(Floats(9, 5))[0], 8, 1e-4);
+    EXPECT_NEAR(Rig(alexeyab, backend).forward(Floats(9, 5))[0], -2, 1e-4);
   });
 }
 

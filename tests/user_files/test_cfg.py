@@ -2,6 +2,7 @@
 
 import re
 import resource
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -72,7 +73,56 @@ def test_a_misspelt_key(user, line, advice):
 def test_a_value_that_is_not_a_number(user, old, new, fix):
     line = Path("m.cfg").read_text().splitlines().index(old) + 1
     user.edit("m.cfg", old, new)
-    user.fails("detect", f"m.cfg:{line}: {new} ", fix)
+    user.fails("train", f"m.cfg:{line}: {new} ", fix)
+    if new.startswith("width"):
+        user.fails("detect", f"m.cfg:{line}: {new} ", fix)
+    else:  # only training reads it
+        assert user.warns("detect", f"m.cfg:{line}: {new} ").result == user.clean_result("detect")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("[upsample]", "[select]"),
+        ("[upsample]", "[route_lhalf]"),
+        ("stride=2", "stride=2,1"),
+        ("leaky", "prelu"),
+    ],
+)
+def test_another_tools_dialect(user, old, new):
+    user.edit("m.cfg", old, new)
+    assert "did you mean" not in user.fails("detect", new, "another tool's dialect").messages
+
+
+def test_other_tools_names_for_activations(user):
+    user.edit("m.cfg", "leaky", "swish")
+    expected = user.works("detect"), user.works("train")
+    user.edit("m.cfg", "swish", "silu")
+    user.edit("m.cfg", "linear", "none", -1)
+    assert user.works("detect") == expected[0]
+    shutil.rmtree("backup")
+    for chart in Path().glob("chart*"):
+        chart.unlink()
+    assert user.works("train") == expected[1]
+
+
+def test_an_unknown_key_that_is_no_slip_gets_no_hint(user):
+    user.edit("m.cfg", "[net]", "[net]\nmax_epochs=3")
+    assert "did you mean" not in user.warns("detect", "has no key 'max_epochs'").messages
+
+
+@pytest.mark.parametrize("anchors", ["4,4", "4,4,0,8"])
+def test_anchors_that_the_mask_does_not_need(user, anchors):
+    user.edit("m.cfg", "mask=0\nanchors=4,4,8,8", f"mask=0\nanchors={anchors}")
+    assert user.warns("detect", "m.cfg:49: ").result == user.clean_result("detect")
+    user.fails("train", f"m.cfg:49: anchors={anchors} must all be above 0 for training")
+
+
+def test_a_malformed_sample_range(user):
+    user.edit("m.cfg", "[net]", "[net]\nsample_range=0,4095")
+    user.same("detect")
+    user.edit("m.cfg", "0,4095", "4095")
+    user.fails("detect", "m.cfg:2: sample_range=4095 must give")
 
 
 @pytest.mark.parametrize("action", ["detect", "train"])
@@ -87,6 +137,7 @@ def test_filters_that_disagree_with_classes_and_masks(user, action):
     [
         ("mask=1", "mask=2", "m.cfg:30: mask=2 has 2, but num=2 numbers the anchors from 0 to 1"),
         ("4,4,8,8", "4,4,8", "m.cfg:31: anchors=4,4,8 has 3 numbers, but num=2 needs 4"),
+        ("4,4,8,8", "4,4", "m.cfg:31: anchors=4,4 has 2 numbers, but num=2 needs 4"),
         ("4,4,8,8", "4,4 8,8", "m.cfg:31: anchors=4,4 8,8 has '4 8', which is not a number; is a"),
     ],
 )

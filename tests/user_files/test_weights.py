@@ -7,6 +7,7 @@ import lzma
 import math
 import re
 import resource
+import shutil
 import signal
 import struct
 import tarfile
@@ -93,12 +94,29 @@ def test_weights_for_other_classes(user):
 def test_too_long(user):
     user.write("m.weights", user.weights() + bytes(12))
     user.fails("detect", f"needs {SIZE} bytes", f"has {SIZE + 12}")
-    user.warns("train", "last 12 bytes belong to no layer", "no layer can be trusted")
+    user.fails("train", "last 12 bytes belong to no layer", "none of its layers can be shown")
 
 
 def test_cut_inside_a_layer_for_training(user):
     user.write("m.weights", user.weights()[: LAYER_2 + 41])
-    user.warns("train", "it ends inside layer 2 ", "no layer can be trusted")
+    user.fails("train", "it ends inside layer 2 ", "none of its layers can be shown")
+
+
+@pytest.mark.parametrize("action", ["detect", "train"])
+def test_last_layers_of_zeros(user, action):
+    user.write("m.weights", user.weights()[:LAYER_2].ljust(SIZE, b"\0"))
+    user.fails(action, "m.weights: it holds only zeros from layer 2 ", "unfinished download")
+
+
+def test_pytorch_yolov3s_header(user):
+    user.write("m.weights", user.weights(header=bytes(20)))
+    user.same("detect")
+    trained = []
+    for header in bytes(20), struct.pack("<3iq", 0, 2, 0, 0):
+        user.write("m.weights", user.weights(classes=80, header=header))
+        trained.append(user.warns("train", "for classes=80, not 2").result)
+        shutil.rmtree("backup")
+    assert trained[0] == trained[1]
 
 
 @pytest.mark.parametrize("value", [math.nan, -math.inf])
@@ -115,7 +133,7 @@ def test_values_that_are_not_finite(user, action, value):
 def test_colour_weights_for_a_grey_network(user, size):
     user.edit("m.cfg", "channels=3", "channels=1")
     user.write("m.weights", user.weights()[:size])
-    user.fails("train", "m.weights: these weights are for channels=3, not 1")
+    user.warns("train", "m.weights: these weights are for colour", "summed for channels=1")
 
 
 @pytest.mark.parametrize("iteration", [2, 500200])

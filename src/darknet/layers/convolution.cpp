@@ -31,16 +31,20 @@ Filters shared_filters(LayerBuilder& layer, const Shape& shape) {
                    layer.section(owner).where().line);
   }
   Filters filters{arrays.back(), arrays.front()};
-  if (is_normalized(section)) filters.norm = {arrays[1], arrays[2], arrays[3]};
+  if (!is_normalized(section)) return filters;
+  // One set of rolling statistics cannot follow two inputs. So they follow the owner's, and this
+  // layer learns with them as they are, which is how it will run.
+  filters.norm = {arrays[1], arrays[2], arrays[3]};
+  if (layer.conventions().is_trained_by_gloam) fix_statistics(layer, *filters.norm);
   return filters;
 }
 
-/// An xnor layer's input is ±1. AlexeyAB's bit-packed inference has no 0, and pads with −1.
+/// An xnor layer's input is ±1. AlexeyAB's bit-packed inference has no 0, and pads with −1. His
+/// training pads with 0, and so teaches another function than the one that runs; gloam's does not.
 Value binary_input(LayerBuilder& layer, graph::Window& window) {
   const Value signs = layer.add(graph::Activate{graph::Activation::sign}, {layer.input()});
   const int margin = window.x.pad_before;
   if (margin == 0) return signs;
-  if (layer.regime().is_training) return signs;
   const DialectChoice& fork = layer.conventions().fork;
   report_assumed_dialect(fork, "the padding of xnor layers", layer.warnings());
   if (fork.dialect != Dialect::alexeyab) return signs;

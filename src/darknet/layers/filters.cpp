@@ -14,7 +14,6 @@ Value read_weights(LayerBuilder& layer, const Shape& shape, bool filters_last,
                    std::optional<Start> start = {}) {
   const Value stored = layer.parameter(Role::weights, shape, start);
   if (!filters_last) return stored;
-  layer.network().parameters.back().is_transposed = true;
   return layer.add(graph::Permute{{shape.sample_size(), shape.n}, {1, 0}, shape}, {stored});
 }
 
@@ -31,18 +30,28 @@ Norm read_norm(LayerBuilder& layer, int channels) {
           layer.parameter(Role::variance, shape)};
 }
 
+void fix_statistics(LayerBuilder& layer, Norm& norm) {
+  norm.is_fixed = true;
+  Network& network = layer.network();
+  const std::int64_t offset = std::get<graph::Parameter>(network.graph[norm.variance].op).offset;
+  std::ranges::lower_bound(network.parameters, offset, {}, &ParameterArray::offset)->start.mean = 1;
+}
+
 Filters read_convolution_filters(LayerBuilder& layer, const Shape& weights) {
   const Section& section = layer.section();
   Filters filters{.bias = layer.parameter(Role::bias, {.c = weights.n})};
   if (is_normalized(section)) filters.norm = read_norm(layer, weights.n);
   const bool is_flipped = section.name() == "convolutional" && section.flag("flipped");
   filters.weights = read_weights(layer, weights, is_flipped, layer.convolution_start(weights));
+  layer.network().parameters.back().is_flipped = is_flipped;
   return filters;
 }
 
 Filters read_connected_filters(LayerBuilder& layer, const Shape& weights) {
   Filters filters{.bias = layer.parameter(Role::bias, {.c = weights.n})};
-  filters.weights = read_weights(layer, weights, layer.conventions().connected_is_transposed);
+  const bool is_transposed = layer.conventions().connected_is_transposed;
+  filters.weights = read_weights(layer, weights, is_transposed);
+  layer.network().parameters.back().is_transposed = is_transposed;
   if (is_normalized(layer.section())) filters.norm = read_norm(layer, weights.n);
   return filters;
 }
@@ -92,7 +101,7 @@ Value no_bias(LayerBuilder& layer, int channels) {
 }
 
 Value batch_normalize(LayerBuilder& layer, Value value, const Norm& norm, Value shift) {
-  if (!layer.uses_batch_statistics()) {
+  if (norm.is_fixed || !layer.uses_batch_statistics()) {
     return layer.add(graph::BatchNorm{batch_norm_epsilon},
                      {value, norm.scale, shift, norm.mean, norm.variance});
   }

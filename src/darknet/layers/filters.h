@@ -15,6 +15,8 @@ struct Norm {
   graph::Value scale;
   graph::Value mean;
   graph::Value variance;
+  /// Whether training uses these statistics as they are, as inference does.
+  bool is_fixed = false;
 };
 
 struct Filters {
@@ -26,6 +28,8 @@ struct Filters {
 bool is_normalized(const Section& section);
 
 Norm read_norm(LayerBuilder& layer, int channels);
+/// Makes a batch norm the same function in training as in inference.
+void fix_statistics(LayerBuilder& layer, Norm& norm);
 /// In a convolution's order: bias, batch norm, weights.
 Filters read_convolution_filters(LayerBuilder& layer, const Shape& weights);
 /// In a [connected] layer's order: bias, weights, batch norm.

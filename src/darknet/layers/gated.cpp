@@ -89,11 +89,6 @@ Value with_gradient_scaled(LayerBuilder& layer, Value value, float scale) {
                    layer.scaled(layer.add(graph::Detach{}, {value}), 1 - scale));
 }
 
-Value clamped(LayerBuilder& layer, Value value, float limit) {
-  if (limit == 0) return value;
-  return layer.scaled(layer.apply("hardtan", layer.scaled(value, 1 / limit)), limit);
-}
-
 /// Darknet halves the flat array. For one sequence, that is half of the sample in NCHW order.
 Value first_half(LayerBuilder& layer, Value value) {
   const Shape shape = layer.shape(value);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "base/text.h"
 #include "darknet/layers/layers.h"
@@ -29,10 +30,20 @@ std::vector<Head::Anchor> parse_anchors(LayerBuilder& layer, std::size_t count, 
     sizes.assign(2 * count, 0.5F);
   }
   if (sizes.size() < 2 * count) {
-    section.reject("anchors",
-                   "has {} numbers, but num={} needs {}: a width and a height for each; add the "
-                   "rest, or lower num",
-                   sizes.size(), count, 2 * count);
+    const std::vector<int> mask = section.integers("mask");
+    const std::string shortage = fmt::format(
+        "has {} numbers, but num={} needs {}: a width and a height for each; add the rest, or "
+        "lower num",
+        sizes.size(), count, 2 * count);
+    const bool has_all_used = section.name() != "region" && !mask.empty() &&
+                              2 * std::ranges::max(mask) < std::ssize(sizes);
+    if (!has_all_used || sizes.size() % 2 != 0) section.reject("anchors", "{}", shortage);
+    layer.warnings().add(section.where("anchors"), "anchors {}", shortage);
+    sizes.resize(2 * count);
+  } else if (std::ranges::count(std::span(sizes).first(2 * count), 0) > 0) {
+    layer.warnings().add(section.where("anchors"),
+                         "an anchor has a side of 0, so its boxes have no area, as in Darknet; "
+                         "`gloam detector calc_anchors` works out better ones");
   }
   if (sizes.size() > 2 * count) {
     layer.warnings().add(section.where("anchors"),
@@ -43,7 +54,7 @@ std::vector<Head::Anchor> parse_anchors(LayerBuilder& layer, std::size_t count, 
 
   std::vector<Head::Anchor> anchors;
   for (std::size_t i = 0; i < 2 * count; i += 2) {
-    if (sizes[i] <= 0 || sizes[i + 1] <= 0) section.reject("anchors", "must all be above 0");
+    if (sizes[i] < 0 || sizes[i + 1] < 0) section.reject("anchors", "must all be above 0");
     anchors.push_back(
         {sizes[i] / static_cast<float>(unit.w), sizes[i + 1] / static_cast<float>(unit.h)});
   }
@@ -163,20 +174,10 @@ void activate_anchor(LayerBuilder& layer, const Head& head, int first, std::vect
   parts.push_back(classes);
 }
 
-/// Only training uses the cfg's map, so a model runs without the file, but not with a wrong one.
-void check_class_map(const Section& section, int classes) {
-  try {
-    if (!section.file("map")) return;
-  } catch (const Error&) {
-    return;
-  }
-  read_class_map(section, classes);
-}
-
 Value finish_head(LayerBuilder& layer, Head head) {
   head.input = layer.input();
   layer.set_summary(fmt::format("{} classes, {} anchors", head.classes, head.anchors.size()));
-  check_class_map(layer.section(), head.classes);
+  read_class_map_if_present(layer.section(), head.classes);
   if (layer.index() > 0) {
     head.parameters_per_class = layer.network().layers.back().parameters / head.entries();
   }

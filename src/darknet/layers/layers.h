@@ -25,6 +25,8 @@ graph::Value lower_normalization(LayerBuilder& layer);
 graph::Value lower_l2norm(LayerBuilder& layer);
 
 // rnn.cpp
+/// Whether this is an [rnn] or a [crnn] with `shortcut`.
+bool sums_its_state(const Section& section);
 graph::Value lower_rnn(LayerBuilder& layer);
 graph::Value lower_crnn(LayerBuilder& layer);
 graph::Value lower_history(LayerBuilder& layer);

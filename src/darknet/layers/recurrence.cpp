@@ -52,6 +52,11 @@ void Carried::store() const {
   layer_.add(graph::Accumulate{0, 1}, {state_, value});
 }
 
+Value clamped(LayerBuilder& layer, Value value, float limit) {
+  if (limit == 0) return value;
+  return layer.scaled(layer.apply("hardtan", layer.scaled(value, 1 / limit)), limit);
+}
+
 Wiring Wiring::convolutional(const LayerBuilder& layer) {
   const Section& section = layer.section();
   const graph::WindowAxis axis = read_window_axis(section, "stride", 3);
@@ -84,7 +89,14 @@ Sublayer::Sublayer(const Timeline& time, const Wiring& wiring, std::string_view 
     filters_ = read_connected_filters(layer, {outputs, input.c, input.h, input.w});
   }
   if (is_xnor_) filters_.weights = layer.add(graph::Binarize{}, {filters_.weights});
-  for (ParameterArray& array : std::span(arrays).subspan(first_array)) array.sublayer = name;
+  for (std::size_t index = first_array; index < arrays.size(); ++index) {
+    arrays[index].sublayer = name;
+    if (arrays[index].role == ParameterArray::Role::weights) weights_array_ = index;
+  }
+}
+
+void Sublayer::fix_statistics() {
+  if (filters_.norm) darknet::fix_statistics(time_.layer(), *filters_.norm);
 }
 
 Value Sublayer::operator()(Value input) const {

@@ -46,6 +46,9 @@ class Carried {
   graph::Value state_;
 };
 
+/// Within ±`limit`, unless that is 0.
+graph::Value clamped(LayerBuilder& layer, graph::Value value, float limit);
+
 /// How the sub-layers of a recurrent layer read their inputs.
 struct Wiring {
   /// Without one, they are [connected].
@@ -71,12 +74,18 @@ class Sublayer {
   /// Takes the rows of one step or of all. Each step has batch statistics of its own.
   graph::Value operator()(graph::Value input) const;
 
+  /// How its weights start, which the caller may change.
+  Start& start() const { return time_.layer().network().parameters[weights_array_].start; }
+  /// For its batch norm, if it has one.
+  void fix_statistics();
+
  private:
   const Timeline& time_;
   graph::Convolution op_;
   Filters filters_{};
   std::string_view activation_;
   bool is_xnor_;
+  std::size_t weights_array_ = 0;
 };
 
 }  // namespace gloam::darknet

@@ -8,18 +8,51 @@ namespace {
 
 using graph::Value;
 
+/// With `shortcut` the state is a running sum, which as Darknet trains it grows without bound and
+/// drowns each new input. Three things keep it bounded, and leave the formula as it is:
+///
+/// - F_self starts as a negative feedback, which pulls each channel back towards the others.
+/// - Its batch norm does not measure the batch, whose mean would hide the drift from it.
+/// - The filters that read the state sum to 0 over its channels, so what all channels gain together
+///   has no effect. That part, which `relu` or `logistic` could never take back, is dropped at each
+///   step. The gradients then sum to 0 too, so the filters stay so.
+void stabilise_running_sum(Sublayer& f_self, const Sublayer& f_output,
+                           std::string_view self_activation, bool is_centred) {
+  // Times the activation's slope, that just cancels the shortcut.
+  f_self.start().diagonal = self_activation == "logistic" ? -4 : -1;
+  f_self.start().spread /= 4;
+  f_self.fix_statistics();
+  f_self.start().is_centred = f_output.start().is_centred = is_centred;
+}
+
+/// A channel whose feedback has saturated can still drift. It then stops at a limit, which is far
+/// above the others and yet near enough for training to meet it.
+Value bounded_state(LayerBuilder& layer, Value sum) {
+  constexpr float limit = 32;
+  if (const Shape shape = layer.shape(sum); shape.c > 1) {
+    const Value total = layer.add(graph::Sum{{shape.n, 1, shape.h, shape.w}}, {sum});
+    sum = layer.sum(sum, layer.scaled(total, -1.0F / static_cast<float>(shape.c)));
+  }
+  return clamped(layer, sum, limit);
+}
+
 /// h ← F_input(x) + F_self(h), plus h itself with `shortcut`; y = F_output(h). Each F applies the
 /// activation, and the sum gets none.
 Value unroll_rnn(LayerBuilder& layer, const Wiring& wiring, int hidden, int outputs,
                  std::string_view self_activation) {
   const Timeline time(layer);
   const std::string_view activation = layer.activation("logistic");
-  const bool has_shortcut = layer.section().flag("shortcut");
+  const bool has_shortcut = sums_its_state(layer.section());
+  const bool is_stabilised = has_shortcut && layer.conventions().is_trained_by_gloam;
   const Shape in = layer.shape(layer.input());
   const Shape state = wiring.output_shape(in, hidden);
   const Sublayer f_input(time, wiring, "input", in, hidden, activation);
-  const Sublayer f_self(time, wiring, "self", state, hidden, self_activation);
+  Sublayer f_self(time, wiring, "self", state, hidden, self_activation);
   const Sublayer f_output(time, wiring, "output", state, outputs, activation);
+  if (is_stabilised) {
+    const bool has_groups = wiring.has_options && read_groups(layer, hidden, hidden) > 1;
+    stabilise_running_sum(f_self, f_output, self_activation, hidden > 1 && !has_groups);
+  }
   layer.set_summary(
       fmt::format("hidden={} {}{}", hidden, activation, has_shortcut ? " shortcut" : ""));
 
@@ -29,8 +62,9 @@ Value unroll_rnn(LayerBuilder& layer, const Wiring& wiring, int hidden, int outp
   for (int step = 0; step < time.steps(); ++step) {
     const Value input = time.record(step, "input", time.at(inputs, step));
     const Value self = time.record(step, "self", f_self(h.value));
-    const Value sum = layer.sum(self, input);
-    h.value = time.record(step, "state", has_shortcut ? layer.sum(sum, h.value) : sum);
+    Value sum = layer.sum(self, input);
+    if (has_shortcut) sum = layer.sum(sum, h.value);
+    h.value = time.record(step, "state", is_stabilised ? bounded_state(layer, sum) : sum);
     states.push_back(h.value);
   }
   h.store();
@@ -57,6 +91,10 @@ bool is_pjreddie_crnn(const LayerBuilder& layer) {
 }
 
 }  // namespace
+
+bool sums_its_state(const Section& section) {
+  return (section.name() == "rnn" || section.name() == "crnn") && section.flag("shortcut");
+}
 
 Value lower_rnn(LayerBuilder& layer) {
   const Section& section = layer.section();

@@ -15,6 +15,18 @@ ObjectRules rules_of(const darknet::Section& section, const darknet::Head& head)
           darknet::read_class_map(section, head.classes)};
 }
 
+/// Inference runs without an anchor that no mask names, or with an empty one. But a box is given to
+/// the best of all anchors, and learns the logarithm of its size over that anchor's.
+void require_all_anchors(const darknet::Section& section, const darknet::Head& head) {
+  const auto& anchors = head.all_anchors.empty() ? head.anchors : head.all_anchors;
+  const auto is_empty = [](const auto& anchor) { return anchor.width == 0 || anchor.height == 0; };
+  if (std::ranges::none_of(anchors, is_empty)) return;
+  section.reject("anchors",
+                 "must all be above 0 for training, with a width and a height for each of num={}; "
+                 "`gloam detector calc_anchors` works them out",
+                 anchors.size());
+}
+
 std::size_t most_objects(const Truth& truth) {
   std::size_t most = 0;
   for (const auto& objects : truth.objects) most = std::max(most, objects.size());
@@ -26,7 +38,9 @@ std::size_t most_objects(const Truth& truth) {
 HeadLoss::HeadLoss(const LossLayer& layer)
     : Loss({layer.index, Needs::objects, layer.head().input, layer.head().input}),
       head_(layer.head()),
-      rules_(rules_of(layer.section(), head_)) {}
+      rules_(rules_of(layer.section(), head_)) {
+  require_all_anchors(layer.section(), head_);
+}
 
 LossReport HeadLoss::evaluate(const ConstView& input, const Truth& truth, const Progress& progress,
                               const View& delta, ThreadPool& pool) const {
