@@ -6,6 +6,7 @@
 #include "darknet/names.h"
 #include "data/classification_set.h"
 #include "eval/accuracy.h"
+#include "eval/anchors.h"
 #include "eval/test_set.h"
 
 namespace gloam::check {
@@ -42,6 +43,9 @@ class DataChecker {
     read_lists([&](const fs::path& list, data::Problems& problems) {
       return read_detection_set(list, rules, threads_, warnings_, problems);
     });
+    if (has_head && set_.training && draft_->is_whole()) {
+      faults_.attempt([&] { eval::require_anchors_in_cells(draft_->model(), *set_.training); });
+    }
     if (has_head && is_validation_sound() &&
         (data_.find("difficult") || data_.find("crowds") || data_.find("map"))) {
       Warnings repeated;

@@ -335,6 +335,13 @@ def test_a_classifier(gloam, check):
     assert Path("contact_sheet.png").exists()
 
 
+def test_a_regions_anchors_in_pixels(gloam):
+    head = "[conv]\nfilters=7\n[region]\nanchors=200,200\nclasses=2\nnum=1\n"
+    stem = CFG[: CFG.index("[convolutional]")].replace("=64", "=416")
+    Path("d.cfg").write_text(stem + "[maxpool]\nsize=32\nstride=32\n" + head)
+    assert "set anchors=6.2500,6.2500" in gloam("check", *FILES[:2], "--no_sheet", status=1).stderr
+
+
 def test_two_images_with_one_label_file(gloam):
     write_image("0.pnm")
     append("valid.txt", "0.pnm\n")
