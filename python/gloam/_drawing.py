@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from gloam import _arguments, _images, _native
 from gloam._arguments import StrPath
-from gloam._images import ChannelOrder, Image
+from gloam._errors import Error
+from gloam._images import ChannelOrder, Image, SampleRange
 from gloam._results import Detection
 from gloam._workers import no_fork
 
@@ -27,9 +28,19 @@ class Picture(_images.RgbImage):
         return self._pixels[:, :, :: -1 if _images.is_bgr(channel_order) else 1].copy()
 
     def save(self, path: StrPath) -> None:
-        """Writes the format that the extension names, such as .jpg or .png."""
+        """Writes the format that the extension names, such as .jpg or .png.
+
+        Raises:
+            OSError: It cannot be written, or a file that is not an image has that name. The earlier
+                file is then left whole.
+        """
         file = Path(_arguments.path("path", path))
-        file.write_bytes(self._encode(file.suffix))
+        encoded = self._encode(file.suffix)
+        file.parent.stat()  # raises what `open` would
+        try:
+            _native.save(file, encoded)
+        except Error as error:
+            raise OSError(str(error)) from None
 
     def _encode(self, extension: str) -> bytes:
         with no_fork:
@@ -54,14 +65,21 @@ class Picture(_images.RgbImage):
 
 
 def draw(
-    image: Image, detections: Iterable[Detection], *, channel_order: ChannelOrder = "rgb"
+    image: Image,
+    detections: Iterable[Detection],
+    *,
+    channel_order: ChannelOrder = "rgb",
+    sample_range: SampleRange = None,
 ) -> Picture:
     """A copy of the image with each detection's box, name and score drawn on it.
 
-    `image` and `channel_order` are as for `Model.detect`.
+    `image` and `channel_order` are as for `Model.detect`. An image of more than 8 bits may need
+    the model's `sample_range`.
     """
+    if sample_range is not None and not sample_range[0] < sample_range[1]:
+        raise ValueError(f"sample_range is {sample_range!r}, but must be (black, white)")
     rows = [_to_row(detection) for detection in detections]
-    (pixels,) = _images.read([image], channel_order)
+    (pixels,) = _images.read([image], channel_order, sample_range)
     with no_fork:
         return Picture(_native.draw(pixels.array, pixels.is_bgr, rows))
 

@@ -37,7 +37,7 @@ def load(
     """Loads a Darknet network and its weights.
 
     Args:
-        names: The classes' names, or a file of them. By default, the .names file beside the cfg.
+        names: The classes' names, or a file of them. By default, the model's own .names file.
         size: The network's (width, height), in place of the cfg's.
         dialect: The fork of Darknet to follow. By default it is told from the files.
         threads: For each call. By default, one for each physical core.
@@ -119,6 +119,11 @@ class Model:
         """The network's (channels, height, width)."""
         return self._native.input_shape
 
+    @property
+    def sample_range(self) -> tuple[float, float] | None:
+        """The cfg's values of black and white in images of more than 8 bits, if it gives them."""
+        return self._native.sample_range
+
     def __repr__(self) -> str:
         return (
             f"<gloam.Model {self._load_again.args[0].name!r}: {self._native.layers} layers, "
@@ -140,6 +145,7 @@ class Model:
         hierarchy_threshold: float = ...,
         fit: Fit = ...,
         mirror: bool = ...,
+        keeps_state: bool = ...,
     ) -> list[Detection]: ...
     @overload
     def detect(
@@ -152,6 +158,7 @@ class Model:
         hierarchy_threshold: float = ...,
         fit: Fit = ...,
         mirror: bool = ...,
+        keeps_state: bool = ...,
     ) -> list[list[Detection]]: ...
     def detect(
         self,
@@ -163,6 +170,7 @@ class Model:
         hierarchy_threshold: float = 0.5,
         fit: Fit = "auto",
         mirror: bool = False,
+        keeps_state: bool = False,
     ) -> list[Detection] | list[list[Detection]]:
         """The objects in an image, best first. For a list of images, a list for each.
 
@@ -174,6 +182,8 @@ class Model:
             hierarchy_threshold: How sure a model with a class tree must be to be more specific.
             fit: How an image of another shape is made to fit. By default, as the cfg says.
             mirror: Also runs the image's mirror, and averages the two.
+            keeps_state: For the frames of a video: recurrent layers continue from the image before,
+                until `reset`. Otherwise each image starts from a fresh state.
         """
         self._require_detector()
         options = (
@@ -182,6 +192,7 @@ class Model:
             _arguments.fraction("hierarchy_threshold", hierarchy_threshold),
             _arguments.choice("fit", fit, _native.Fit),
             bool(mirror),
+            bool(keeps_state),
         )
 
         def detect_batch(batch: list[Pixels]) -> list[list[Detection]]:
@@ -201,7 +212,13 @@ class Model:
 
     @overload
     def classify(  # type: ignore[overload-overlap]  # a str is a sequence too
-        self, image: Image, top: int = ..., *, channel_order: ChannelOrder = ..., fit: Fit = ...
+        self,
+        image: Image,
+        top: int = ...,
+        *,
+        channel_order: ChannelOrder = ...,
+        fit: Fit = ...,
+        keeps_state: bool = ...,
     ) -> list[Prediction]: ...
     @overload
     def classify(
@@ -211,6 +228,7 @@ class Model:
         *,
         channel_order: ChannelOrder = ...,
         fit: Fit = ...,
+        keeps_state: bool = ...,
     ) -> list[list[Prediction]]: ...
     def classify(
         self,
@@ -219,11 +237,16 @@ class Model:
         *,
         channel_order: ChannelOrder = "rgb",
         fit: Fit = "auto",
+        keeps_state: bool = False,
     ) -> list[Prediction] | list[list[Prediction]]:
         """The `top` likeliest classes of an image, best first. The rest is as for `detect`."""
         if self._native.is_detector:
             raise ValueError("this model is a detector; call detect")
-        options = _arguments.integer("top", top, 1), _arguments.choice("fit", fit, _native.Fit)
+        options = (
+            _arguments.integer("top", top, 1),
+            _arguments.choice("fit", fit, _native.Fit),
+            bool(keeps_state),
+        )
 
         def classify_batch(batch: list[Pixels]) -> list[list[Prediction]]:
             with self._seats.take() as seat:
@@ -332,7 +355,13 @@ class Model:
         self, image: Any, channel_order: ChannelOrder, work: Callable[[list[Pixels]], list[_Result]]
     ) -> _Result | list[_Result]:
         is_list = _images.is_list(image)
-        pixels = _images.read(image if is_list else [image], channel_order, self._run.threads)
+        pixels = _images.read(
+            image if is_list else [image],
+            channel_order,
+            self.sample_range,
+            channels=self.input_shape[0],
+            threads=self._run.threads,
+        )
         results = _images.in_batches(pixels, work)
         return results if is_list else results[0]
 

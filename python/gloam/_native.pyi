@@ -47,6 +47,8 @@ class Model:
     @property
     def input_shape(self) -> tuple[int, int, int]: ...
     @property
+    def sample_range(self) -> tuple[float, float] | None: ...
+    @property
     def layers(self) -> int: ...
     @property
     def is_detector(self) -> bool: ...
@@ -64,11 +66,29 @@ def load(
 ) -> Model: ...
 
 class Reader:
-    def __init__(self, paths: Sequence[str | os.PathLike], threads: int) -> None: ...
-    def read_next(
+    def __init__(
         self,
+        paths: Sequence[str | os.PathLike],
+        threads: int,
+        channels: int | None,
+        sample_range: tuple[float, float] | None,
+    ) -> None: ...
+    def read_next(
+        self, to_draw: bool
     ) -> Annotated[NDArray[numpy.uint8], dict(shape=(None, None, None), order="C")]: ...
 
+def integers_to_8_bits(
+    samples: Annotated[
+        NDArray[numpy.uint16], dict(shape=(None, None, None), order="C", writable=False)
+    ],
+    sample_range: tuple[float, float] | None,
+) -> Annotated[NDArray[numpy.uint8], dict(shape=(None, None, None), order="C")]: ...
+def floats_to_8_bits(
+    samples: Annotated[
+        NDArray[numpy.float32], dict(shape=(None, None, None), order="C", writable=False)
+    ],
+    sample_range: tuple[float, float] | None,
+) -> Annotated[NDArray[numpy.uint8], dict(shape=(None, None, None), order="C")]: ...
 def load_codecs() -> None: ...
 def draw(
     pixels: Annotated[
@@ -83,6 +103,7 @@ def encode(
     ],
     extension: str,
 ) -> bytes: ...
+def save(path: str | os.PathLike, file: bytes) -> None: ...
 
 class Fit(enum.Enum):
     auto = 0
@@ -115,6 +136,7 @@ class Detector:
         hierarchy_threshold: float,
         fit: Fit,
         mirror: bool,
+        keeps_state: bool,
     ) -> list[list[tuple[int, float, float, float, float, float, float]]]: ...
 
 class Classifier:
@@ -131,6 +153,7 @@ class Classifier:
         ],
         top: int,
         fit: Fit,
+        keeps_state: bool,
     ) -> list[list[tuple[int, float]]]: ...
 
 class Evaluator:

@@ -1,5 +1,6 @@
 #include "media/images.h"
 
+#include "base/deep_image.h"
 #include "base/image_view.h"
 #include "binding.h"
 #include "gil.h"
@@ -11,6 +12,27 @@ namespace {
 using Reader = ProcessOwned<media::ReadAhead>;
 using OwnedPixels = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<3>, nb::c_contig>;
 
+template <class Sample>
+using Samples = nb::ndarray<nb::numpy, const Sample, nb::ndim<3>, nb::c_contig>;
+using Range = std::optional<std::tuple<double, double>>;
+
+std::optional<SampleRange> sample_range_of(const Range& range) {
+  if (!range) return std::nullopt;
+  return SampleRange{std::get<0>(*range), std::get<1>(*range)};
+}
+
+/// The size and format, with no pixels.
+template <class Sample>
+ImageView outline_of(const Samples<Sample>& samples, bool is_bgr) {
+  if (std::max(samples.shape(0), samples.shape(1)) > std::numeric_limits<int>::max()) {
+    throw std::invalid_argument("a side of the image is longer than the limit of 2^31 pixels");
+  }
+  PixelFormat format = PixelFormat::gray;
+  if (samples.shape(2) == 3) format = is_bgr ? PixelFormat::bgr : PixelFormat::rgb;
+  if (samples.shape(2) == 4) format = is_bgr ? PixelFormat::bgra : PixelFormat::rgba;
+  return {nullptr, static_cast<int>(samples.shape(1)), static_cast<int>(samples.shape(0)), format};
+}
+
 OwnedPixels to_pixels(Image image) {
   return to_array<OwnedPixels>(
       std::move(image.pixels),
@@ -18,10 +40,31 @@ OwnedPixels to_pixels(Image image) {
        static_cast<std::size_t>(channel_count(image.format))});
 }
 
-OwnedPixels read_next(const Reader& reader) {
+/// An array cannot tell a fourth band from alpha, so for a picture that band is left out here.
+OwnedPixels read_next(const Reader& reader, bool to_draw) {
   const auto read = [&] { return without_gil([&] { return reader->next(); }); };
   // Without the module, it is not the file that is at fault.
-  return to_pixels(media::has_images_module() ? blaming_arguments(read) : read());
+  Image image = media::has_images_module() ? blaming_arguments(read) : read();
+  if (to_draw && image.format == PixelFormat::four_bands) image = media::draw_detections(image, {});
+  return to_pixels(std::move(image));
+}
+
+/// As a file with these samples is read.
+template <class Sample>
+OwnedPixels to_8_bits(const Samples<Sample>& samples, const Range& range) {
+  const ImageView outline = outline_of(samples, false);
+  const double white = std::is_integral_v<Sample> ? 65535 : 1;
+  const DeepImage<Sample> image{{samples.data(), samples.size()},
+                                outline.width,
+                                outline.height,
+                                outline.format,
+                                8 * sizeof(Sample),
+                                {0, white},
+                                white};
+  return to_pixels(blaming_arguments([&] {
+    const WithoutGil released;
+    return image.to_8_bits(sample_range_of(range));
+  }));
 }
 
 OwnedPixels draw(const Pixels& pixels, bool is_bgr,
@@ -43,33 +86,37 @@ nb::bytes encode(const Pixels& pixels, const std::string& extension) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+void save(const Path& path, const nb::bytes& file) {
+  const std::string_view bytes(file.c_str(), file.size());
+  const WithoutGil released;
+  write_output(path, media::image_output, bytes);
+}
+
 }  // namespace
 
 ImageView view_of(const Pixels& pixels, bool is_bgr) {
-  if (std::max(pixels.shape(0), pixels.shape(1)) > std::numeric_limits<int>::max()) {
-    throw std::invalid_argument("a side of the image is longer than the limit of 2^31 pixels");
-  }
-  PixelFormat format = PixelFormat::gray;
-  if (pixels.shape(2) == 3) format = is_bgr ? PixelFormat::bgr : PixelFormat::rgb;
-  if (pixels.shape(2) == 4) format = is_bgr ? PixelFormat::bgra : PixelFormat::rgba;
-  return blaming_arguments([&] {
-    return checked({pixels.data(), static_cast<int>(pixels.shape(1)),
-                    static_cast<int>(pixels.shape(0)), format});
-  });
+  ImageView image = outline_of(pixels, is_bgr);
+  image.pixels = pixels.data();
+  return blaming_arguments([&] { return checked(image); });
 }
 
 void bind_images(nb::module_& module) {
   nb::class_<Reader>(module, "Reader")
       .def(
           "__init__",
-          [](Reader* self, std::vector<Path> paths, int threads) {
-            new (self) Reader(std::in_place, std::move(paths), threads);
+          [](Reader* self, std::vector<Path> paths, int threads, std::optional<int> channels,
+             const Range& range) {
+            new (self) Reader(std::in_place, std::move(paths), threads,
+                              ImageOptions{channels, sample_range_of(range)});
           },
-          "paths"_a, "threads"_a)
-      .def("read_next", read_next);
+          "paths"_a, "threads"_a, "channels"_a.none(), "sample_range"_a.none())
+      .def("read_next", read_next, "to_draw"_a);
+  module.def("integers_to_8_bits", to_8_bits<std::uint16_t>, "samples"_a, "sample_range"_a.none());
+  module.def("floats_to_8_bits", to_8_bits<float>, "samples"_a, "sample_range"_a.none());
   module.def("load_codecs", [] { without_gil(media::has_images_module); });
   module.def("draw", draw, "pixels"_a, "is_bgr"_a, "named_rows"_a);
   module.def("encode", encode, "pixels"_a, "extension"_a);
+  module.def("save", save, "path"_a, "file"_a);
 }
 
 }  // namespace gloam::python

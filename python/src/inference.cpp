@@ -31,11 +31,13 @@ auto bind_worker(nb::module_& module, const char* name) {
 }
 
 auto detect(const ProcessOwned<Detector>& detector, const Images& images, float threshold,
-            float nms_threshold, float hierarchy_threshold, Fit fit, bool mirror) {
+            float nms_threshold, float hierarchy_threshold, Fit fit, bool mirror,
+            bool keeps_state) {
   const WithoutGil released;
   std::vector<std::vector<DetectionRow>> results;
   for (const std::vector<Detection>& found : detector->detect_batch(
-           views_of(images), {threshold, nms_threshold, hierarchy_threshold, fit, mirror})) {
+           views_of(images),
+           {threshold, nms_threshold, hierarchy_threshold, fit, mirror, keeps_state})) {
     std::vector<DetectionRow>& rows = results.emplace_back();
     for (const auto& [class_id, name, score, box, objectness] : found) {
       rows.emplace_back(class_id, score, box.left, box.top, box.width, box.height, objectness);
@@ -44,10 +46,11 @@ auto detect(const ProcessOwned<Detector>& detector, const Images& images, float 
   return results;
 }
 
-auto classify(const ProcessOwned<Classifier>& classifier, const Images& images, int top, Fit fit) {
+auto classify(const ProcessOwned<Classifier>& classifier, const Images& images, int top, Fit fit,
+              bool keeps_state) {
   const WithoutGil released;
   std::vector<std::vector<std::tuple<int, float>>> results;
-  for (const auto& best : classifier->classify_batch(views_of(images), {top, fit})) {
+  for (const auto& best : classifier->classify_batch(views_of(images), {top, fit, keeps_state})) {
     auto& rows = results.emplace_back();
     for (const Prediction& one : best) rows.emplace_back(one.class_id, one.score);
   }
@@ -93,9 +96,9 @@ void bind_inference(nb::module_& module) {
       .value("coco", EvaluationProtocol::coco);
   bind_worker<Detector>(module, "Detector")
       .def("detect", detect, "images"_a, "threshold"_a, "nms_threshold"_a, "hierarchy_threshold"_a,
-           "fit"_a, "mirror"_a);
+           "fit"_a, "mirror"_a, "keeps_state"_a);
   bind_worker<Classifier>(module, "Classifier")
-      .def("classify", classify, "images"_a, "top"_a, "fit"_a);
+      .def("classify", classify, "images"_a, "top"_a, "fit"_a, "keeps_state"_a);
   bind_worker<detail::Session>(module, "Evaluator")
       .def("evaluate", evaluate, "run"_a, "image_list"_a, "annotations"_a, "protocol"_a,
            "threshold"_a, "iou_threshold"_a, "recall_points"_a, "warn"_a);

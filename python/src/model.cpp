@@ -1,6 +1,7 @@
 #include "api/model_data.h"
 #include "base/system.h"
 #include "binding.h"
+#include "darknet/image_options.h"
 #include "gil.h"
 #include "runtime/settings.h"
 
@@ -17,6 +18,13 @@ bool is_recurrent(const Model& model) {
     if (graph[value].as<graph::State>()) return true;
   }
   return false;
+}
+
+std::optional<std::tuple<double, double>> sample_range(const Model& model) {
+  const auto range =
+      darknet::image_options(detail::ModelData::of(model)->darknet.cfg.net).sample_range;
+  if (!range) return std::nullopt;
+  return std::tuple(range->low, range->high);
 }
 
 Model load(const Path& cfg, const Path& weights, const Path& names_file,
@@ -73,6 +81,7 @@ void bind_model(nb::module_& module) {
                      return std::tuple(model.input_channels(), model.input_height(),
                                        model.input_width());
                    })
+      .def_prop_ro("sample_range", sample_range)
       .def_prop_ro("layers", [](const Model& model) { return network_of(model).layers.size(); })
       .def_prop_ro("is_detector",
                    [](const Model& model) { return !network_of(model).heads.empty(); })

@@ -50,7 +50,7 @@ def test_every_form_of_an_image_gives_the_same(model, photo):
         np.asfortranarray(photo),
         photo[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1],
         wide[::2, ::2, 1:4],
-        np.dstack([photo, noise(24, 40)]),
+        np.dstack([photo, np.full((24, 40), 255, np.uint8)]),
         photo.astype(np.uint16) * 257,
         (photo.astype(np.uint16) * 257).astype(">u2"),
         photo / 255,
@@ -63,7 +63,7 @@ def test_every_form_of_an_image_gives_the_same(model, photo):
 def test_channel_order_is_of_arrays_alone(model, photo):
     expected = model.detect(photo)
     assert model.detect(photo[..., ::-1]) != expected
-    bgra = np.dstack([photo[..., ::-1], noise(24, 40)])
+    bgra = np.dstack([photo[..., ::-1], np.full((24, 40), 255, np.uint8)])
     for image in (photo[..., ::-1], bgra, "a.png", Image.open("a.png"), gloam.draw(photo, [])):
         assert model.detect(image, channel_order="bgr") == expected
 
@@ -76,14 +76,41 @@ def test_pil_modes(model, photo, mode):
     assert model.detect(image) == model.detect(np.asarray(image.convert("RGB")))
 
 
-@pytest.mark.parametrize("largest", [255, 65535])
-def test_pil_16_bits_span_their_whole_range(model, largest):
-    samples = np.random.default_rng(0).integers(0, largest, (24, 40), np.uint16)
+def forms_of_16_bits(samples):
     Image.fromarray(samples).save("deep.png")
-    expected = model.detect(samples)
-    assert model.detect("deep.png") == expected
-    assert model.detect(Image.open("deep.png")) == expected
-    assert model.detect(Image.fromarray(samples)) == expected
+    return samples, "deep.png", Image.open("deep.png"), Image.fromarray(samples)
+
+
+def test_16_bits_span_their_whole_range(model, photo):
+    grey = photo[..., 0]
+    for image in forms_of_16_bits(grey.astype(np.uint16) * 257 ^ 1):
+        assert model.detect(image) == model.detect(grey)
+
+
+def test_12_bits_need_the_cfgs_range(model, files, photo):
+    grey = photo[..., 0]
+    samples = grey.astype(np.uint16) * 16
+    for image in forms_of_16_bits(samples):
+        with pytest.raises(ValueError, match="sample_range=0,4095"):
+            model.detect(image)
+    cfg = Path(files[0])
+    cfg.write_text(cfg.read_text().replace("[net]", "[net]\nsample_range=0,4080"))
+    ranged = gloam.load(*files)
+    assert ranged.sample_range == (0, 4080)
+    for image in (*forms_of_16_bits(samples), samples.astype(float), grey / 255):
+        assert ranged.detect(image) == model.detect(grey)
+        assert gloam.draw(image, [], sample_range=ranged.sample_range) == gloam.draw(grey, [])
+
+
+def test_transparency_is_laid_on_white(model, photo):
+    rgba = Image.fromarray(np.dstack([photo, noise(24, 40, seed=1)]))
+    keyed = Image.fromarray(photo // 128 * 128)
+    keyed.info["transparency"] = (0, 0, 0)
+    for image in (rgba, rgba.quantize(), keyed):
+        seen = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image.save("clear.png")
+        for form in (image, "clear.png", np.asarray(image.convert("RGBA"))):
+            assert_alike(model.detect(form), model.detect(seen.convert("RGB")))
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
@@ -204,6 +231,10 @@ def test_drawing():
     assert Path("out.jpg").read_bytes().startswith(b"\xff\xd8")
     with pytest.raises(FileNotFoundError):
         picture.save("absent/out.png")
+    Path("notes.png").write_text("not an image")
+    with pytest.raises(OSError, match="is not an image"):
+        picture.save("notes.png")
+    assert Path("notes.png").read_text() == "not an image"
     with pytest.raises(ValueError, match="extension"):
         picture.save("out.xyz")
     with pytest.raises(TypeError, match="one image's"):

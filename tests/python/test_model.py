@@ -136,12 +136,13 @@ def test_steps_remember_until_reset(rnn, backend):
     np.testing.assert_allclose([model.step(one) for one in x[:, 1]], expected[:, 1], atol=1e-5)
 
 
-def test_a_recurrent_detector_remembers_until_reset(photo):
+def test_a_recurrent_detector_remembers_only_if_asked(photo):
     cfg = """[net] width=2 height=2 channels=3
         [crnn] output=6 hidden=2 size=1 pad=0 activation=tanh [yolo] classes=1 anchors=1,1"""
     values = np.random.default_rng(3).normal(0, 1, (3 + 1) * 2 + (2 + 1) * 2 + (2 + 1) * 6)
     model = gloam.load(*write_model("v", cfg, values), dialect="alexeyab", threads=1)
-    frames = [model.detect(photo, 0) for _ in range(3)]
+    frames = [model.detect(photo, 0, keeps_state=True) for _ in range(3)]
     assert frames[0] != frames[1]
     model.reset()
-    assert model.detect([photo] * 3, 0) == frames
+    assert model.detect([photo] * 3, 0, keeps_state=True) == frames
+    assert model.detect([photo] * 3, 0) == [frames[0]] * 3
