@@ -86,9 +86,9 @@ void require_suitable_range(const DeepImage<Sample>& image) {
   const auto reject = [&](SampleRange found, std::string_view relation) {
     const SampleRange likely = likely_range(found);
     throw UnknownSampleRange(
-        fmt::format("the {}-bit samples run from {:.10g} to {:.10g}, {} the file's range of "
-                    "{:.10g} to {:.10g}; give the values of black and white for all such images in "
-                    "the cfg's [net], such as sample_range={:.10g},{:.10g}",
+        fmt::format("the {}-bit samples run from {:.7g} to {:.7g}, {} the file's range of "
+                    "{:.7g} to {:.7g}; give the values of black and white for all such images in "
+                    "the cfg's [net], such as sample_range={:.7g},{:.7g}",
                     image.bits, found.low, found.high, relation, image.declared.low,
                     image.declared.high, likely.low, likely.high),
         found);

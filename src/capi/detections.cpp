@@ -95,11 +95,8 @@ void check_batch_image(const image& im, const Shape& input, int batch) {
   if (std::min({im.w, im.h, im.c}) < 1) return;
   const std::int64_t size = Shape::checked(1, im.c, im.h, im.w).size();
   if (size == input.size() || size == batch * input.size()) return;
-  const std::string mismatch =
-      fmt::format("the batch's image is {}x{}x{}, but its data must already be resized to {}", im.w,
-                  im.h, im.c, to_string(input));
-  if (size < input.size()) fail("{}", mismatch);
-  warn(mismatch);
+  fail("the batch's image is {}x{}x{}, but its data must already be resized to {}", im.w, im.h,
+       im.c, to_string(input));
 }
 
 detection* boxes_of_last_run(network* net, const Query& query, int* num) {

@@ -74,6 +74,31 @@ def test_a_12_bit_image_needs_the_cfgs_range(gloam, model, seen):
     np.testing.assert_array_equal(seen("a.png", 1, "sample_range=0,4080"), NOISE[..., :1])
 
 
+def test_training_scoring_and_check_read_the_same_range(gloam, model):
+    Image.fromarray(NOISE[..., 0].astype(np.uint16) * 16).save("12.png")
+    Image.fromarray(NOISE[..., 0]).save("8.png")
+    cfg = Path("m.cfg").read_text().replace("[net]", "[net]\nbatch=2\nmax_batches=2")
+    Path("m.data").write_text("classes=2\nnames=m.names\ntrain=list.txt\nvalid=list.txt\nbackup=.")
+    commands = (
+        ["check", "m.data", "m.cfg"],
+        ["detector", "map", "m.data", *model],
+        ["detector", "train", "m.data", "m.cfg", "--seed", "1", "-map"],
+    )
+
+    def run(stem, key, status=0):
+        Path("m.cfg").write_text(cfg.replace("[net]", f"[net]\n{key}"))
+        Path("list.txt").write_text(f"{stem}.png")
+        Path(f"{stem}.txt").write_text("0 0.5 0.5 0.5 0.5")
+        return [gloam(*command, status=status) for command in commands]
+
+    for done in run("12", "", status=1):
+        assert "sample_range=0,4095" in done.stdout + done.stderr
+    run("12", "sample_range=0,4080")
+    trained = Path("m_final.weights").read_bytes()
+    run("8", "")
+    assert Path("m_final.weights").read_bytes() == trained
+
+
 @pytest.mark.skipif(b"libasan.so" in BINARY.read_bytes(), reason="ASan needs all the address space")
 def test_images_that_each_fit_in_memory_are_all_run(gloam, model):
     Image.new("L", (16000, 16000)).save("large.jpg")

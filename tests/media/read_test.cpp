@@ -208,6 +208,12 @@ TEST(ReadImage, SilentlyRefusesOtherTruncatedFormats) {
     EXPECT_THAT(error_reading(file.substr(0, file.size() / 2)), HasSubstr("truncated"))
         << extension;
   }
+  const std::string bmp = encoded(noise(4, 4, CV_8UC1), ".bmp");
+  for (const std::string& broken :
+       {"P5 2 x2 255 1234"s, "P2 2 2 255 1 2 x 3 4"s, std::string(bmp).replace(30, 1, "\11"),
+        std::string(bmp).replace(47, 1, "\11")}) {
+    EXPECT_THAT(error_reading(broken), HasSubstr("damaged"));
+  }
   const std::string directory_first = tiff_file(1);
   EXPECT_THAT(error_reading(directory_first.substr(0, directory_first.size() - 2)),
               HasSubstr("truncated"));

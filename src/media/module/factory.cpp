@@ -32,7 +32,7 @@ PixelFormat stored_format(PixelFormat format, const OutputFormat& file) {
 Image decode_rarer_format(std::string_view bytes, FileFormat format, const ImageOptions& options) {
   const Size size = stated_size(bytes, format);
   check_area(size.width, size.height);
-  if (size.width == 0 || size.height == 0 || is_cut_short(bytes, format)) fail_undecodable();
+  if (size.width == 0 || size.height == 0 || is_malformed(bytes, format)) fail_undecodable();
   if (format == FileFormat::bmp) {
     if (std::optional<Image> image = decode_masked_bmp(bytes)) return std::move(*image);
   }

@@ -136,7 +136,7 @@ class JpegReader : jpeg_error_mgr {
   /// A lost disk sector reads as zeros, after which a decoder may find its place again. Unless
   /// zeros end a block, they make blocks whose 63 coefficients are all alike, which no photo has.
   void check_for_lost_sector(std::string_view scan) {
-    constexpr std::size_t run_bytes = 128;
+    constexpr std::size_t run_bytes = 256;  // one lies within any sector
     constexpr int end_of_block = 0;
     if (jpeg_has_multiple_scans(&jpeg_) || jpeg_.arith_code ||
         jpeg_.ac_huff_tbl_ptrs[jpeg_.cur_comp_info[0]->ac_tbl_no]->huffval[0] == end_of_block) {

@@ -96,6 +96,7 @@ class PngReader {
   std::vector<Sample> read_samples(const Image& image) {
     const std::size_t row_size =
         static_cast<std::size_t>(image.width) * channel_count(image.format);
+    require_image_memory(static_cast<std::int64_t>(row_size * image.height * sizeof(Sample)));
     std::vector<Sample> samples(row_size * image.height);
     trap_.run([&] {
       png_set_expand(png_);  // Palettes, fewer than 8 bits, and a transparent colour.

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/system.h"
 
 namespace gloam::media {
 namespace {
@@ -61,8 +63,14 @@ PixelFormat format_of_bands(int bands, const ImageOptions& options) {
   return bands == 3 ? PixelFormat::rgb : PixelFormat::four_bands;
 }
 
+void require_image_memory(std::int64_t bytes) {
+  constexpr std::int64_t worth_asking = std::int64_t{64} << 20;
+  if (bytes > worth_asking && bytes > available_memory()) throw std::bad_alloc();
+}
+
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format) {
   check_area(width, height);
+  require_image_memory(width * height * channel_count(format));
   return {std::vector<std::uint8_t>(width * height * channel_count(format)),
           static_cast<int>(width), static_cast<int>(height), format};
 }

@@ -18,6 +18,10 @@ void check_area(std::int64_t width, std::int64_t height);
 /// Throws Error unless the network can take them all.
 PixelFormat format_of_bands(int bands, const ImageOptions& options);
 
+/// Throws std::bad_alloc unless so much memory can be had. Under a cgroup's limit Linux would grant
+/// it, and then kill the process.
+void require_image_memory(std::int64_t bytes);
+
 /// A black image. Throws Error, and allocates nothing, if it is past the limit on pixels.
 Image blank_image(std::int64_t width, std::int64_t height, PixelFormat format);
 

@@ -12,6 +12,7 @@ namespace gloam::media {
 namespace {
 
 constexpr std::string_view digits = "0123456789";
+constexpr std::string_view spaces = " \t\n\v\f\r";
 constexpr std::int64_t largest_side = std::numeric_limits<int>::max();
 
 Size size_of(auto width, auto height) {
@@ -39,7 +40,7 @@ Size webp_size(std::string_view bytes) {
   }
 }
 
-bool is_pnm_cut_short(const PnmHeader& header) {
+bool is_malformed_pnm(const PnmHeader& header) {
   const std::int64_t samples = header.width * header.height * header.channels;
   if (!header.is_text) {
     const std::int64_t packed = (header.width + 7) / 8 * header.height;
@@ -48,12 +49,31 @@ bool is_pnm_cut_short(const PnmHeader& header) {
   }
   std::int64_t numbers = 0;
   bool was_digit = false;
+  bool is_comment = false;
   for (const char letter : header.samples) {
     const bool is_digit = letter >= '0' && letter <= '9';
-    if (is_digit && (header.is_bitmap || !was_digit)) ++numbers;
+    is_comment = letter == '#' || (is_comment && letter != '\n' && letter != '\r');
+    if (!is_digit && !is_comment && spaces.find(letter) == std::string_view::npos) break;
+    if (is_digit && !is_comment && (header.is_bitmap || !was_digit)) ++numbers;
     was_digit = is_digit;
   }
   return numbers < samples;
+}
+
+bool is_malformed_bmp(std::string_view bytes) {
+  const BmpHeader header = bmp_header(bytes);
+  const auto field = [&](unsigned offset) {
+    return header.header_bytes < 40 ? 0 : static_cast<std::int64_t>(Integers{bytes}.at(offset, 4));
+  };
+  const std::int64_t colours = header.bits > 8 ? 0 : field(46);
+  const bool has_known_compression =
+      header.compression <= BmpHeader::bit_fields ||
+      (header.compression == BmpHeader::alpha_bit_fields && header.bits % 16 == 0);
+  if (!has_known_compression || colours > 256 ||
+      14 + header.header_bytes + 4 * colours > header.offset)
+    return true;
+  return std::ssize(bytes) - header.offset <
+         (header.has_plain_rows() ? header.row_bytes() * header.height : field(34));
 }
 
 }  // namespace
@@ -81,10 +101,10 @@ PnmHeader pnm_header(std::string_view bytes) {
     return taken;
   };
   const auto take_number = [&] {
-    take_until(bytes.find_first_of("#0123456789"));
+    take_until(bytes.find_first_not_of(spaces));
     while (bytes.starts_with('#')) {
       take_until(bytes.find_first_of("\r\n"));
-      take_until(bytes.find_first_of("#0123456789"));
+      take_until(bytes.find_first_not_of(spaces));
     }
     const double number = parse_number(take_until(bytes.find_first_not_of(digits))).value_or(0);
     return static_cast<std::int64_t>(std::min<double>(number, largest_side));
@@ -127,14 +147,10 @@ Size stated_size(std::string_view bytes, FileFormat format) {
   }
 }
 
-bool is_cut_short(std::string_view bytes, FileFormat format) {
-  if (format == FileFormat::pnm) return is_pnm_cut_short(pnm_header(bytes));
+bool is_malformed(std::string_view bytes, FileFormat format) {
+  if (format == FileFormat::pnm) return is_malformed_pnm(pnm_header(bytes));
   if (format == FileFormat::jpeg2000) return bytes.rfind("\xff\xd9") == std::string_view::npos;
-  if (format != FileFormat::bmp) return false;
-  const BmpHeader header = bmp_header(bytes);
-  const auto compressed_bytes = static_cast<std::int64_t>(Integers{bytes}.at(34, 4));
-  return std::ssize(bytes) - header.offset <
-         (header.has_plain_rows() ? header.row_bytes() * header.height : compressed_bytes);
+  return format == FileFormat::bmp && is_malformed_bmp(bytes);
 }
 
 }  // namespace gloam::media

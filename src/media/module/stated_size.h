@@ -7,7 +7,7 @@
 #include "media/image_header.h"
 
 // What the headers of the rarer formats state. OpenCV tells a size only once it has decoded the
-// image, hides the range of the samples, and complains of a short file on stderr.
+// image, hides the range of the samples, and complains of a faulty file on stderr.
 namespace gloam::media {
 
 struct BmpHeader {
@@ -53,7 +53,7 @@ Jpeg2000Header jpeg2000_header(std::string_view bytes);
 /// As stored, in a file that is neither JPEG nor PNG. A side is 0 where the header does not say.
 Size stated_size(std::string_view bytes, FileFormat format);
 
-/// Whether a BMP, PNM or JPEG 2000 file ends before its pixels do.
-bool is_cut_short(std::string_view bytes, FileFormat format);
+/// Whether a BMP, PNM or JPEG 2000 file has a broken header, or ends before its pixels do.
+bool is_malformed(std::string_view bytes, FileFormat format);
 
 }  // namespace gloam::media

@@ -122,10 +122,13 @@ std::vector<Sample> TiffFile::samples() {
       tag<std::uint32_t>(is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP).value_or(height);
   if (block_width == 0 || block_height == 0) fail_undecodable();
   const std::int64_t row_bytes = divide_up(block_width * interleaved * bits, std::int64_t{8});
-  std::vector<std::uint8_t> block(row_bytes * std::min<std::int64_t>(block_height, height));
+  const std::int64_t block_bytes = row_bytes * std::min<std::int64_t>(block_height, height);
+  const std::int64_t total = std::int64_t{width} * height * samples_per_pixel;
+  require_image_memory(block_bytes + total * std::int64_t{sizeof(Sample)});
+  std::vector<std::uint8_t> block(block_bytes);
   const auto read_block = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
 
-  std::vector<Sample> all(std::int64_t{width} * height * samples_per_pixel);
+  std::vector<Sample> all(total);
   std::vector<Sample> plane_row(is_planar ? block_width : 0);
   std::uint32_t index = 0;
   for (std::int64_t plane = 0; plane < planes; ++plane) {
