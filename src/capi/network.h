@@ -76,6 +76,9 @@ class Network {
 struct network {
   /// Threads that share one take turns.
   struct Loaded {
+    Loaded(const char* cfg, const char* weights, int batch, int gpu)
+        : engine(cfg, weights, batch, gpu) {}
+
     gloam::capi::Network engine;
     std::mutex turn;
   };

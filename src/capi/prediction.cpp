@@ -18,7 +18,7 @@ constexpr Fit image_fit = Fit::stretch;
 
 network* load(const char* function, const char* cfg, const char* weights, int batch) {
   return guarded(function, [&] {
-    std::unique_ptr<network::Loaded> loaded(new network::Loaded{{cfg, weights, batch, chosen_gpu}});
+    auto loaded = std::make_unique<network::Loaded>(cfg, weights, batch, chosen_gpu);
     auto* const net = allocate<network>(1);
     net->loaded = loaded.release();
     return net;

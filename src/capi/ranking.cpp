@@ -13,8 +13,9 @@ extern "C" {
 
 void top_k(const float* values, int count, int k, int* indices) {
   guarded(__func__, [&] {
-    if (!values || !indices || std::min(count, k) < 0)
+    if (!values || !indices || std::min(count, k) < 0) {
       fail("a pointer is null, or a count negative");
+    }
     std::vector<int> order(count);
     std::iota(order.begin(), order.end(), 0);
     const auto rank = [&](int index) {

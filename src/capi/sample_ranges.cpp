@@ -34,8 +34,9 @@ std::optional<SampleRange> ListedSampleRange::agreed() {
   const auto differ = [](SampleRange a, SampleRange b) {
     return a.low != b.low || a.high != b.high;
   };
-  if (ranges.empty() || std::ranges::adjacent_find(ranges, differ) != ranges.end())
+  if (ranges.empty() || std::ranges::adjacent_find(ranges, differ) != ranges.end()) {
     return std::nullopt;
+  }
   return ranges.front();
 }
 

@@ -100,8 +100,9 @@ Image read_image(const std::filesystem::path& path, const ImageOptions& options)
 std::optional<Image> read_small_image(const std::filesystem::path& path, std::int64_t max_bytes,
                                       const ImageOptions& options) {
   std::error_code not_a_file;
-  if (std::cmp_greater(std::filesystem::file_size(path, not_a_file), max_bytes))
+  if (std::cmp_greater(std::filesystem::file_size(path, not_a_file), max_bytes)) {
     return std::nullopt;
+  }
   return with_content(path, [&](std::string_view bytes, FileFormat format) -> std::optional<Image> {
     constexpr std::int64_t bytes_per_pixel = 8;  // the pixels, and a converted or turned copy
     const std::optional<ImageHeader> header = images_module().peek(bytes, format);

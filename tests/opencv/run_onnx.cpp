@@ -15,8 +15,9 @@ namespace {
 cv::Mat read_input(const std::filesystem::path& file, const std::string& shape) {
   std::vector<int> extents;
   std::istringstream numbers(shape);
-  for (std::string number; std::getline(numbers, number, ',');)
+  for (std::string number; std::getline(numbers, number, ',');) {
     extents.push_back(std::stoi(number));
+  }
   cv::Mat input(extents, CV_32F);
   std::ifstream(file, std::ios::binary).read(input.ptr<char>(), input.dataend - input.data);
   return input;

@@ -23,7 +23,7 @@ Masks masks_of(const Integers& file, const BmpHeader& header) {
   const bool states_alpha =
       header.header_bytes >= 56 || header.compression == BmpHeader::alpha_bit_fields;
   Masks masks{};
-  for (unsigned c = 0; c < (states_alpha ? 4 : 3); ++c) masks[c] = file.at(first_mask + 4 * c, 4);
+  for (unsigned c = 0; c < (states_alpha ? 4U : 3U); ++c) masks[c] = file.at(first_mask + 4 * c, 4);
   return masks;
 }
 

@@ -130,7 +130,8 @@ class JpegReader : jpeg_error_mgr {
     // Zeros that began within the scan of an unfinished file stand in for its missing part.
     const std::string_view read = bytes_read();
     const std::size_t zeros = read.size() - (read.find_last_not_of('\0') + 1);
-    return zeros + stray_bytes >= count && !(lacks_end_marker_ && zeros > count + 2 * stray_bytes);
+    if (lacks_end_marker_ && zeros > count + 2 * stray_bytes) return false;
+    return zeros + stray_bytes >= count;
   }
 
   /// A lost disk sector reads as zeros, after which a decoder may find its place again. Unless
@@ -143,8 +144,9 @@ class JpegReader : jpeg_error_mgr {
       return;
     }
     for (; scan.size() >= run_bytes; scan.remove_prefix(run_bytes)) {
-      if (is_all_zeros(scan.substr(0, run_bytes)))
+      if (is_all_zeros(scan.substr(0, run_bytes))) {
         trap_.spring("a part of it is filled with zeros");
+      }
     }
   }
 

@@ -105,8 +105,9 @@ class PngReader {
       const int passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
 
-      if (png_get_rowbytes(png_, info_) != row_size * sizeof(Sample))
+      if (png_get_rowbytes(png_, info_) != row_size * sizeof(Sample)) {
         png_error(png_, "unexpected row size");
+      }
       for (int pass = 0; pass < passes; ++pass) {
         for (int y = 0; y < image.height; ++y) {
           png_read_row(png_, reinterpret_cast<png_bytep>(&samples[y * row_size]), nullptr);

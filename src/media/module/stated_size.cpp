@@ -70,8 +70,9 @@ bool is_malformed_bmp(std::string_view bytes) {
       header.compression <= BmpHeader::bit_fields ||
       (header.compression == BmpHeader::alpha_bit_fields && header.bits % 16 == 0);
   if (!has_known_compression || colours > 256 ||
-      14 + header.header_bytes + 4 * colours > header.offset)
+      14 + header.header_bytes + 4 * colours > header.offset) {
     return true;
+  }
   return std::ssize(bytes) - header.offset <
          (header.has_plain_rows() ? header.row_bytes() * header.height : field(34));
 }
@@ -79,7 +80,7 @@ bool is_malformed_bmp(std::string_view bytes) {
 }  // namespace
 
 BmpHeader bmp_header(std::string_view bytes) {
-  constexpr unsigned oldest_header_bytes = 12;
+  constexpr int oldest_header_bytes = 12;
   const auto at = [&](unsigned offset, unsigned size) {
     return static_cast<std::int64_t>(Integers{bytes}.at(offset, size));
   };
