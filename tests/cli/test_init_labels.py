@@ -10,7 +10,6 @@ from pathlib import Path
 import layouts
 import numpy as np
 import pytest
-from conftest import CFG
 from layouts import write
 from PIL import Image, ImageOps
 from test_init import (
@@ -297,7 +296,8 @@ def test_difficult_objects_and_crowds_are_no_background_and_no_false_positives(g
         expected[10:44, 4:60] = expected[4:10, 10:60] = 128
     np.testing.assert_array_equal(Image.open(image), expected)
 
-    write(Path("m.cfg"), CFG)
+    net = "[net]\nwidth=8\nheight=8\nchannels=3\n[avgpool]\n[conv]\nfilters=7\nactivation=linear\n"
+    write(Path("m.cfg"), net + "[yolo]\nclasses=2\nanchors=4,2\n")
     write(Path("m.weights"), struct.pack("<3iq28f", 0, 2, 5, 0, 0, 0, 0, 0, 9, -9, 9, *[0] * 21))
     assert (
         "TP = 1, FP = 0, FN = 0"
