@@ -56,8 +56,9 @@ bool VideoSettings::take_from(const ImageRun& images, const CommandLine& line) {
   // Among images, as from a phone's folder, a video is one more file to skip.
   if (arguments.empty() ? !camera : !std::ranges::all_of(arguments, media::is_video)) {
     for (const char* const flag : shared_flags) {
-      if (line.has(flag))
+      if (line.has(flag)) {
         line.cannot_honour(fmt::format("-{}", flag), "it is for a video, and none is given");
+      }
     }
     return false;
   }

@@ -4,7 +4,9 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "base/error.h"
@@ -78,6 +80,8 @@ class VideoFeed::Decoder {
   using Seconds = std::chrono::duration<double>;
 
   static constexpr std::size_t frames_ahead = 3;
+  /// More than the three segments with which a connection starts.
+  static constexpr std::size_t frames_remembered = 10'000;
   /// Segments are some seconds late anyway, so a hiccup this long need cost no frame.
   static constexpr double segment_slack_seconds = 0.5;
 
@@ -124,6 +128,8 @@ class VideoFeed::Decoder {
       if (!pause(options_.first_delay * (1 << std::min(tries++, 5)))) return;
       const std::unique_ptr<VideoReader> reader = try_to_open();
       if (!reader) continue;
+      // The broadcast is over, and its playlist has become a recording.
+      if (delivery_ == Delivery::segments && reader->delivery() == Delivery::whole) return;
       const Clock::time_point connected = Clock::now();
       const std::int64_t before = decoded_;
       if (!read_all(*reader)) return;
@@ -144,12 +150,19 @@ class VideoFeed::Decoder {
   /// Whether more frames are wanted, once the reader has no more.
   bool read_all(VideoReader& reader) {
     std::optional<TimedImage> frame = reader.read();
+    // A playlist still lists the segments that were played before the break.
+    while (frame && !played_.empty() &&
+           std::ranges::count(played_, fingerprint(frame->image)) > 0) {
+      if (!pause({})) return false;
+      frame = reader.read();
+    }
     if (!frame) return pause({});
     const double shift = start_connection(reader, *frame);
     for (; frame; frame = reader.read()) {
       frame->seconds += shift;
       frame->duration *= options_.skip + 1;
       keep_sound(reader, shift);
+      if (delivery_ == Delivery::segments) note_played(frame->image);
       if (!await_time_of(*frame)) return false;
       if (decoded_++ % (options_.skip + 1) != 0) continue;
       if (!offer(std::move(*frame)) || options_.repeats_first) return false;
@@ -170,6 +183,16 @@ class VideoFeed::Decoder {
     }
     latest_due_ = now;
     return delivery_ == Delivery::whole ? 0 : latest_seconds_ - first.seconds;
+  }
+
+  static std::size_t fingerprint(const Image& image) {
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(image.pixels.data()), image.pixels.size()});
+  }
+
+  void note_played(const Image& image) {
+    played_.push_back(fingerprint(image));
+    if (played_.size() > frames_remembered) played_.pop_front();
   }
 
   void keep_sound(VideoReader& reader, double shift) {
@@ -224,6 +247,7 @@ class VideoFeed::Decoder {
   /// The latest frame's time in the video, and on the clock.
   double latest_seconds_ = 0;
   Clock::time_point latest_due_;
+  std::deque<std::size_t> played_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,6 +1,7 @@
 """Colours, times, shape and sound of videos that FFmpeg's own program makes and judges."""
 
 import json
+import resource
 import socket
 import subprocess
 from pathlib import Path
@@ -19,8 +20,8 @@ from videos import (
     serving,
     shade_of,
     shades_in,
+    start_in,
     wait_until,
-    write_model,
     write_video,
 )
 
@@ -30,10 +31,7 @@ H264 = "-pix_fmt yuv420p -c:v libx264 -threads 1"
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("DISPLAY", "http_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    write_model()
+    start_in(tmp_path, monkeypatch)
     write_video(frames=50, rate="25:1")
 
 
@@ -146,6 +144,18 @@ def test_the_video_has_a_browsers_codecs_and_the_sound_in_step(
     assert (loud[0], loud[-1]) == pytest.approx((1, 3), abs=0.04)
 
 
+def test_a_video_cut_off_by_a_full_disk_has_its_sound(gloam):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    ffmpeg(f"-i in.y4m -f lavfi -i sine=d=2 {H264} in.mp4")
+    gloam(*DETECT, "in.mp4", status=1, preexec_fn=limit)
+    times, _messages = detect(gloam, "predictions.mp4", "--no_pictures")
+    sound = ffmpeg("-i predictions.mp4 -ar 1000 -f u8 -")
+    assert len(times) > 10
+    assert len(sound) / 1000 == pytest.approx(times[-1] + 0.04, abs=0.1)
+
+
 def test_an_ordinary_mp4_is_left_with_its_index_first(gloam):
     detect(gloam, "in.y4m")
     Path("predictions.mp4").chmod(0o600)
@@ -204,7 +214,7 @@ def test_a_stream_joined_long_before_a_key_frame_is_waited_for(gloam):
     assert shades_in(gloam, "late.ts") == [index % 21 for index in range(400, 420)]
 
 
-@pytest.mark.parametrize("name", ["v.mp4", "v.ts", "v.h264", "v.mjpeg", "v.m3u8", "v.y4m"])
+@pytest.mark.parametrize("name", ["v.mp4", "v.ts", "v.h264", "v.mjpeg", "v.m3u8", "v.mpd", "v.y4m"])
 def test_a_whole_file_over_http_is_read_once(gloam, name):
     # Larger than FFmpeg's buffer, in which it could seek.
     ffmpeg(
@@ -240,6 +250,32 @@ def test_live_hls_loses_no_frame_to_its_bursts():
         process.terminate()
         process.wait(30)
     assert [shade_of(frame) for frame in read_json()][:140] == [index % 21 for index in range(140)]
+
+
+def test_live_hls_repeats_no_frame_after_a_break_and_ends_with_its_playlist():
+    write_video(frames=20, rate="100:1")
+    ffmpeg(f"-i in.y4m {H264} -bf 0 -g 10 -sc_threshold 0 -hls_time 0.1 v.m3u8")
+    finished = Path("v.m3u8").read_text()
+    second = finished.replace("#EXT-X-ENDLIST\n", "").replace("DURATION:0", "DURATION:1")
+    first = second[: second.rindex("#EXTINF")]
+    playlists = dict(enumerate([first, second, finished]))
+
+    def answer(request):
+        if request.path == "/v.m3u8":
+            # Each connection gets its playlist once, and then no update.
+            breaks = Path("stderr.txt").read_text().count("reconnecting")
+            if breaks not in playlists:
+                return request.send_error(404)
+            Path("v.m3u8").write_text(playlists.pop(breaks))
+        return send_file(request)
+
+    with (
+        serving(answer) as host,
+        running(*DEMO, f"http://{host}/v.m3u8", "-out", "out.json") as process,
+    ):
+        assert process.wait(60) == 0
+    assert [shade_of(frame) for frame in read_json()] == list(range(20))
+    assert not playlists
 
 
 def test_an_sdp_file_is_read():

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 import pytest
-from videos import DEMO, DETECT, LEAKY, needs_video, serving, write_model, write_video
+from videos import DEMO, DETECT, LEAKY, needs_video, serving, start_in, write_video
 
 pytestmark = needs_video
 CREDENTIALS = base64.b64encode(b"me:sesame").decode()
@@ -12,10 +12,7 @@ CREDENTIALS = base64.b64encode(b"me:sesame").decode()
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("DISPLAY", "http_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    write_model()
+    start_in(tmp_path, monkeypatch)
     write_video()
 
 

@@ -22,8 +22,8 @@ from videos import (
     serving,
     shade_of,
     shades_in,
+    start_in,
     wait_until,
-    write_model,
     write_video,
 )
 
@@ -32,10 +32,7 @@ pytestmark = needs_video
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("DISPLAY", "http_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    write_model()
+    start_in(tmp_path, monkeypatch)
     write_video()
 
 

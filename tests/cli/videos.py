@@ -39,6 +39,14 @@ def write_model():
     Path("v.data").write_text("classes=2\nnames=v.names\n")
 
 
+def start_in(tmp_path, monkeypatch):
+    """A folder with the model, and no window or proxy."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("DISPLAY", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    write_model()
+
+
 def header(width=64, height=48, rate="25:2"):
     return f"YUV4MPEG2 W{width} H{height} F{rate} C444\n".encode()
 

@@ -20,8 +20,9 @@ std::string without_strings(std::string format) {
     const std::size_t size = letter + 1 - start;
     std::string conversion = format.substr(start, size);
     // It must still take the same arguments.
-    if (conversion.ends_with('s'))
+    if (conversion.ends_with('s')) {
       conversion = conversion.find('*') == std::string::npos ? "***%.0s" : "***%*.0s";
+    }
     format.replace(start, size, conversion);
     start += conversion.size();
   }

@@ -58,8 +58,9 @@ FfmpegInput::FfmpegInput(const VideoAddress& address)
 
   expect_frame();
   const int earlier_complaints = demuxer_complaints();
-  if (const int status = avformat_find_stream_info(get(), nullptr); status < 0)
+  if (const int status = avformat_find_stream_info(get(), nullptr); status < 0) {
     fail_to_connect(status);
+  }
   is_damaged_ = demuxer_complaints() > earlier_complaints;
   delivery_ = find_delivery();
 }
@@ -137,8 +138,9 @@ bool FfmpegInput::declares_duration() const {
 }
 
 bool FfmpegInput::has_times() const {
-  return delivery_ == Delivery::whole ||
-         !(is("mpjpeg") || is("jpeg_pipe") || (input_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0);
+  const bool lacks_stamps =
+      is("mpjpeg") || is("jpeg_pipe") || (input_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0;
+  return delivery_ == Delivery::whole || !lacks_stamps;
 }
 
 Delivery FfmpegInput::find_delivery() const {
@@ -146,7 +148,7 @@ Delivery FfmpegInput::find_delivery() const {
   if (is("sdp")) return Delivery::live;
   // Some cameras give the largest length there is for one without an end.
   const std::int64_t size = bytes_ ? avio_size(bytes_.get()) : 0;
-  const bool has_length = size > 0 && !(is("mpjpeg") && size >= std::numeric_limits<int>::max());
+  const bool has_length = size > 0 && (!is("mpjpeg") || size < std::numeric_limits<int>::max());
   const bool counts_frames = std::ranges::any_of(std::span(input_->streams, input_->nb_streams),
                                                  [](auto* track) { return track->nb_frames > 0; });
   // A fragmented MP4's duration is only that of the fragments so far.
@@ -161,8 +163,9 @@ void FfmpegInput::expect_frame() {
 bool FfmpegInput::is_overdue() {
   if (!may_time_out_ || has_dropped_) return has_dropped_;
   const Clock::time_point now = Clock::now();
-  if (bytes_ && std::exchange(bytes_read_, bytes_->bytes_read) != bytes_->bytes_read)
+  if (bytes_ && std::exchange(bytes_read_, bytes_->bytes_read) != bytes_->bytes_read) {
     last_news_ = now;
+  }
   // FFmpeg looks at a playlist only once in a segment's time, so it may just miss the next.
   const std::chrono::seconds extra = 3 * segment_length_;
   // A download that is being spooled gives no frame before its end.

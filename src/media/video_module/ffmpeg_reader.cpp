@@ -149,11 +149,12 @@ class Reader final : public VideoReader {
     // The mean, where it is known, gives the count of a video whose rate varies.
     declared_.offer_rate(av_q2d(stream_->avg_frame_rate));
     format_.frame_rate = std::max(highest_rate, declared_.frame_rate);
-    // An MP4 states each frame's duration, so a long one is meant.
-    if (!input_.is("mov")) gaps_ = GapFinder(1 / highest_rate);
+    // MP4 and AVI state each frame's duration, so a long one is meant.
+    if (!input_.is("mov") && !input_.is("avi")) gaps_ = GapFinder(1 / highest_rate);
 
-    if (input_.is("mov"))
+    if (input_.is("mov")) {
       return declared_.offer_count(static_cast<double>(frames_in_index(*stream_)));
+    }
     if (input_.declares_duration()) {
       declared_.offer_count(seconds_of(input_->duration) * declared_.frame_rate);
     }
@@ -212,8 +213,9 @@ class Reader final : public VideoReader {
   void take_format_from(AVFrame& frame) {
     const double aspect = av_q2d(av_guess_sample_aspect_ratio(input_.get(), stream_, &frame));
     if (aspect > 0) format_.pixel_aspect = turn_.transpose ? 1 / aspect : aspect;
-    if (frame.color_primaries != AVCOL_PRI_UNSPECIFIED)
+    if (frame.color_primaries != AVCOL_PRI_UNSPECIFIED) {
       format_.colour_primaries = frame.color_primaries;
+    }
     if (frame.color_trc != AVCOL_TRC_UNSPECIFIED) format_.colour_transfer = frame.color_trc;
   }
 

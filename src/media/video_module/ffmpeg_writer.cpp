@@ -4,9 +4,10 @@
 #include <array>
 #include <cmath>
 #include <exception>
-#include <optional>
+#include <memory>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "media/video_module/bgr_converter.h"
@@ -30,7 +31,8 @@ struct Encoder {
   const char* settings;
 };
 
-constexpr Encoder x264{"libx264", "preset=ultrafast:tune=zerolatency:crf=25"};
+/// A fixed quantiser spares the search that crf needs, and costs what MPEG-4 part 2 does.
+constexpr Encoder x264{"libx264", "preset=ultrafast:tune=zerolatency:qp=22"};
 constexpr Encoder openh264{"libopenh264", "rc_mode=off:qmin=22:qmax=26"};
 constexpr Encoder vp9{"libvpx-vp9", "deadline=realtime:cpu-used=8:lag-in-frames=0:crf=28:b=0"};
 /// Darknet's own choice, for the one container that no browser plays.
@@ -112,11 +114,11 @@ class Writer final : public VideoWriter {
     open_encoder(format);
     std::vector<Track> tracks;
     tracks.push_back(track_of(*encoder_));
-    if (format.sound) sound_.emplace(format.sound, container_of(path_));
+    if (format.sound) sound_ = std::make_unique<SoundWriter>(format.sound, container_of(path_));
     if (sound_ && !sound_->is_usable()) sound_.reset();
     if (sound_) tracks.push_back(sound_->track());
     begin_();
-    output_.emplace(path_, std::move(tracks), encoder_->framerate);
+    output_ = std::make_unique<FfmpegOutput>(path_, std::move(tracks), encoder_->framerate);
   }
 
   void open_encoder(const VideoFormat& format) {
@@ -199,8 +201,8 @@ class Writer final : public VideoWriter {
   std::int64_t latest_duration_ = 0;
 
   CodecPointer encoder_;
-  std::optional<SoundWriter> sound_;
-  std::optional<FfmpegOutput> output_;
+  std::unique_ptr<SoundWriter> sound_;
+  std::unique_ptr<FfmpegOutput> output_;
   FramePointer frame_{allocated(av_frame_alloc())};
   PacketPointer packet_{allocated(av_packet_alloc())};
   BgrConverter scaler_;

@@ -64,7 +64,7 @@ void turn_on(const Descriptor& socket, int level, int option) {
 Descriptor listen_on(const std::string& host, int port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &first);
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &first) != 0) first = nullptr;
   const CPointer<addrinfo, freeaddrinfo> addresses(first);
   int cause = 0;
   for (const addrinfo* address = first; address && cause != EADDRINUSE;
