@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
   try {
     const auto model = gloam::Model::load(argv[1], argv[2]);
     gloam::Detector detector(model);
-    for (const gloam::Detection& found : detector.detect(gloam::read_image(argv[3]))) {
+    for (const gloam::Detection& found : detector.detect(gloam::read_image(argv[3], model))) {
       std::cout << found.name << ' ' << found.score << " at " << found.box.left << ", "
                 << found.box.top << '\n';
     }

@@ -2,9 +2,10 @@
 
 namespace gloam {
 
-/// The forks of Darknet read a few cfg keys and weight layouts differently: see docs/darknet.md.
+/// The forks of Darknet read a few cfg keys and weight layouts differently: see
+/// docs/compatibility.md.
 enum class Dialect {
-  automatic,  ///< Told from the cfg's keys, and then from the weights' header.
+  automatic,  ///< The one that gloam trained in, or else told from the cfg and the weights.
   alexeyab,   ///< Also hank-ai's fork.
   pjreddie,
 };
@@ -23,7 +24,7 @@ enum class Precision { fp32, fp16, bf16 };
 
 /// How an image of another shape is made to fit the network.
 enum class Fit {
-  automatic,  ///< As the cfg's `letter_box` and the dialect say: see docs/darknet.md.
+  automatic,  ///< As the cfg's `letter_box` and the dialect say: see docs/compatibility.md.
   stretch,
   letterbox,    ///< All of it, centred on grey.
   centre_crop,  ///< The middle, once the shorter side has the network's width.

@@ -8,6 +8,7 @@
 
 #include "base/read_at_most.h"
 #include "base/run_files.h"
+#include "base/secrets.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 
@@ -19,7 +20,10 @@ using namespace std::string_view_literals;
 
 /// Such as "a.txt (/home/me/a.txt)".
 std::string as_resolved(const fs::path& path) {
-  if (path.is_absolute()) return path;
+  // A program that uses the library may give a URL for a path.
+  if (std::string shown = without_secrets(path.native()); path.is_absolute() || shown != path) {
+    return shown;
+  }
   std::error_code ignored;
   return fmt::format("{} ({})", path.string(),
                      fs::absolute(path, ignored).lexically_normal().string());

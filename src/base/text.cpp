@@ -99,13 +99,6 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
-  const std::string lower = to_lower(word.substr(0, excerpt_bytes));
-  return std::ranges::min(candidates, {}, [&](std::string_view candidate) {
-    return edit_distance(lower, to_lower(candidate));
-  });
-}
-
 std::optional<std::string_view> likely_meant(std::string_view word,
                                              std::span<const std::string_view> candidates) {
   const std::string lower = to_lower(word.substr(0, excerpt_bytes));

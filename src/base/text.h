@@ -23,9 +23,6 @@ std::string to_lower(std::string_view text);
 /// The finite number that the whole text spells, whatever the locale.
 std::optional<double> parse_number(std::string_view text);
 
-/// The candidate that takes the fewest edits to reach from `word`, ignoring case.
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
-
 /// The candidate of which `word` is a slip of the fingers, if there is just one. A name that merely
 /// looks alike is no answer.
 std::optional<std::string_view> likely_meant(std::string_view word,

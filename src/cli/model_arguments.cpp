@@ -104,13 +104,6 @@ void require_layer(const darknet::Network& network, const std::string& cfg, std:
       fmt::format("--{} has {}, but {} has layers 0 to {}", flag, layer, cfg, count - 1));
 }
 
-void refuse_to_overwrite(const std::string& input, const std::string& output) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(portable_path(input), portable_path(output), absent)) {
-    throw UsageError(fmt::format("{} is an input; give another name with --output", output));
-  }
-}
-
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
                                   Dialect dialect, std::optional<Size> size) {
   Warnings warnings(print_warning);

@@ -24,9 +24,6 @@ void declare_run_options(CommandLine& line, RunOptions& options);
 void require_layer(const darknet::Network& network, const std::string& cfg, std::string_view flag,
                    int layer);
 
-/// Throws UsageError if --output names the same file as this input.
-void refuse_to_overwrite(const std::string& input, const std::string& output);
-
 /// For commands that work below the public interface. Without weights, the parameters are empty.
 darknet::Model load_darknet_model(const std::string& cfg, const std::string& weights,
                                   Dialect dialect, std::optional<Size> size = {});

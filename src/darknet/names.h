@@ -28,11 +28,6 @@ std::vector<std::string> numbered_names(int classes);
 std::optional<std::filesystem::path> own_names_file(const std::filesystem::path& cfg,
                                                     const std::filesystem::path& weights);
 
-inline std::optional<std::filesystem::path> names_beside(const std::filesystem::path& cfg,
-                                                         Warnings& /*warnings*/) {
-  return own_names_file(cfg, {});
-}
-
 /// "obj" for the stem of a checkpoint, such as obj_best or obj_1000.
 std::optional<std::string> run_name_in(const std::string& stem);
 

@@ -86,7 +86,8 @@ def test_compare_passes_and_fails_by_its_tolerance(gloam, detector):
 @pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
 @pytest.mark.parametrize("options", ["batch_normalize=1", "", "groups=4 batch_normalize=1"])
 def test_compare_passes_where_xnor_sums_tie_in_a_max_pool(gloam, options, backend):
-    xnor = f"[conv] filters=16 size=3 pad=1 xnor=1 {options} activation=leaky [maxpool] size=2 stride=2"
+    xnor = f"[conv] filters=16 size=3 pad=1 xnor=1 {options} activation=leaky"
+    xnor += " [maxpool] size=2 stride=2"
     cfg = f"[net] width=16 height=16 channels=3 [conv] filters=16 activation=tanh {xnor} {xnor}"
     Path("x.cfg").write_text(cfg.replace(" ", "\n"))
     for seed in range(4):
