@@ -1,6 +1,8 @@
 #include "darknet/initialize.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <random>
 
 namespace gloam::darknet {
@@ -25,12 +27,10 @@ float draw_normal(Bits& bits) {
   return static_cast<float>(sum - 6 * 0xFFFF) / 0x10000;
 }
 
-void add_diagonal(const ParameterArray& array, std::span<float> weights) {
-  const auto [filters, channels, height, width] = array.shape;
-  for (std::int64_t filter = 0; filter < filters; ++filter) {
-    const std::int64_t window = filter * channels + filter % channels;
-    weights[(window * height + height / 2) * width + width / 2] += array.start.diagonal;
-  }
+/// The index of the weight with which a filter reads its own channel, at the window's centre.
+std::int64_t on_diagonal(const Shape& shape, std::int64_t filter) {
+  const std::int64_t window = filter * shape.c + filter % shape.c;
+  return (window * shape.h + shape.h / 2) * shape.w + shape.w / 2;
 }
 
 void centre_over_channels(const Shape& shape, std::span<float> filter) {
@@ -61,13 +61,22 @@ Buffer initial_parameters(const Network& network, std::uint64_t seed) {
       // The product is exact in a double, so a fused multiply-add gives the same.
       value = static_cast<float>(start.mean + double{start.spread} * draw);
     }
-    if (start.diagonal != 0) add_diagonal(array, values);
+    for (int filter = 0; start.diagonal != 0 && filter < array.shape.n; ++filter) {
+      values[on_diagonal(array.shape, filter)] += start.diagonal;
+    }
     const std::size_t filter_size = array.shape.sample_size();
     for (std::size_t at = 0; start.is_centred && at < values.size(); at += filter_size) {
       centre_over_channels(array.shape, values.subspan(at, filter_size));
     }
   }
   return parameters;
+}
+
+bool has_negative_diagonal(const Shape& shape, std::span<const float> weights) {
+  double diagonal = 0;
+  for (int filter = 0; filter < shape.n; ++filter) diagonal += weights[on_diagonal(shape, filter)];
+  const double squares = std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+  return diagonal / shape.n < -0.8 * std::sqrt(squares / static_cast<double>(weights.size()));
 }
 
 }  // namespace gloam::darknet

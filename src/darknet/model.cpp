@@ -10,7 +10,7 @@ namespace {
 
 Model lower_model(Cfg cfg, Conventions conventions, Warnings& warnings) {
   conventions.batchnorm_lacks_shift = conventions.fork.is_explicitly(Dialect::pjreddie);
-  image_options(cfg.net);
+  image_options(cfg.net);  // refuses a malformed sample_range before any image is read
   Network network = lower(cfg, input_shape(cfg), conventions, warnings);
   return {std::move(cfg), std::move(conventions), std::move(network)};
 }
@@ -102,6 +102,29 @@ void read_starting_weights(Model& model, WeightsFile& weights, std::uint64_t see
   weights.read_part(model.network, stored, model.parameters.span(), warnings);
 }
 
+/// A running sum that nothing pulls back hits its limit at once, and no gradient frees it. Darknet
+/// cannot train one, so such weights come from a cfg without `shortcut`, or have learnt nothing.
+void restart_unbounded_sums(Model& model, std::uint64_t seed, Warnings& warnings) {
+  const std::span<float> values = model.parameters.span();
+  Buffer fresh;
+  for (const ParameterArray& feedback : model.network.parameters) {
+    if (feedback.start.diagonal == 0 ||
+        has_negative_diagonal(feedback.shape,
+                              values.subspan(feedback.offset, feedback.shape.size()))) {
+      continue;
+    }
+    if (fresh.size() == 0) fresh = parameters_to_train(model, seed);
+    for (const ParameterArray& array : model.network.parameters) {
+      if (array.layer != feedback.layer) continue;
+      std::copy_n(fresh.data() + array.offset, array.shape.size(), &values[array.offset]);
+    }
+    warnings.add(model.cfg.layers[feedback.layer].where("shortcut"),
+                 "with the starting weights, the state of layer {} would grow without bound and "
+                 "never learn, so that layer starts afresh",
+                 feedback.layer);
+  }
+}
+
 }  // namespace
 
 Network Model::network_for(const Shape& input, const Regime& regime) const {
@@ -174,6 +197,9 @@ Model load_for_run(Cfg cfg, const std::filesystem::path& weights, Dialect dialec
   WeightsFile file(weights);
   Model model = lower_for(std::move(cfg), file, dialect, true, warnings);
   read_starting_weights(model, file, seed, warnings);
+  if (!Provenance::of_revision(file.revision()).is_trained_by_gloam) {
+    restart_unbounded_sums(model, seed, warnings);
+  }
   return model;
 }
 

@@ -324,18 +324,37 @@ def test_a_running_sum_of_which_only_signs_are_seen_is_refused(gloam):
     assert "m.cfg:8: shortcut=1" in error
 
 
-@sweep("layer", RECURRENT)
-def test_recurrent_layers(gloam, layer):
+def train_on_echoes(gloam, layer, *arguments, net=""):
     hidden = "hidden=16" if "rnn]" in layer else ""
     write_cfg(
-        "[net] inputs=6 batch=16 time_steps=8 max_batches=600 learning_rate=0.05 "
+        f"[net] {net} inputs=6 batch=16 time_steps=8 max_batches=600 learning_rate=0.05 "
         f"{layer} output=16 {hidden} [connected] output=6 activation=linear [softmax]"
     )
     Path("t.txt").write_text(echoes(2000, 1))
-    gloam("rnn", "train", "m.cfg", "-file", "t.txt", "-tokenized", *SEEDED)
+    return gloam("rnn", "train", "m.cfg", *arguments, "-file", "t.txt", "-tokenized", *SEEDED)
+
+
+def assert_echoes(gloam):
     model = "m.cfg", WEIGHTS, "-tokenized", *QUIET
     # Each text is a thousand times as long as the steps that a gradient goes back.
     scores = gloam("rnn", "valid", *model, stdin=echoes(2000, 2)).stdout
     assert float(scores.splitlines()[-1].split()[2]) < 1.6
     text = gloam("rnn", "generate", *model, "-seed", "5", "-len", "8000", "-srand", "1").stdout
     assert len(re.findall(r"([0-3]) 4 \1 5", text[-800:])) > 80
+
+
+@sweep("layer", RECURRENT)
+def test_recurrent_layers(gloam, layer):
+    train_on_echoes(gloam, layer)
+    assert_echoes(gloam)
+
+
+@pytest.mark.parametrize("shortcut", [0, 1])
+def test_a_running_sum_learns_from_any_starting_weights(gloam, shortcut):
+    layer = "[rnn] batch_normalize=1 activation=leaky shortcut="
+    train_on_echoes(gloam, f"{layer}{shortcut}", "--backup", "first", net="max_batches=200")
+    values = Path("first/m_final.weights").read_bytes()[20:]
+    Path("start.weights").write_bytes(struct.pack("<3iq", 0, 2, 0, 0) + values)
+    log = train_on_echoes(gloam, f"{layer}1", "start.weights").stderr
+    assert ("that layer starts afresh" in log) == (shortcut == 0)
+    assert_echoes(gloam)
