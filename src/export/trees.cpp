@@ -27,19 +27,6 @@ Tensor path_products(Builder& builder, const Tree& tree, const Tensor& factors) 
   return builder.slice(products, {{class_axis, 0, top}});
 }
 
-/// 1 for each class that a descent can come to. It starts in the first group, and of children that
-/// the file lists in several runs it knows only the last.
-std::vector<float> reachable_classes(const Tree& tree) {
-  std::vector<float> reachable(tree.size());
-  for (int id = 0; id < tree.size(); ++id) {
-    const int parent = tree.parents[id];
-    const bool is_root = parent == Tree::none;
-    if (tree.own_groups[id] != (is_root ? 0 : tree.child_groups[parent])) continue;
-    reachable[id] = is_root ? 1 : reachable[parent];
-  }
-  return reachable;
-}
-
 }  // namespace
 
 Tensor tree_scores(Builder& builder, const darknet::Head& head, int boxes, const Tensor& relative,
@@ -72,9 +59,7 @@ Tensor tree_scores(Builder& builder, const darknet::Head& head, int boxes, const
   // pjreddie's descent takes the best of each group while the product of their absolute
   // probabilities is above one half. A class with such a product is the best anyway, and children
   // come after their parents, so it ends at the last such class, or else at the best root.
-  const Tensor reachable = builder.rows_of("reachable", reachable_classes(tree), relative);
-  const Tensor deepest =
-      last_likely(builder.add("Mul", {path_products(builder, tree, absolute), reachable}));
+  const Tensor deepest = last_likely(path_products(builder, tree, absolute));
   const Tensor roots = builder.slice(relative, {{class_axis, 0, tree.groups.front().size}});
   const Tensor best_root =
       builder.add("Cast", {builder.add("ArgMax", {roots}, {{"axis", class_axis}, {"keepdims", 1}})},

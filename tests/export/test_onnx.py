@@ -111,8 +111,7 @@ def convolution(filters, activation="linear"):
 
 
 ANCHORS = "num=2 anchors=1,2,3,1.5"
-# Of class 0's children, a descent knows only the second run. It never comes to the last root.
-TREE = [-1, -1, 0, 0, 1, 1, 1, 0, 0, 4, 4, 7, 11, 11, -1, 14]
+TREE = [-1, -1, -1, 0, 0, 0, 1, 1, 4, 4, 2, 7, 11, 11, 3, 14]
 REGION_TREE = f"{convolution(42)} [region] classes=16 {ANCHORS} tree=t.tree"
 HEADS = {
     "yolo": f"{convolution(16)} [yolo] classes=3 {ANCHORS} scale_x_y=1.2",
