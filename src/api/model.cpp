@@ -2,6 +2,7 @@
 
 #include "api/model_data.h"
 #include "base/file.h"
+#include "darknet/model_names.h"
 #include "darknet/names.h"
 #include "runtime/settings.h"
 
@@ -14,31 +15,15 @@ using detail::ModelData;
 std::vector<std::string> names_for(const darknet::Model& model,
                                    const std::filesystem::path& own_file,
                                    const LoadOptions& options, Warnings& warnings) {
-  const int classes = model.network.classes();
   const std::filesystem::path file =
       options.names_file.empty() ? own_file : portable_path(options.names_file.native());
+  if (file.empty() && options.class_names.empty())
+    return darknet::numbered_names(model.network.classes());
   const auto read = [&](int count, Warnings& said) {
-    if (!options.class_names.empty()) {
-      return darknet::parse_names({"<class_names>", options.class_names}, count, said);
-    }
-    return file.empty() ? darknet::numbered_names(count) : darknet::read_names(file, count, said);
+    if (options.class_names.empty()) return darknet::read_names(file, count, said);
+    return darknet::parse_names({"<class_names>", options.class_names}, count, said);
   };
-  const std::vector<darknet::Head>& heads = model.network.heads;
-  const bool has_names = !file.empty() || !options.class_names.empty();
-  std::vector<int> map;
-  if (has_names && !heads.empty()) {
-    map = darknet::read_class_map_if_present(model.cfg.layers[heads.back().layer], classes);
-  }
-  if (map.empty() || std::ssize(map) == classes) return read(classes, warnings);
-
-  // One name for each line of a head's map names the labels, and not the head's own classes.
-  bool fits_labels = true;
-  Warnings misfits([&](std::string_view) { fits_labels = false; });
-  const std::vector<std::string> labels = read(static_cast<int>(map.size()), misfits);
-  if (!fits_labels) return read(classes, warnings);
-  std::vector<std::string> names = darknet::numbered_names(classes);
-  for (std::size_t label = 0; label < map.size(); ++label) names[map[label]] = labels[label];
-  return names;
+  return darknet::model_names(model, read, warnings);
 }
 
 std::shared_ptr<ModelData> assemble(darknet::Cfg cfg, darknet::WeightsFile weights,

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/model_arguments.h"
+#include "darknet/model_names.h"
 #include "darknet/names.h"
 #include "export/onnx.h"
 
@@ -12,10 +13,10 @@ namespace gloam::cli {
 namespace {
 
 /// Only a detector's classes are numbered for want of names: other networks may have no classes.
-std::vector<std::string> names_to_export(const darknet::Network& network, const std::string& cfg,
+std::vector<std::string> names_to_export(const darknet::Model& model, const std::string& cfg,
                                          const std::string& weights, const std::string& given) {
-  const int classes = network.classes();
-  const bool detects = !network.heads.empty();
+  const int classes = model.network.classes();
+  const bool detects = !model.network.heads.empty();
   if (classes > limits::classes) {
     if (given.empty() && !detects) return {};
     fail_at({cfg}, "the network has {} classes, more than the limit of {}", classes,
@@ -28,7 +29,10 @@ std::vector<std::string> names_to_export(const darknet::Network& network, const 
                     : portable_path(given);
   std::vector<std::string> names;
   if (file) {
-    names = darknet::read_names(*file, classes, warnings);
+    const auto read = [&](int count, Warnings& said) {
+      return darknet::read_names(*file, count, said);
+    };
+    names = darknet::model_names(model, read, warnings);
   } else if (detects) {
     warnings.add({},
                  "classes are numbered; to name them give --names FILE, or put {} beside the cfg",
@@ -74,7 +78,7 @@ int export_onnx(CommandLine& line) {
   onnx::require_room(InputFile(portable_path(weights)).size(), {weights});
 
   const darknet::Model model = load_darknet_model(cfg, weights, dialect, size);
-  options.class_names = names_to_export(model.network, cfg, weights, names);
+  options.class_names = names_to_export(model, cfg, weights, names);
   const std::string bytes = onnx::export_model(model, options);
 
   if (destination.has_parent_path()) create_folder(destination.parent_path());

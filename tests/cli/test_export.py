@@ -40,6 +40,14 @@ def test_another_models_names_are_not_borrowed(gloam, model):
     assert b'["0","1"]' in Path("m.onnx").read_bytes()
 
 
+def test_the_names_of_mapped_labels_go_to_the_heads_classes(gloam, model):
+    Path("m.map").write_text("1\n")
+    Path("m.names").write_text("dog\n")
+    Path("m.cfg").write_text(Path("m.cfg").read_text() + "map=m.map\n")
+    gloam("export", *model, "--output", "m.onnx")
+    assert b'["0","dog"]' in Path("m.onnx").read_bytes()
+
+
 def test_what_cannot_be_honoured_is_refused(gloam, model):
     Path("notes.onnx").write_text("no model")
     assert "not an ONNX model" in gloam("export", *model, "--output", "notes.onnx", status=1).stderr

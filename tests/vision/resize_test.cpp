@@ -65,7 +65,9 @@ TEST(Resize, ConvertsEveryPixelFormat) {
   };
   EXPECT_THAT(pixel(PixelFormat::rgb, 3), are({10, 20, 30}));
   EXPECT_THAT(pixel(PixelFormat::bgr, 3), are({30, 20, 10}));
-  EXPECT_THAT(pixel(PixelFormat::rgba, 3), are({10, 20, 30}));
+  EXPECT_THAT(pixel(PixelFormat::rgba, 3), are({217, 218, 220}));
+  EXPECT_THAT(pixel(PixelFormat::bgra, 1), are({218.484}));
+  EXPECT_THAT(pixel(PixelFormat::four_bands, 4), are({10, 20, 30, 40}));
   EXPECT_THAT(pixel(PixelFormat::gray, 3), are({10, 10, 10}));
   EXPECT_THAT(pixel(PixelFormat::bgra, 4), are({30, 20, 10, 40}));
   EXPECT_THAT(pixel(PixelFormat::rgb, 4), are({10, 20, 30, 255}));
@@ -79,9 +81,13 @@ TEST(Resize, ThreeChannelsAtOnceAreThoseOfOneAtATime) {
     Image image{std::vector<std::uint8_t>(std::size_t{23} * 9 * channel_count(format)), 23, 9,
                 format};
     std::ranges::generate(image.pixels, random);
+    // Opaque rows take a faster way than others, so most rows are.
+    for (int pixel = 0; has_alpha(format) && pixel < 23 * 6; ++pixel)
+      image.pixels[4 * pixel + 3] = 255;
+    const Image seen = has_alpha(format) ? on_white(image) : image;
     for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::centre_crop}) {
       for (const auto& [height, width] : {std::pair{7, 7}, {40, 40}, {3, 520}}) {
-        std::vector<double> with_alpha = input_for(image, {1, 4, height, width}, fit);
+        std::vector<double> with_alpha = input_for(seen, {1, 4, height, width}, fit);
         with_alpha.resize(with_alpha.size() / 4 * 3);
         for (const simd::Target& target : simd::available_targets()) {
           const simd::ForcedTarget forced(target);
