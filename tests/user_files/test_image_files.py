@@ -25,9 +25,12 @@ def with_channels(user, channels):
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA"])
 def test_other_kinds_of_pixel_for_a_colour_network(user, mode):
     picture = Image.fromarray(user.pixels()).convert(mode)
+    colours, alpha = np.asarray(picture.convert("RGB")), 1.0
     if "A" in mode:
         picture.putalpha(100)
-    assert results(user, picture) == results(user, picture.convert("RGB"))
+        alpha = 100 / 255
+    on_white = np.rint(colours * alpha + 255 * (1 - alpha)).astype(np.uint8)
+    assert results(user, picture) == results(user, Image.fromarray(on_white))
 
 
 def test_colour_for_a_grey_network(user):
@@ -78,7 +81,7 @@ def test_exif_orientation(user, orientation):
     assert user.warns("train", "1 of 3 images were turned upright").result == trained
 
 
-@pytest.mark.parametrize("kind", ["BMP", "WEBP", "PPM"])
+@pytest.mark.parametrize("kind", ["BMP", "WEBP", "PPM", "TIFF"])
 def test_an_extension_that_disagrees_with_the_content(user, kind):
     Image.fromarray(user.pixels()).save(FIRST, kind, lossless=True)
     user.same("detect", "train")
@@ -91,13 +94,17 @@ def spoilt(user, fault):
     return b"" if fault == "empty" else content[:-99] if "truncated" in fault else content
 
 
-FAULTS = ["empty", "truncated JPEG", "truncated PNG", "unsupported GIF"]
+FAULTS = ["empty", "truncated JPEG", "truncated PNG", "unsupported PCX"]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_file_alone(user, fault):
     user.write(FIRST, spoilt(user, fault))
-    user.fails("detect", f"{FIRST}: ", fault.split()[0].replace("unsupported", "not a supported"))
+    user.fails(
+        "detect",
+        f"{FIRST}: ",
+        fault.split()[0].replace("unsupported", "not an image in a supported"),
+    )
 
 
 @pytest.mark.parametrize("fault", FAULTS)
