@@ -17,8 +17,9 @@ std::vector<std::string> names_for(const darknet::Model& model,
                                    const LoadOptions& options, Warnings& warnings) {
   const std::filesystem::path file =
       options.names_file.empty() ? own_file : portable_path(options.names_file.native());
-  if (file.empty() && options.class_names.empty())
+  if (file.empty() && options.class_names.empty()) {
     return darknet::numbered_names(model.network.classes());
+  }
   const auto read = [&](int count, Warnings& said) {
     if (options.class_names.empty()) return darknet::read_names(file, count, said);
     return darknet::parse_names({"<class_names>", options.class_names}, count, said);

@@ -82,8 +82,9 @@ TEST(Resize, ThreeChannelsAtOnceAreThoseOfOneAtATime) {
                 format};
     std::ranges::generate(image.pixels, random);
     // Opaque rows take a faster way than others, so most rows are.
-    for (int pixel = 0; has_alpha(format) && pixel < 23 * 6; ++pixel)
+    for (int pixel = 0; has_alpha(format) && pixel < 23 * 6; ++pixel) {
       image.pixels[4 * pixel + 3] = 255;
+    }
     const Image seen = has_alpha(format) ? on_white(image) : image;
     for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::centre_crop}) {
       for (const auto& [height, width] : {std::pair{7, 7}, {40, 40}, {3, 520}}) {
