@@ -202,7 +202,7 @@ std::string store(std::string_view text, std::string shown) {
   if (shown == text || vault().by_shown.contains(text)) return std::string(text);
   // Two addresses that differ only in their secrets differ in their number of stars.
   while (vault().by_shown.try_emplace(shown, text).first->second != text) {
-    shown.insert(shown.find(stars), "*");
+    shown.insert(shown.find(stars), 1, '*');
   }
   return shown;
 }

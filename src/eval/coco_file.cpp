@@ -114,7 +114,10 @@ CocoFile::Object read_object_entry(const Json& entry, int line) {
       attributes.is_object() && entry.contains("segmentation") && entry["segmentation"].is_object();
   object.is_difficult =
       extra_number(entry, "ignore", 0) != 0 || extra_number(attributes, "difficult", 0) != 0;
-  object.rotation = extra_number(attributes, "rotation", 0);
+  if (states(attributes, "rotation") && attributes["rotation"] != "") {
+    object.rotation = extra_number(attributes, "rotation", NAN);
+    if (std::isnan(object.rotation)) fail("its rotation must be a number of degrees");
+  }
   object.score = extra_number(entry, "score", 1);
   return object;
 }

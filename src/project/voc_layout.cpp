@@ -23,12 +23,19 @@ bool is_difficult(const Node& object) {
 }
 
 /// In degrees. CVAT lists it among the attributes.
-double rotation_of(const Node& object) {
+double rotation_of(const Node& object, const std::string& file, data::Problems& problems) {
   const Node* const attributes = object.child("attributes");
   if (!attributes) return 0;
   for (const Node& attribute : attributes->children) {
     if (text_in(&attribute, "name") != "rotation") continue;
-    return parse_number(text_in(&attribute, "value")).value_or(0);
+    const std::string value = text_in(&attribute, "value");
+    const std::optional<double> degrees = parse_number(value);
+    if (!degrees && !value.empty()) {
+      problems.add({file, attribute.line},
+                   "the rotation is '{}', which is not a number; write degrees, such as 30 or 12.5",
+                   excerpt(value));
+    }
+    return degrees.value_or(0);
   }
   return 0;
 }
@@ -125,8 +132,9 @@ class VocReader {
                    "you have checked it, remove its <{0}>",
                    tag);
     }
+    const double rotation = rotation_of(object, file, problems);
     if (problems.count() > known) return std::nullopt;
-    return box.rotated(rotation_of(object));
+    return box.rotated(rotation);
   }
 
   void warn_of_unlabelled() const {

@@ -322,6 +322,19 @@ def test_cvats_rotated_rectangles_and_masks(gloam, layout):
     np.testing.assert_allclose(learnt(gloam)[photo.name], [bounds, own(photo)[1]], atol=1e-4)
 
 
+@pytest.mark.parametrize("layout", ["coco", "voc"])
+def test_a_rotation_that_is_no_number_is_an_error(gloam, layout):
+    photo = PHOTOS[0]
+    write(SET / photo.name, photo.content)
+    if layout == "coco":
+        write_coco([photo], lambda one: one.update(attributes={"rotation": "30 deg"}))
+    else:
+        rotated = "<attributes><attribute><name>rotation</name><value>30 deg</value></attribute>"
+        text = layouts.voc_text(photo, NAMES)
+        write(SET / "p00.xml", text.replace("</bndbox>", f"</bndbox>{rotated}</attributes>", 1))
+    assert "rotation" in gloam("init", SET, status=1).stderr
+
+
 def write_portraits(boxes, orientation=6):
     """Stored as 64x48, with the first box in white."""
     photos = []

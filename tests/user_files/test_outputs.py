@@ -1,7 +1,7 @@
 """Every command against the rule for outputs.
 
-An output never replaces an input, a checkpoint or a file of another kind, and a run that fails keeps
-earlier results. Each line of the table is first run as it is, to learn which files it writes.
+An output never replaces an input, a checkpoint or a file of another kind, and a run that fails
+keeps earlier results. Each line of the table is first run as it is, to learn which files it writes.
 """
 
 import functools
