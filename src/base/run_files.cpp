@@ -39,7 +39,10 @@ void note_role(const std::filesystem::path& path, Role role) {
   const std::optional<FileIdentity> identity = identity_to_record(path);
   if (!identity) return;
   const std::scoped_lock lock(run_files().mutex);
-  if (run_files().roles.try_emplace(*identity, role).first->second != role) {
+  Role& known = run_files().roles.try_emplace(*identity, role).first->second;
+  if (known != role) {
+    // A reader may skip what it cannot open. The file must not be written then either.
+    known = Role::input;
     throw InputIsOutput(fmt::format(
         "{} is an input of this run, so it cannot be an output too; choose another name",
         path.string()));

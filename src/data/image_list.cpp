@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "base/run_files.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/thread_pool.h"
@@ -89,6 +90,8 @@ std::string image_fault(const std::function<void()>& read) {
   } catch (const media::OutOfMemory&) {
     throw;
   } catch (const UnknownSampleRange&) {
+    throw;
+  } catch (const InputIsOutput&) {
     throw;
   } catch (const Error& error) {
     return error.what();

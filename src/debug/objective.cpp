@@ -60,6 +60,11 @@ bool stays_fixed(const graph::Node& node) {
 /// For an op that jumps, the op whose derivative it borrows.
 std::optional<graph::Op> straight_through(const graph::Node& node) {
   if (node.as<graph::Binarize>()) return graph::Affine{};
+  if (const auto* const op = node.as<graph::Convolution>(); op && op->is_binary) {
+    graph::Convolution unrounded = *op;
+    unrounded.is_binary = false;
+    return unrounded;
+  }
   if (const auto* const op = node.as<graph::Activate>(); op && op->activation == Activation::sign) {
     return graph::Activate{Activation::hardtan};
   }

@@ -19,7 +19,7 @@ TEST(ShellText, IsQuotedUnlessItIsPlain) {
   EXPECT_EQ(shell_quoted("my photos"), "'my photos'");
   EXPECT_EQ(shell_quoted("$(date)"), "'$(date)'");
   EXPECT_EQ(shell_quoted("it's"), R"('it'\''s')");
-  EXPECT_EQ(shell_quoted("a\tb"), R"($'a\011b')");
+  EXPECT_EQ(shell_quoted("a\nb"), R"($'a\012b')");
 }
 
 }  // namespace

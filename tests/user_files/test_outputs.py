@@ -269,7 +269,7 @@ def test_a_log_is_never_another_file(fresh, log):
 
 def test_the_list_on_stdin_is_an_input(typist):
     with Path("list.txt").open() as paths:
-        done = typist.command("detect", *MODEL.split(), "-out", "list.txt", stdin=paths, status=1)
+        done = typist.command("detect", *MODEL.split(), "-out", "list.txt", stdin=paths, status=2)
     assert "list.txt is an input of this run" in done.stderr
 
 
