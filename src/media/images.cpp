@@ -12,6 +12,7 @@
 #include "base/limits.h"
 #include "base/module.h"
 #include "base/output.h"
+#include "base/run_files.h"
 #include "media/file_format.h"
 #include "media/images_module.h"
 #include "media/layout.h"
@@ -70,6 +71,7 @@ std::optional<ImageHeader> header_from_ends(const std::filesystem::path& path) {
   std::error_code error;
   const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, error));
   if (error || size > limits::image_file_bytes) return std::nullopt;
+  note_input(path);
   std::ifstream file(path, std::ios::binary);
   const auto bytes_at = [&](std::int64_t offset, std::int64_t count) {
     std::string bytes(std::min(count, size - offset), '\0');
