@@ -62,7 +62,8 @@ Json plain_id(const Json& value) {
 }
 
 std::int64_t category_number(const Json& value) {
-  const Json id = plain_id(value);
+  const auto quoted = value.is_string() ? parse_number(value.get<std::string>()) : std::nullopt;
+  const Json id = plain_id(quoted ? Json(*quoted) : value);
   if (!id.is_number_integer()) fail("a category's id must be a whole number");
   return id.get<std::int64_t>();
 }
@@ -114,11 +115,14 @@ CocoFile::Object read_object_entry(const Json& entry, int line) {
       attributes.is_object() && entry.contains("segmentation") && entry["segmentation"].is_object();
   object.is_difficult =
       extra_number(entry, "ignore", 0) != 0 || extra_number(attributes, "difficult", 0) != 0;
-  if (states(attributes, "rotation") && attributes["rotation"] != "") {
+  const Json blank = "";
+  if (states(attributes, "rotation") && attributes["rotation"] != blank) {
     object.rotation = extra_number(attributes, "rotation", NAN);
     if (std::isnan(object.rotation)) fail("its rotation must be a number of degrees");
   }
-  object.score = extra_number(entry, "score", 1);
+  for (const char* const key : {"confidence", "score"}) {
+    object.score = extra_number(entry, key, extra_number(attributes, key, object.score));
+  }
   return object;
 }
 

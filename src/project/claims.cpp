@@ -1,12 +1,58 @@
 #include "project/claims.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
+#include <unordered_map>
 
 #include "base/text.h"
 
 namespace gloam::project {
+namespace {
+
+/// A JSON file speaks for many images, and so does a folder with a file for each.
+std::string source_of(const Claim& claim) {
+  const fs::path file = claim.where.file;
+  return to_lower(file.extension().native()) == ".json" ? file : file.parent_path();
+}
+
+/// For each claim: whether it names no folder, and its source has passed over namesakes in the
+/// image's folder for those of another. Its own image is then missing from that other one.
+std::vector<bool> find_strays(std::span<const Claim> claims, std::span<const fs::path> images) {
+  constexpr std::size_t most_namesakes = 32;
+  std::unordered_map<std::string, std::vector<std::size_t>> by_name;
+  for (std::size_t image = 0; image < images.size(); ++image) {
+    std::vector<std::size_t>& namesakes = by_name[images[image].filename()];
+    if (namesakes.size() < most_namesakes) namesakes.push_back(image);
+  }
+  std::map<std::string, std::set<std::size_t>> claimed;
+  for (const Claim& claim : claims) claimed[source_of(claim)].insert(claim.match.image);
+
+  std::map<std::string, std::set<std::string>> passed_over;
+  for (const auto& [source, own] : claimed) {
+    const fs::path first_folder = images[*own.begin()].parent_path();
+    const auto is_elsewhere = [&](std::size_t image) {
+      return images[image].parent_path() != first_folder;
+    };
+    if (std::ranges::none_of(own, is_elsewhere)) continue;
+    for (const std::size_t image : own) {
+      for (const std::size_t other : by_name[images[image].filename()]) {
+        if (!own.contains(other)) passed_over[source].insert(images[other].parent_path());
+      }
+    }
+  }
+  std::vector<bool> is_stray;
+  is_stray.reserve(claims.size());
+  for (const Claim& claim : claims) {
+    is_stray.push_back(
+        claim.match.folder == Match::Folder::unstated &&
+        passed_over[source_of(claim)].contains(images[claim.match.image].parent_path()));
+  }
+  return is_stray;
+}
+
+}  // namespace
 
 std::optional<Claim> only_image(std::span<const Match> found, std::string_view written,
                                 const Location& where, const Reading& reading) {
@@ -44,13 +90,15 @@ std::vector<std::size_t> settle_claims(std::span<const Claim> claims,
     return one.image != other.image ? one.image < other.image : one.strength > other.strength;
   });
 
+  const std::vector<bool> is_stray = find_strays(claims, reading.files.images);
   std::vector<std::size_t> standing;
   for (const std::size_t place : order) {
     const Claim& claim = claims[place];
     const fs::path& image = image_of(claim);
     if (standing.empty() || claims[standing.back()].match.image != claim.match.image) {
-      if (claim.match.folder != Match::Folder::renamed ||
-          !confirmed.contains(image.parent_path())) {
+      const bool is_misnamed =
+          claim.match.folder == Match::Folder::renamed && confirmed.contains(image.parent_path());
+      if (!is_misnamed && !is_stray[place]) {
         standing.push_back(place);
       } else {
         reading.warnings.add(claim.where,

@@ -154,12 +154,13 @@ std::vector<fs::path> coco_files(const Inventory& files, const ImageIndex& image
   const auto has_instances = [](const fs::path& file) {
     return file.filename().string().starts_with("instances");
   };
-  if (std::ranges::any_of(found, has_instances)) {
-    std::erase_if(found, std::not_fn(has_instances));
-    return found;
+  std::set<fs::path> instance_folders;
+  for (const fs::path& file : found | std::views::filter(has_instances)) {
+    instance_folders.insert(file.parent_path());
   }
   std::erase_if(found, [&](const fs::path& file) {
-    if (images.has_stem(file)) return true;
+    if (has_instances(file)) return false;
+    if (instance_folders.contains(file.parent_path()) || images.has_stem(file)) return true;
     const std::string start = Inventory::start_of(file);
     const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
     return !has("\"file_name\"") && !has("\"category_id\"") &&

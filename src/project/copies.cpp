@@ -87,6 +87,32 @@ void link_by_content(const Thumbnails& thumbnails, Links& links) {
   }
 }
 
+/// A name without its numbers, and those, with zeros in front so that they sort as text.
+struct NumberedName {
+  std::string pattern;
+  std::string numbers;
+};
+
+NumberedName without_numbers(std::string_view original) {
+  constexpr std::string_view digits = "0123456789";
+  constexpr std::size_t widest = 20;
+  std::string_view rest = original.substr(original.rfind('/') + 1);
+  NumberedName name{std::string(original.substr(0, original.size() - rest.size()))};
+  // Label Studio puts eight random hexadecimal digits before each name.
+  if (rest.size() > 9 && rest[8] == '-' && rest.find_first_not_of("0123456789abcdef") == 8) {
+    rest.remove_prefix(9);
+  }
+  while (!rest.empty()) {
+    const std::size_t length = std::min(rest.find_first_not_of(digits), rest.size());
+    name.pattern += length == 0 ? rest.front() : '#';
+    if (length > 0) {
+      name.numbers.append(widest - std::min(length, widest), '0').append(rest.substr(0, length));
+    }
+    rest.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return name;
+}
+
 struct Frame {
   std::string number;
   int place;
@@ -133,9 +159,21 @@ void link_by_name(std::span<Sample* const> samples, const Thumbnails& thumbnails
     series[original.substr(0, start)].push_back(
         {original.substr(start, last + 1 - start), place, &*thumbnail, !original.starts_with('/')});
   }
+  // Where that leaves no series, another number counts the frames, as in 0001_cam1.
+  constexpr std::size_t shortest_series = 5;
+  std::map<std::string, std::vector<Frame>> by_pattern;
+  for (const auto& [start, frames] : series) {
+    if (frames.size() >= shortest_series) continue;
+    for (Frame frame : frames) {
+      NumberedName name = without_numbers(original_of(samples[frame.place]->image));
+      frame.number = std::move(name.numbers);
+      by_pattern[name.pattern].push_back(std::move(frame));
+    }
+  }
   const auto stretches = static_cast<std::size_t>(
       std::clamp(std::round(1.0 / std::min(share, 1 - share)), 2.0, 100.0));
   for (auto& [name, frames] : series) link_frames(frames, stretches, links);
+  for (auto& [name, frames] : by_pattern) link_frames(frames, stretches, links);
 }
 
 }  // namespace

@@ -204,6 +204,13 @@ ImageIndex::Places ImageIndex::nearest_to(const fs::path& file, Places places) c
 Match::Folder ImageIndex::compare_folders(const fs::path& image, const fs::path& written,
                                           const fs::path& naming_file) const {
   using enum Match::Folder;
+  // Validation may be split off the training images, but a contest's test images are others.
+  if (!written.has_parent_path() && image.stem() != naming_file.stem() &&
+      part_of_folders(image, root_) == Part::test &&
+      part_of_folders(naming_file, root_) != Part::test &&
+      part_named(naming_file.stem().string()) == Part::train) {
+    return another;
+  }
   const Names own = folders_below_root(image);
   const fs::path branch = branch_of(image, naming_file);
   const std::ptrdiff_t own_in_branch = std::ssize(telling_names(branch));

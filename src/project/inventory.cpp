@@ -110,6 +110,7 @@ bool names_predictions(const fs::path& name) {
                                        "results", "test", "txt", "val", "xml", "yolo"});
   const std::vector<std::string> words = words_of_name(name.native());
   if (words == std::vector<std::string>{"detection", "results"}) return true;
+  if (words.size() > 1 && (words.back() == "predictions" || words.back() == "preds")) return true;
   const auto count_among = [&](std::span<const std::string_view> known) {
     return std::ranges::count_if(
         words, [&](const std::string& word) { return std::ranges::count(known, word) > 0; });

@@ -14,6 +14,7 @@
 #include "darknet/names.h"
 #include "data/labels.h"
 #include "project/claims.h"
+#include "project/class_names.h"
 #include "project/darknet_folder.h"
 #include "project/data_yaml.h"
 #include "project/parts.h"
@@ -25,11 +26,7 @@ namespace {
 constexpr std::size_t label_numbers = 5;
 constexpr std::size_t rotated_box_numbers = 9;
 
-/// That of a .data file, or else the topmost. Exports often have a copy in each part's folder.
-std::optional<TextFile> find_names_file(const Reading& reading) {
-  if (const fs::path named = find_darknet_files(reading.files).names; !named.empty()) {
-    return TextFile::read(named, "a names file");
-  }
+std::vector<fs::path> names_files(const Reading& reading) {
   std::vector<fs::path> found;
   std::ranges::copy_if(reading.files.others, std::back_inserter(found), [&](const fs::path& file) {
     const std::string name = to_lower(file.filename().string());
@@ -37,6 +34,15 @@ std::optional<TextFile> find_names_file(const Reading& reading) {
     return name.ends_with(".names") || name == "_darknet.labels" ||
            (is_usual && !reading.images.has_stem(file));
   });
+  return found;
+}
+
+/// That of a .data file, or else the topmost. Exports often have a copy in each part's folder.
+std::optional<TextFile> find_names_file(const Reading& reading) {
+  if (const fs::path named = find_darknet_files(reading.files).names; !named.empty()) {
+    return TextFile::read(named, "a names file");
+  }
+  std::vector<fs::path> found = names_files(reading);
   std::ranges::stable_sort(found, {}, depth_of);
   std::optional<TextFile> names;
   for (const fs::path& file : found) {
@@ -51,6 +57,30 @@ std::optional<TextFile> find_names_file(const Reading& reading) {
     if (!next.lines.empty()) names = std::move(next);
   }
   return names;
+}
+
+/// Batches that were labelled apart may each number the classes in their own way.
+void require_nearest_names(const Dataset& set, const Reading& reading) {
+  std::map<fs::path, TextFile> by_folder;
+  for (const fs::path& file : names_files(reading)) {
+    by_folder.emplace(file.parent_path(), TextFile::read(file, "a names file"));
+  }
+  for (const Sample& sample : set.samples) {
+    fs::path folder = fs::path(sample.labelled_at.file).parent_path();
+    while (folder.has_relative_path() && !by_folder.contains(folder)) folder = folder.parent_path();
+    if (!folder.has_relative_path()) continue;
+    const TextFile& nearest = by_folder.at(folder);
+    for (const data::Object& object : sample.objects) {
+      const int id = object.class_id;
+      if (id >= std::ssize(nearest.lines) || folded(nearest.lines[id]) == folded(set.names[id])) {
+        continue;
+      }
+      fail_at(nearest.location(id),
+              "class {} is '{}' here, but '{}' in another file of names; renumber the labels to "
+              "suit one file and remove the other, or give the right one with --names",
+              id, excerpt(nearest.lines[id]), excerpt(set.names[id]));
+    }
+  }
 }
 
 bool has_usual_label(const fs::path& image) {
@@ -165,6 +195,13 @@ class LabelReader {
     }
     reading_.problems.attempt([&] {
       TextFile file = TextFile::read(path, "a label file");
+      for (const fs::path& second : usual) {
+        if (second != path && is_present(second) &&
+            TextFile::read(second, "a label file").lines != file.lines) {
+          fail_at({path}, "these labels differ from those in {}; remove the wrong ones",
+                  second.string());
+        }
+      }
       for (std::size_t index = 0; index < file.lines.size(); ++index) {
         if (!file.lines[index].empty()) line_lengths_.insert(words_in(file.lines[index]).size());
         std::optional<std::string> box = as_box(file.lines[index], has_keypoints_);
@@ -231,6 +268,13 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Re
     if (!has_file) unlabelled.push_back(&sample);
   }
   const bool has_other_format = !unlabelled.empty() && has_labels_besides_txt(reading.files);
+  std::map<fs::path, fs::path> unread;
+  for (const fs::path& file : reading.files.with_extension(".txt")) {
+    if (!unlabelled.empty() && !reader.has_read(file) &&
+        has_box_numbers(Inventory::start_of(file))) {
+      unread.emplace(file.stem(), file);
+    }
+  }
   std::set<fs::path> skipped_folders;
   std::set<fs::path> backgrounds;
   for (const Sample* const sample : unlabelled) {
@@ -247,6 +291,13 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Re
           {image},
           "skipping an image with no label file, since its labels may be among those of "
           "another format; convert them, or if it shows no object give it an empty file");
+    } else if (const auto stray =
+                   unread.find(unread.contains(image.stem()) ? image.stem() : image.filename());
+               stray != unread.end()) {
+      reading.warnings.add({image},
+                           "skipping an image with no label file, since {} may be its labels; move "
+                           "that to {}, or if it shows no object make that an empty file",
+                           stray->second.string(), data::label_paths(image).back().string());
     } else {
       backgrounds.insert(image);
       reading.warnings.add(
@@ -305,6 +356,8 @@ Dataset read_label_layout(const Reading& reading) {
     set.names = file->lines;
   }
   bool is_listed = !set.samples.empty();
+  const bool are_names_stated =
+      is_listed || reading.options.names || !find_darknet_files(reading.files).names.empty();
   if (!is_listed) {
     for (const fs::path& image : reading.files.images) {
       set.samples.push_back({image, part_of_folders(image, reading.files.root)});
@@ -314,7 +367,11 @@ Dataset read_label_layout(const Reading& reading) {
   LabelReader reader(reading, set, yaml.has_keypoints);
   read_all_labels(set, reader, is_listed, reading);
   warn_of_labels_without_images(reading, reader);
-  if (set.names.empty()) number_classes(set, reading);
+  if (set.names.empty()) {
+    number_classes(set, reading);
+  } else if (!are_names_stated) {
+    require_nearest_names(set, reading);
+  }
   reading.measure(set);
   return set;
 }

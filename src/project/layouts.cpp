@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "media/images.h"
 #include "project/class_order.h"
@@ -51,7 +52,14 @@ const LayoutReader* choose_reader(const Reading& reading) {
     // Text files in a place of their own are likelier a model's output than a second export.
     const bool is_doubtful =
         one.reader->layout == Layout::labels && !has_usual_labels(reading.files);
-    return is_doubtful ? 0 : one.signs.size();
+    if (is_doubtful) return 0;
+    if (one.reader->layout != Layout::labels) return one.signs.size();
+    // Label files that are mostly empty are an export that was begun and given up.
+    const auto is_filled = [](const fs::path& file) {
+      return !trim(Inventory::start_of(file)).empty();
+    };
+    const auto filled = static_cast<std::size_t>(std::ranges::count_if(one.signs, is_filled));
+    return 2 * filled > one.signs.size() ? one.signs.size() : filled;
   };
   const LayoutReader* const chosen = std::ranges::max_element(found, {}, images_covered)->reader;
   for (const auto& [reader, signs] : found) {

@@ -42,6 +42,28 @@ bool holds_labels(const fs::path& file) {
       label_words, [&](std::string_view word) { return start.find(word) != std::string::npos; });
 }
 
+/// An archive of annotations, boxes in YAML, or lines such as "a.jpg 3". This is asked only where
+/// no labels can be read, because YOLO's own files are alike.
+bool may_hold_labels(const fs::path& file) {
+  const std::string name = to_lower(file.filename().native());
+  const std::string extension = fs::path(name).extension();
+  const auto has_any = [](std::string_view text, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts,
+                               [&](auto part) { return text.find(part) != std::string::npos; });
+  };
+  if (has_any(extension, {".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"})) {
+    return has_any(name, {"annot", "label"});
+  }
+  if (extension == ".yaml" || extension == ".yml") {
+    return has_any(Inventory::start_of(file), {"xmin", "x_min", "bbox", "boxes"});
+  }
+  if (extension != ".txt" || has_any(name, {"readme", "licen", "credit", "source"})) return false;
+  const std::string start = to_lower(Inventory::start_of(file));
+  return std::ranges::any_of(split(start, '\n'), [&](std::string_view line) {
+    return has_any(trim(line), {".jpg ", ".jpg\t", ".jpg,", ".jpeg ", ".png ", ".png\t", ".png,"});
+  });
+}
+
 /// "mask" may also be a class, so it takes a photo that the image can be the mask of.
 const fs::path* find_mask(const Inventory& files) {
   std::set<fs::path> bare_paths;
@@ -106,7 +128,9 @@ void refuse_unread_labels(const Inventory& files, const ImageIndex& images) {
              "these labels match no image by their name, or are in a format that gloam does not "
              "read. A YOLO label file is called as its image");
     }
-    if (holds_labels(file)) refuse(file, "these labels are in a format that gloam does not read");
+    if (holds_labels(file) || may_hold_labels(file)) {
+      refuse(file, "these labels are in a format that gloam does not read");
+    }
   }
   if (const fs::path* const mask = find_mask(files)) {
     refuse(*mask, "this seems to be a mask, which is a format of labels that gloam does not read");

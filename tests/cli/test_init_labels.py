@@ -452,3 +452,112 @@ def test_a_thermal_cameras_range_goes_into_the_cfg(gloam):
         Image.fromarray(samples).save(SET / photo.name)
     assert len(learnt(gloam)) == 12
     assert "sample_range=7000,7211" in (MADE / "set.cfg").read_text()
+
+
+def write_photos(folder, photos=PHOTOS):
+    (SET / folder).mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+        noise = np.random.default_rng([*f"{folder}/{photo.name}".encode()])
+        pixels = noise.integers(0, 256, (photo.height, photo.width, 3), np.uint8)
+        Image.fromarray(pixels).save(SET / folder / photo.name)
+
+
+def write_yolo(folder, photos=PHOTOS, name="{0.stem}.txt"):
+    for photo in photos:
+        write(SET / folder / name.format(photo), layouts.label_text(photo))
+
+
+def in_folder(folder, photos):
+    return {f"{folder}/{photo.name}": own(photo) for photo in photos}
+
+
+@pytest.mark.parametrize("kind", ["coco", "voc"])
+def test_a_missing_images_labels_do_not_go_to_a_namesake_elsewhere(gloam, kind):
+    write_photos("images", PHOTOS[:-2])
+    write_photos("unlabelled")
+    if kind == "coco":
+        write_coco(PHOTOS)
+    else:
+        for photo in PHOTOS:
+            write(SET / f"{photo.stem}.xml", layouts.voc_text(photo, NAMES))
+    assert learnt(gloam).keys() == in_folder("images", PHOTOS[:-2]).keys()
+
+
+def test_training_labels_do_not_go_to_test_images(gloam):
+    write_photos("images/test")
+    write_coco(PHOTOS, path="annotations/instances_train.json")
+    assert "match no image" in gloam("init", SET, status=1).stderr
+
+
+@pytest.mark.parametrize("above", ["classes.txt", "coco.names", "data.yaml"])
+def test_a_batch_that_numbers_the_classes_otherwise_is_refused(gloam, above):
+    write_photos("batch")
+    write_yolo("batch")
+    write(SET / above, f"names: {json.dumps(NAMES)}" if "yaml" in above else layouts.lines(NAMES))
+    write(SET / "batch/classes.txt", layouts.lines(NAMES))
+    assert learnt(gloam) == in_folder("batch", PHOTOS)
+    write(SET / "batch/classes.txt", layouts.lines(NAMES[::-1]))
+    assert "batch/classes.txt:" in gloam("init", SET, "--output", "again", status=1).stderr
+
+
+@pytest.mark.parametrize("extra", [{"confidence": 0.3}, {"attributes": {"score": 0.3}}])
+def test_a_score_by_another_name_is_a_prediction_too(gloam, extra):
+    write_photos("images")
+    write_coco(PHOTOS, lambda annotation: annotation.update(extra))
+    assert "a model's prediction" in gloam("init", SET, status=1).stderr
+
+
+def test_a_models_own_folder_of_predictions_is_left_out(gloam):
+    for folder in "images", "yolov8_predictions":
+        write_photos(folder)
+        write_yolo(folder)
+    assert learnt(gloam) == in_folder("images", PHOTOS)
+
+
+def test_two_label_files_of_an_image_must_agree(gloam):
+    write_photos("images")
+    write_yolo("labels")
+    write(SET / f"images/{PHOTOS[0].stem}.txt", "0 0.1 0.1 0.1 0.1\n")
+    assert "differ from those in" in gloam("init", SET, status=1).stderr
+
+
+@pytest.mark.parametrize(("folder", "name"), [("old", "{0.stem}.txt"), ("images", "{0.name}.txt")])
+def test_an_image_whose_labels_are_misplaced_is_no_background(gloam, folder, name):
+    write_photos("images")
+    write_yolo("images", PHOTOS[1:])
+    write_yolo(folder, PHOTOS[:1], name)
+    assert learnt(gloam) == in_folder("images", PHOTOS[1:])
+
+
+def test_empty_label_files_do_not_hide_xml(gloam):
+    layouts.labelimg_voc(SET, PHOTOS, NAMES)
+    for photo in PHOTOS[1:]:
+        write(SET / f"{photo.stem}.txt", "")
+    write_yolo(".", PHOTOS[:1])
+    assert {name: len(boxes) for name, boxes in learnt(gloam).items()} == {
+        photo.name: len(own(photo)) for photo in PHOTOS
+    }
+
+
+def test_coco_files_of_two_tools_are_both_read(gloam):
+    halves = {"a/instances_default.json": PHOTOS[:6], "b/_annotations.coco.json": PHOTOS[6:]}
+    for path, photos in halves.items():
+        write_photos(path[0], photos)
+        write_coco(photos, lambda one: one.update(category_id=str(one["category_id"])), path)
+    assert learnt(gloam) == in_folder("a", PHOTOS[:6]) | in_folder("b", PHOTOS[6:])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.txt", "day/0.png 1\n"),
+        ("Label.txt", 'day/0.png\t[{"points": [[1, 2]]}]\n'),
+        ("train.yaml", "- boxes:\n  - {x_min: 5}\n"),
+        ("annotations.zip", "PK"),
+    ],
+)
+def test_labels_in_lists_yaml_or_an_archive_make_no_classifier(gloam, name, text):
+    write_photos("day")
+    write_photos("night")
+    write(SET / name, text)
+    assert f"{name}: these labels" in gloam("init", SET, status=1).stderr

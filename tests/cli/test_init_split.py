@@ -92,6 +92,22 @@ def test_a_single_video_is_cut_into_stretches(gloam):
     assert sorted(valid) == list(range(min(valid), min(valid) + 8))
 
 
+@pytest.mark.parametrize(
+    "name", ["{hash:08x}-frame_{frame}", "{frame}_cam1", "f{frame}_640x480", "17{frame}.{hash}"]
+)
+def test_frames_whose_last_number_does_not_count_them(gloam, name):
+    frames = {}
+    for frame in range(100, 150):
+        stem = name.format(frame=frame, hash=random.Random(frame).getrandbits(32))
+        frames[stem] = frame
+        save(
+            scene(frame // 10, (144, 72)).crop((frame % 10 * 3, 0, frame % 10 * 3 + 96, 72)),
+            f"{stem}.png",
+        )
+    train, valid = sides(gloam, lambda stem: frames[stem] // 10)
+    assert (len(train), len(valid)) == (4, 1)
+
+
 def test_videos_of_one_class_each(gloam):
     for clip in range(2):
         for frame in range(10):
