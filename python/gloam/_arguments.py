@@ -53,6 +53,8 @@ def path(name: str, value: object) -> str:
 def readable_file(name: str, value: object) -> str:
     """Raises what `open` would, without opening the file, which may be a pipe."""
     file = path(name, value)
+    if (shown := os.fsdecode(_native.without_secrets(os.fsencode(file)))) != file:
+        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), shown)
     if stat.S_ISDIR(os.stat(file).st_mode):  # noqa: PTH116 - Path("") is the working folder
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), file)
     if not os.access(file, os.R_OK):

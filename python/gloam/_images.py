@@ -118,7 +118,8 @@ def _from_pil(image: PIL.Image.Image, sample_range: SampleRange) -> NDArray[Any]
 
     is_16_bit_file = image.format in {"PNG", "PPM"}
     image.load()
-    if image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
+    # Pillow turns a TIFF as it loads it, and some versions then keep the tag.
+    if image.format != "TIFF" and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode in {"I", "F"}:
         array = np.asarray(image, np.float32)

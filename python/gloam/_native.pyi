@@ -8,6 +8,7 @@ import numpy
 from numpy.typing import NDArray
 
 def version() -> str: ...
+def without_secrets(path: bytes) -> bytes: ...
 
 class Dialect(enum.Enum):
     auto = 0

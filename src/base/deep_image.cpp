@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <queue>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -49,6 +50,43 @@ bool was_8_bit(const DeepImage<Sample>& image) {
   return false;
 }
 
+/// The range of some values without the few at each end, which may be hot pixels or telemetry.
+class TrimmedRange {
+ public:
+  explicit TrimmedRange(std::size_t values) : kept_(std::min<std::size_t>(values / 500, 32) + 1) {}
+
+  void add(double value) {
+    keep_if_low(lowest_, value);
+    keep_if_low(negated_highest_, -value);
+    widen(whole_, value);
+  }
+
+  SampleRange whole() const { return whole_; }
+
+  /// The whole range, if the rest would be one flat value.
+  SampleRange range() const {
+    if (lowest_.empty() || lowest_.top() >= -negated_highest_.top()) return whole_;
+    return {lowest_.top(), -negated_highest_.top()};
+  }
+
+ private:
+  void keep_if_low(std::priority_queue<double>& values, double value) const {
+    if (values.size() == kept_ && value >= values.top()) return;
+    values.push(value);
+    if (values.size() > kept_) values.pop();
+  }
+
+  std::size_t kept_;
+  std::priority_queue<double> lowest_;
+  std::priority_queue<double> negated_highest_;
+  SampleRange whole_ = no_values;
+};
+
+bool is_sliver(SampleRange used, SampleRange declared) {
+  const bool has_spare_bits = declared.high >= 32767 && used.high < (declared.high + 1) / 4;
+  return has_spare_bits || (width_of(used) > 0 && width_of(used) < width_of(declared) / 8);
+}
+
 /// The values in use, if they are a sliver of the declared range. A camera of 10 to 14 bits leaves
 /// the top two bits clear, and a thermal one fills a narrow band anywhere.
 template <class Sample>
@@ -58,19 +96,20 @@ std::optional<SampleRange> sliver_of(const DeepImage<Sample>& image) {
   if (are_fractions || was_8_bit(image)) return std::nullopt;
 
   // Missing data and dead pixels lie at the very ends, unless the image really reaches white.
-  SampleRange used = no_values;
+  TrimmedRange inner(image.samples.size());
   std::size_t whites = 0;
   for_each_visible_colour(image, [&](double value) {
     if (value >= declared.high) ++whites;
-    if (value > declared.low && value < declared.high) widen(used, value);
+    if (value > declared.low && value < declared.high) inner.add(value);
   });
+  SampleRange used = inner.whole();
   if (width_of(used) < 0) return std::nullopt;
-  if (whites * 100 > image.samples.size()) used = image.values();
-
-  const bool has_spare_bits = declared.high >= 32767 && used.high < (declared.high + 1) / 4;
-  const bool is_narrow = width_of(used) > 0 && width_of(used) < width_of(declared) / 8;
-  if (!has_spare_bits && !is_narrow) return std::nullopt;
-  return used;
+  if (whites * 100 > image.samples.size()) {
+    used = image.values();
+  } else if (!is_sliver(used, declared)) {
+    used = inner.range();
+  }
+  return is_sliver(used, declared) ? std::optional(used) : std::nullopt;
 }
 
 /// All that so many bits can hold, if the values spread over them, and else just the values.

@@ -125,6 +125,7 @@ std::string read_file(const fs::path& path, std::int64_t max_bytes, const Locati
 }
 
 void create_folder(const fs::path& path) {
+  refuse_concealed_output(path);
   std::error_code error;
   fs::create_directories(path, error);
   if (error) {

@@ -41,6 +41,15 @@ bool write_all(int file, std::string_view bytes) {
 GrowingOutput::GrowingOutput(fs::path path, const OutputKind& kind, WarningHandler on_warning)
     : path_(std::move(path)), target_(link_target(path_)), on_warning_(std::move(on_warning)) {
   check_output(path_, kind);
+  // Only to fail early. A run may have more outputs than it can keep open.
+  lock();
+  lock_.release();
+}
+
+void GrowingOutput::lock() {
+  if (is_stream(path_) || lock_.try_lock(target_)) return;
+  fail("{} is being written by another run, or twice by this one; choose another name",
+       path_.string());
 }
 
 GrowingOutput::~GrowingOutput() {
@@ -63,7 +72,11 @@ GrowingOutput::~GrowingOutput() {
 void GrowingOutput::begin() {
   if (is_stream(path_)) return;
   std::error_code error;
-  if (!is_present(target_)) return write_file(path_, "");
+  // Not by a rename, so that two runs that start together lock the same file.
+  const int file = open(target_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0) fail("cannot write {}: {}", path_.string(), explain_file_failure(errno));
+  close(file);
+  lock();
   if (fs::is_empty(target_, error)) return;
   const fs::path earlier = free_name_beside(target_, "previous");
   const fs::perms permissions = fs::status(target_, error).permissions();
@@ -71,12 +84,25 @@ void GrowingOutput::begin() {
   if (error) fail("cannot write {}: {}", path_.string(), explain_file_failure(error.value()));
   earlier_ = earlier;
   write_file(path_, "");
+  lock();
   fs::permissions(target_, permissions, error);  // which some file systems do not have
 }
 
-void GrowingOutput::finish() {
-  std::error_code ignored;
-  if (!earlier_.empty()) fs::remove(std::exchange(earlier_, {}), ignored);
+void GrowingOutput::write(std::string_view bytes) {
+  begin();
+  write_file(path_, bytes);
+  lock_.release();
+}
+
+void GrowingOutput::finish(EarlierFile earlier) {
+  if (earlier_.empty()) return;
+  const fs::path waiting = std::exchange(earlier_, {});
+  if (std::error_code ignored; earlier == EarlierFile::removed) {
+    fs::remove(waiting, ignored);
+  } else if (on_warning_) {
+    on_warning_(fmt::format("{} lacks what was skipped, so the earlier one is kept as {}",
+                            path_.string(), waiting.string()));
+  }
 }
 
 GrowingText::GrowingText(fs::path path, const OutputKind& kind, WarningHandler on_warning,
@@ -117,9 +143,9 @@ void GrowingText::append(std::string_view piece) {
   fail("cannot write {}: {}", output_.path().string(), explain_file_failure(cause));
 }
 
-void GrowingText::finish() {
+void GrowingText::finish(EarlierFile earlier) {
   if (file_ < 0) open_file();
-  output_.finish();
+  output_.finish(earlier);
 }
 
 }  // namespace gloam

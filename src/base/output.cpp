@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/run_files.h"
+#include "base/secrets.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 
@@ -87,6 +88,7 @@ fs::path link_target(fs::path path) {
 
 void check_output(const fs::path& path, const OutputKind& kind) {
   if (is_stream(path)) return;
+  refuse_concealed_output(path);
   const fs::path target = link_target(path);
   if (!is_present(target)) {
     if (access(("." / target.parent_path() / ".").c_str(), W_OK) != 0) fail_to_write(path, errno);

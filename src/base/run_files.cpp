@@ -1,8 +1,10 @@
 #include "base/run_files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <atomic>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -11,10 +13,11 @@
 namespace gloam {
 namespace {
 
-enum class Role { input, output };
+enum class Role { input, output, both };
 
 /// The time tells a file from a later one that is given the same inode.
-using FileIdentity = std::tuple<dev_t, ino_t, time_t, long>;
+using FileIdentity =
+    std::tuple<std::uint32_t, std::uint32_t, std::uint64_t, std::int64_t, std::uint32_t>;
 
 struct RunFiles {
   std::atomic<bool> is_recording = false;
@@ -28,11 +31,16 @@ RunFiles& run_files() {
 }
 
 std::optional<FileIdentity> identity_to_record(const std::filesystem::path& path) {
-  struct stat file{};
-  if (!run_files().is_recording || stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) {
+  struct statx file{};
+  if (!run_files().is_recording ||
+      statx(AT_FDCWD, path.c_str(), 0, STATX_BASIC_STATS | STATX_BTIME, &file) != 0 ||
+      !S_ISREG(file.stx_mode)) {
     return std::nullopt;
   }
-  return FileIdentity(file.st_dev, file.st_ino, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+  // Its birth, where that is known, since a log changes while the run lasts.
+  const statx_timestamp time = (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_mtime;
+  return FileIdentity(file.stx_dev_major, file.stx_dev_minor, file.stx_ino, time.tv_sec,
+                      time.tv_nsec);
 }
 
 void note_role(const std::filesystem::path& path, Role role) {
@@ -41,8 +49,8 @@ void note_role(const std::filesystem::path& path, Role role) {
   const std::scoped_lock lock(run_files().mutex);
   Role& known = run_files().roles.try_emplace(*identity, role).first->second;
   if (known != role) {
-    // A reader may skip what it cannot open. The file must not be written then either.
-    known = Role::input;
+    // A reader may skip what it cannot open, or try again. Every later use must fail too.
+    known = Role::both;
     throw InputIsOutput(fmt::format(
         "{} is an input of this run, so it cannot be an output too; choose another name",
         path.string()));
@@ -68,7 +76,7 @@ bool is_input_of_run(const std::filesystem::path& path) {
   if (!identity) return false;
   const std::scoped_lock lock(run_files().mutex);
   const auto known = run_files().roles.find(*identity);
-  return known != run_files().roles.end() && known->second == Role::input;
+  return known != run_files().roles.end() && known->second != Role::output;
 }
 
 }  // namespace gloam

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -69,13 +70,16 @@ std::size_t authority_start(std::string_view text) {
   return holds(text, "://") ? text.find("://") + 3 : nowhere;
 }
 
-/// Such as admin:pw@10.0.0.7 or camera/video?token=1, but not the file 12:30@door.mp4.
+/// Such as admin:pw@10.0.0.7 or camera/video?token=1, but not the names 12:30@door.mp4 and a:b@0.5.
 bool is_url_without_scheme(std::string_view text) {
   if (text.find('=', text.find('?')) != nowhere) return true;
   const std::size_t at = text.rfind('@');
   if (at == nowhere || text.find(':') > std::min(at, text.find('/'))) return false;
   const std::string_view host = text.substr(at + 1);
-  return host.find_first_of(":/?") != nowhere || has_only(host, "0123456789.");
+  if (host.find_first_of(":/?") != nowhere) return true;
+  if (has_only(host, "0123456789.")) return std::ranges::count(host, '.') == 3;
+  const bool is_time = has_only(text.substr(0, text.find(':')), "0123456789-_T");
+  return !is_time && (!holds(host, ".") || host.ends_with(".local"));
 }
 
 /// Which characters of a text are secret. People leave @, = and ? unescaped in passwords, so
@@ -127,6 +131,14 @@ class SecretParts {
       hide(url.substr(0, at));
       host = at;
       if (url.find('=', query) > at) query = url.find_first_of("?#", at);
+    } else {
+      // What is no port is a password whose @ was escaped, forgotten, or cut off by the shell.
+      const std::string_view authority = url.substr(0, std::min(url.find('/'), query));
+      const std::size_t colon = authority.find(':', authority.rfind(']') + 1);
+      const std::string_view port =
+          authority.substr(colon == nowhere ? authority.size() : colon + 1);
+      const std::string_view word = port.substr(0, port.find_first_of(" \"'"));
+      if (word.size() > 5 || !has_only(word, "0123456789")) hide(word);
     }
     const std::size_t path = std::min({url.find('/', host), query, url.size()});
     for (const std::string_view step : split(url.substr(0, query).substr(path), '/')) {
@@ -211,9 +223,12 @@ std::string store(std::string_view text, std::string shown) {
 
 std::string without_secrets(std::string_view text) {
   SecretParts parts(text);
-  if (holds(text, "!") && (holds(text, " !") || holds(text, "appsink") || holds(text, "appsrc"))) {
+  const std::size_t authority = authority_start(text);
+  const bool starts_as_url = authority != nowhere && text.find_first_of(" =") >= authority;
+  if (!starts_as_url && holds(text, "!") &&
+      (holds(text, " !") || holds(text, "appsink") || holds(text, "appsrc"))) {
     parts.hide_in_pipeline(text);
-  } else if (authority_start(text) != nowhere) {
+  } else if (authority != nowhere) {
     if (!text.starts_with("file://")) parts.hide_in_element(text);
   } else if (is_url_without_scheme(text)) {
     parts.hide_in_url(text);
@@ -241,6 +256,12 @@ std::string reveal(std::string_view concealed) {
   const std::scoped_lock lock(vault().mutex);
   const auto found = vault().by_shown.find(concealed);
   return found == vault().by_shown.end() ? std::string(concealed) : found->second;
+}
+
+void refuse_concealed_output(const std::filesystem::path& path) {
+  if (!has_secrets() || !holds(path.native(), stars)) return;
+  fail("{} looks like an address, and gloam writes only files; give a name without : @ and ?",
+       path.string());
 }
 
 bool has_secrets() {

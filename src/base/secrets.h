@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,9 @@ std::string conceal_webhook(std::string_view address);
 
 /// The text that was concealed. Any other is returned as it is.
 std::string reveal(std::string_view concealed);
+
+/// Throws Error if the path has lost a part to `conceal`, and so is not the one that was asked for.
+void refuse_concealed_output(const std::filesystem::path& path);
 
 /// Whether anything has been concealed in this process.
 bool has_secrets();

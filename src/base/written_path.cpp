@@ -57,7 +57,7 @@ fs::path plain_path(std::string_view written) {
 
 std::optional<fs::path> find_written(std::string_view written, const fs::path& folder,
                                      const Location& written_at) {
-  const std::optional<fs::path> here = find_from({}, written);
+  std::optional<fs::path> here = find_from({}, written);
   if (folder.empty() || (here && here->is_absolute())) return here;
   const std::optional<fs::path> beside = find_from(folder, written);
   std::error_code unreachable;

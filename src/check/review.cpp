@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "check/overlap.h"
+#include "data/image_identity.h"
 #include "eval/anchors.h"
 #include "project/class_names.h"
 #include "vision/propose.h"
@@ -182,7 +182,7 @@ std::optional<AnchorFit> fit_anchors(const data::DetectionSet& set, const darkne
 
 std::int64_t count_shared_images(const data::ImageList& training, const data::ImageList& validation,
                                  const darknet::Section& data, int threads, Warnings& warnings) {
-  const std::vector<SharedImage> shared = find_shared_images(training, validation, threads);
+  const std::vector<data::SharedImage> shared = find_shared_images(training, validation, threads);
   if (shared.size() > 1 && shared.size() == validation.images.size()) {
     warnings.add(data.where("valid"),
                  "all {} validation images are also training images, so scores will be too high; "
@@ -190,7 +190,7 @@ std::int64_t count_shared_images(const data::ImageList& training, const data::Im
                  shared.size());
     return std::ssize(shared);
   }
-  for (const auto& [image, twin] : shared) {
+  for (const auto& [image, twin, is_copy] : shared) {
     warnings.add(validation.where(*image),
                  "{} is also trained on{} at {}, so scores will be too high; remove it from one "
                  "of the lists",

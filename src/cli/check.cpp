@@ -176,6 +176,7 @@ int check_files(CommandLine& line) {
   line.count("threads", threads, "Threads that read the data set (default: one for each core)", 1);
   declare_dialect(line, request.dialect);
   line.parse();
+  line.refuse_beside("sheet", "no_sheet");
   if (files.empty()) {
     throw UsageError("give a .data file, a cfg or weights, such as: gloam check obj.data obj.cfg");
   }

@@ -289,6 +289,11 @@ void CommandLine::cannot_honour(std::string_view flag, std::string_view reason) 
   print_warning(fmt::format("ignoring {}: {}", flag, reason));
 }
 
+void CommandLine::refuse_beside(std::string_view name, std::string_view other) const {
+  if (!has(name) || !has(other)) return;
+  cannot_honour(fmt::format("--{}", name), fmt::format("--{} is given too", other));
+}
+
 bool CommandLine::has(std::string_view name) const {
   const CLI::Option* const option = parser_->find_flag(name);
   return option != nullptr && option->count() > 0;
@@ -414,10 +419,11 @@ void CommandLine::parse() {
     const std::vector<std::string>& values = option->results();
     if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeFirst &&
         std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
-      cannot_honour("the second " + option->get_name(),
+      cannot_honour("the second --" + option->get_single_name(),
                     fmt::format("it is already given, as {}", excerpt(values.front())));
     }
   }
+  for (const std::function<void()>& check : checks_) check();
   if (is_verbose_) print_note(fmt::format("{} runs: {}", version_line(), as_typed(arguments)));
   if (!log_.empty()) start_log(log_);
 }

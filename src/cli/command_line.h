@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -89,11 +90,17 @@ class CommandLine {
   /// One with a value, which the user should be told has no effect.
   void unheeded(const std::string& name, const std::string& reason);
 
+  /// For a check that needs several flags.
+  void after_parsing(std::function<void()> check) { checks_.push_back(std::move(check)); }
+
   /// Adds the flags that every command has. Throws UsageError or HelpShown.
   void parse();
 
   /// Throws UsageError, or for one of Darknet's commands warns.
   void cannot_honour(std::string_view flag, std::string_view reason) const;
+
+  /// `cannot_honour` for the first flag, if the line has both.
+  void refuse_beside(std::string_view name, std::string_view other) const;
 
   /// Whether the line has this flag.
   bool has(std::string_view name) const;
@@ -111,6 +118,7 @@ class CommandLine {
   std::string name_;
   Origin origin_;
   std::vector<std::string> arguments_;
+  std::vector<std::function<void()>> checks_;
   bool is_verbose_ = false;
   std::string log_;
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -10,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/output.h"
+#include "base/run_files.h"
 #include "base/system_failure.h"
 #include "base/text.h"
 #include "darknet/file_kind.h"
@@ -33,7 +35,10 @@ void print_to_stderr(const std::string& text) {
 bool is_log(const std::filesystem::path& path, std::string_view start) {
   const std::string extension = to_lower(path.extension().string());
   if (extension == ".log" || extension == ".out") return start.find('\0') == std::string_view::npos;
-  return (extension == ".txt" || extension.empty()) &&
+  const std::string stem = to_lower(path.stem().string());
+  const bool names_classes =
+      stem.ends_with("classes") || stem.ends_with("names") || stem.ends_with("labels");
+  return (extension == ".txt" || extension.empty()) && !names_classes &&
          darknet::starts_as(start, path, {darknet::FileKind::names});
 }
 
@@ -72,10 +77,13 @@ void flush_output() {
 void add_output_to(const std::filesystem::path& log) {
   check_output(log, log_output);
   const int file = open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666);
+  // Runs may share a log, but no other output may take its name.
+  if (file >= 0 && !is_stream(log)) flock(file, LOCK_SH | LOCK_NB);
   if (file < 0 || dup2(file, STDOUT_FILENO) < 0) {
     fail("cannot write {}: {}", log.string(), explain_file_failure(errno));
   }
   close(file);
+  note_output(log);
 }
 
 ProgressBar::ProgressBar(std::size_t total)

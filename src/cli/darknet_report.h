@@ -44,7 +44,7 @@ class ResultFile {
                  std::span<const Detection> detections);
   /// Takes a `frame_json`.
   void add(const std::string& frame);
-  void finish() { text_.finish(); }
+  void finish(EarlierFile earlier = EarlierFile::removed) { text_.finish(earlier); }
 
  private:
   GrowingText text_;

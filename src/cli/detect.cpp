@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
@@ -95,12 +96,17 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
   VideoSettings video;
   if (!as_darknet) video.declare(line);
   line.parse();
+  line.refuse_beside("output", "no_pictures");
   const bool as_json = images.prints_json();
   if (times_layers && as_json) {
     throw UsageError("-benchmark_layers prints text, so not with --json; leave out one");
   }
   if (wording == Wording::pjreddie && !result_path.empty() &&
       !has_extension(result_path, ".json")) {
+    line.refuse_beside("out", "output");
+    if (std::ranges::any_of(images.arguments(), media::is_video)) {
+      line.cannot_honour("-out", "with --format pjreddie it names a picture; give --output");
+    }
     images.name_picture(std::exchange(result_path, ""));
   }
   check_result_path("-out", result_path);
@@ -147,8 +153,9 @@ int run_detector(CommandLine& line, bool as_darknet, const BuiltInSet* built_in 
         }
         return result;
       });
-  const bool keeps_earlier = images.has_only_failed() && is_present(portable_path(result_path));
-  if (result_file && !keeps_earlier) result_file->finish();
+  if (result_file && (images.has_results() || !is_present(portable_path(result_path)))) {
+    result_file->finish(images.has_failures() ? EarlierFile::kept : EarlierFile::removed);
+  }
   labels.summarize();
   return status;
 }

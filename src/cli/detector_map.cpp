@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "base/output.h"
+#include "base/growing_output.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/darknet_report.h"
@@ -17,7 +17,9 @@ namespace {
 void write_report(const std::filesystem::path& path, const eval::ReportHeading& heading,
                   const eval::TestSet& set, const eval::Scores& scores) {
   Warnings warnings(print_warning);
-  write_output(path, eval::report_output, report_page(heading, set, scores, warnings));
+  GrowingOutput output(path, eval::report_output, print_warning);
+  output.write(report_page(heading, set, scores, warnings));
+  output.finish(scores.coverage.skipped > 0 ? EarlierFile::kept : EarlierFile::removed);
   warnings.summarize();
   print_note(fmt::format("The report is in {}", path.string()));
 }

@@ -1,5 +1,7 @@
 #include "cli/image_run.h"
 
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -31,9 +33,19 @@ fs::path identity_of(const fs::path& path) {
   return unreachable ? path.lexically_normal() : resolved;
 }
 
+/// A list that is a file can be read ahead, and then again.
+void note_inputs_listed_on_stdin() {
+  if (std::error_code closed; !fs::is_regular_file("/dev/stdin", closed)) return;
+  const off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  for (PathsOnStdin paths; const std::optional<std::string> path = paths.next();) {
+    note_input(portable_path(*path));
+  }
+  lseek(STDIN_FILENO, start, SEEK_SET);
+}
+
 }  // namespace
 
-ImageRun::ImageRun(CommandLine& line, bool draws) : line_(line), draws_(draws) {
+ImageRun::ImageRun(CommandLine& line, bool draws) : draws_(draws) {
   line.remaining("IMAGE", arguments_, "Images and folders of images (default: paths on stdin)");
   line.flag("json", prints_json_, "Print a JSON array with an object for each image");
   if (!draws) return;
@@ -78,6 +90,7 @@ void ImageRun::prepare_pictures(const std::vector<std::string>& images) {
     }
     picture_file_ = output;
     for (const std::string& image : images) note_input(portable_path(image));
+    if (images.empty()) note_inputs_listed_on_stdin();
     create_folder("." / output.parent_path());
     return check_output(output, media::image_output);
   }
@@ -150,8 +163,6 @@ void ImageRun::process(const std::string& path, const std::function<Image()>& re
 
 int ImageRun::run(const ImageOptions& options, const Handler& handle) {
   const std::vector<std::string> images = list_images();
-  if (no_pictures_ && !output_.empty())
-    line_.cannot_honour("--output", "--no_pictures writes none");
   if (draws()) prepare_pictures(images);
   const StopSignals signals("\n");
   if (prints_json_) array_.emplace();

@@ -47,8 +47,9 @@ class ImageRun {
   const std::string& picture_folder() const { return output_; }
   bool draws() const { return draws_ && !no_pictures_; }
   bool prints_json() const { return prints_json_; }
-  /// After `run`: whether it was given images, and none gave a result.
-  bool has_only_failed() const { return attempted_ > 0 && results_ == 0; }
+  /// These two are for after `run`.
+  bool has_results() const { return results_ > 0; }
+  bool has_failures() const { return failed_ > 0; }
 
  private:
   std::vector<std::string> list_images();
@@ -58,7 +59,6 @@ class ImageRun {
                const std::function<void()>& before_printing);
   int summarize() const;
 
-  const CommandLine& line_;
   bool draws_;
   std::vector<std::string> arguments_;
   std::string output_;

@@ -44,6 +44,10 @@ void describe_run(const darknet::Model& model, const std::filesystem::path& name
                          runtime::thread_count(run.threads)));
 }
 
+bool is_on_gpu(const RunOptions& options) {
+  return options.backend == Backend::cuda || options.backend == Backend::cuda_host;
+}
+
 }  // namespace
 
 void declare_dialect(CommandLine& line, Dialect& dialect) {
@@ -70,10 +74,12 @@ void declare_backend(CommandLine& line, const std::string& name, Backend& backen
 
 void declare_run_options(CommandLine& line, RunOptions& options) {
   line.count("threads", options.threads, "Threads to run on (default: one for each physical core)");
+  const auto asks_for_gpu = std::make_shared<bool>(false);
   // Flags take effect in the order of their declarations, so --backend has the last word.
   line.count(
       "i",
-      [&options](int gpu) {
+      [&options, asks_for_gpu](int gpu) {
+        *asks_for_gpu = gpu >= 0;
         options.backend = gpu < 0 ? Backend::cpu : Backend::cuda;
         options.gpu = std::max(gpu, 0);
       },
@@ -81,6 +87,11 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
   line.flag("nogpu", [&options] { options.backend = Backend::cpu; }, "Run on the CPU");
   declare_backend(line, "backend", options.backend,
                   "cpu is the default; reference is plain and slow; cuda-host is for tests");
+  line.after_parsing([&line, &options, asks_for_gpu] {
+    if (*asks_for_gpu && !is_on_gpu(options)) {
+      line.cannot_honour("-i", "another flag asks for the CPU");
+    }
+  });
   line.choice(
       "precision", {"fp32", "fp16", "bf16"},
       [&options](std::size_t index) { options.precision = static_cast<Precision>(index); },
@@ -88,9 +99,9 @@ void declare_run_options(CommandLine& line, RunOptions& options) {
   line.flag(
       "tune",
       [&line, &options] {
-        const bool is_on_gpu = options.backend == Backend::cuda ||
-                               options.backend == Backend::cuda_host || line.has("gpus");
-        if (!is_on_gpu) line.cannot_honour("--tune", "it is for a GPU, such as -i 0");
+        if (!is_on_gpu(options) && !line.has("gpus")) {
+          line.cannot_honour("--tune", "it is for a GPU, such as -i 0");
+        }
         options.tune = true;
       },
       "On a GPU, time several ways to do each convolution first");

@@ -201,22 +201,16 @@ std::string ResultFiles::record(const eval::Scene& scene, const eval::Found& fou
       image, class_ids_[found.class_id], left, top, right, bottom, found.score);
 }
 
-void ResultFiles::write_part(int key, std::string_view text) {
-  GrowingOutput& part = parts_.at(key);
-  part.begin();
-  write_file(part.path(), text);
-}
-
 void ResultFiles::write_voc(const eval::TestSet& set) {
   auto rankings = eval::rank_by_class(set.scenes, static_cast<int>(set.classes.names.size()));
-  for (const auto& [id, part] : parts_) {
+  for (auto& [id, part] : parts_) {
     std::ranges::stable_sort(rankings[id], {}, &eval::Ranked::scene);
     std::string text;
     for (const eval::Ranked& ranked : rankings[id]) {
       const eval::Scene& scene = set.scenes[ranked.scene];
       text += record(scene, scene.found[ranked.index]);
     }
-    write_part(id, text);
+    part.write(text);
   }
 }
 
@@ -235,7 +229,7 @@ void ResultFiles::write(const eval::TestSet& set) {
     if (whole_) {
       whole_->append(text);
     } else {
-      write_part(scene.position, text);
+      parts_.at(scene.position).write(text);
     }
   }
 }

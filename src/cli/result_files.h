@@ -40,7 +40,6 @@ class ResultFiles {
   std::filesystem::path file(std::string_view ending) const;
   std::string record(const eval::Scene& scene, const eval::Found& found) const;
   void check_files(const eval::TestSet& set, const OutputKind& kind);
-  void write_part(int key, std::string_view text);
   void write_voc(const eval::TestSet& set);
 
   Format format_;

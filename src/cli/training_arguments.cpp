@@ -55,6 +55,9 @@ TrainingArguments::TrainingArguments(CommandLine& line, RankArguments& ranks, lo
   line.unheeded("chart", "the chart goes on from the checkpoint's state file, in chart.png");
   declare_port(line, "mjpeg_port", chart_port_, "Serve the chart to browsers on this port");
   declare_host(line, host_);
+  line.after_parsing([this, &line] {
+    if (host_ && chart_port_ == 0) line.cannot_honour("--host", "it is for -mjpeg_port");
+  });
 }
 
 int TrainingArguments::train(const loop::TaskMaker& maker) {

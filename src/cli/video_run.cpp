@@ -77,7 +77,8 @@ int run_video(const VideoSettings& settings, ModelArguments& arguments,
               const AnalyserMaker& make_analyser, const FrameReporter& report) {
   Model model = arguments.load();
   const RunOptions& options = arguments.run_options();
-  const media::VideoAddress address = settings.address();
+  media::VideoAddress address = settings.address();
+  address.sample_range = arguments.image_options().sample_range;
   media::VideoOpener opener = media::video_opener(address);
   // A closed pipe is an error, after which the video is completed.
   std::signal(SIGPIPE, SIG_IGN);

@@ -64,6 +64,17 @@ bool VideoSettings::take_from(const ImageRun& images, const CommandLine& line) {
   }
   if (arguments.size() > 1) throw UsageError("each video needs a run of its own");
   if (!arguments.empty()) source = arguments.front();
+  if (!source.empty() && camera) line.cannot_honour("-c", "a video is given too");
+  line.refuse_beside("output", "out_filename");
+  if (host && json_port == 0 && mjpeg_port == 0) {
+    line.cannot_honour("--host", "it is for -json_port or -mjpeg_port, and neither is given");
+  }
+  if (const std::string& output = images.picture_folder();
+      has_image_extension(output) && !is_present(output + '/')) {
+    throw UsageError(fmt::format(
+        "--output {} is a picture, but this is a video; give a folder, or a name such as found.mp4",
+        output));
+  }
   if (const media::VideoAddress video = address();
       video.kind == media::VideoAddress::Kind::url &&
       has_image_extension(source.substr(0, source.find('?')))) {

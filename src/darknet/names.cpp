@@ -71,11 +71,12 @@ std::vector<std::string> numbered_names(int classes) {
 }
 
 std::optional<fs::path> own_names_file(const fs::path& cfg, const fs::path& weights) {
-  std::vector<std::string> stems{cfg.stem()};
+  // One cfg may serve many models, so the name of the weights comes first.
+  std::vector<std::string> stems;
   if (!weights.empty()) {
-    stems.push_back(weights.stem());
-    stems.push_back(run_name_in(weights.stem()).value_or(weights.stem()));
+    stems = {weights.stem(), run_name_in(weights.stem()).value_or(weights.stem())};
   }
+  stems.push_back(cfg.stem());
   for (const std::string& stem : stems) {
     for (const fs::path& neighbour : {cfg, weights}) {
       fs::path file = neighbour.parent_path() / (stem + ".names");

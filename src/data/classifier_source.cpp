@@ -65,7 +65,9 @@ void ClassifierSource::paint(const Image& image, const Canvas& canvas, const Rec
   view.x0 += view.xx * part.left + view.xy * part.top;
   view.y0 += view.yx * part.left + view.yy * part.top;
   const float outside = augmentation_.letterbox ? 0.5F : 0;
-  warp(image, view, std::array{outside, outside, outside, outside},
+  // The centre crop that a tall network is run on overhangs the image, and repeats its edge.
+  const bool repeats_edge = !augmentation_.letterbox && canvas.height > canvas.width;
+  warp(image, view, repeats_edge ? Surround() : std::array{outside, outside, outside, outside},
        augmentation_.colour ? augmentation_.colour->draw(draws) : Colour{}, canvas.window(part));
 }
 

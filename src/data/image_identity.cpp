@@ -3,11 +3,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
-#include <optional>
 #include <system_error>
 #include <utility>
 
+#include "base/limits.h"
 #include "base/text_file.h"
 #include "base/thread_pool.h"
 #include "base/written_path.h"
@@ -15,29 +16,58 @@
 namespace gloam::data {
 namespace {
 
-using Inode = std::optional<std::pair<dev_t, ino_t>>;
+/// One file on the disk, and its first mention in each list.
+struct DiskFile {
+  const ListedImage* image = nullptr;
+  const ListedImage* in_training = nullptr;
+  bool is_in_validation = false;
+  std::int64_t bytes = 0;
+  std::size_t hash = 0;  ///< Of as much as has been read.
 
-Inode inode_of(const std::filesystem::path& path) {
-  struct stat file{};
-  if (stat(path.c_str(), &file) != 0) return std::nullopt;
-  return std::pair(file.st_dev, file.st_ino);
+  auto key() const { return std::pair(bytes, hash); }
+};
+
+/// Drops the files that cannot be a copy of one in the other list.
+void keep_suspects(std::vector<DiskFile*>& files) {
+  struct Group {
+    int files = 0;
+    bool has_training = false;
+    bool has_validation = false;
+  };
+  std::map<std::pair<std::int64_t, std::size_t>, Group> groups;
+  for (const DiskFile* const file : files) {
+    Group& group = groups[file->key()];
+    group = {group.files + 1, group.has_training || file->in_training != nullptr,
+             group.has_validation || file->is_in_validation};
+  }
+  std::erase_if(files, [&](const DiskFile* file) {
+    const Group& group = groups[file->key()];
+    return group.files == 1 || !group.has_training || !group.has_validation;
+  });
 }
 
-/// Sorted. It opens no image, so a long list takes little time.
-std::vector<Inode> inodes_in(const std::filesystem::path& list, int threads) {
+/// Of up to so many bytes in the file's middle. One that cannot be read equals no other.
+std::size_t hash_of(const DiskFile& file, std::int64_t most_bytes) {
+  std::string bytes(std::min(file.bytes, most_bytes), '\0');
+  std::ifstream stream(file.image->path, std::ios::binary);
+  stream.seekg((file.bytes - std::ssize(bytes)) / 2).read(bytes.data(), std::ssize(bytes));
+  return std::hash<std::string>{}(stream ? bytes : file.image->path);
+}
+
+/// It opens no image, so a long list takes little time.
+ImageList paths_in(const std::filesystem::path& list, int threads) {
   const TextFile file = TextFile::read(list, "a list of images");
-  std::vector<Inode> inodes(file.lines.size());
-  ThreadPool(threads).parallel_for(static_cast<int>(inodes.size()), [&](int index, int) {
+  ImageList found{.file = file.name};
+  found.images.resize(file.lines.size());
+  ThreadPool(threads).parallel_for(static_cast<int>(file.lines.size()), [&](int index, int) {
+    std::string& path = found.images[index].path;
     try {
-      if (const auto path = find_written(file.lines[index], list.parent_path())) {
-        inodes[index] = inode_of(*path);
-      }
+      path = find_written(file.lines[index], list.parent_path()).value_or("");
     } catch (const AmbiguousPath&) {
-      inodes[index] = std::nullopt;  // no run has trained on this line
+      path.clear();  // no run has trained on this line
     }
   });
-  std::ranges::sort(inodes);
-  return inodes;
+  return found;
 }
 
 }  // namespace
@@ -64,18 +94,70 @@ std::vector<std::size_t> distinct_images(const ImageList& list,
   return distinct;
 }
 
+std::vector<SharedImage> find_shared_images(const ImageList& training, const ImageList& validation,
+                                            int threads) {
+  std::map<std::pair<dev_t, ino_t>, DiskFile> files;
+  const auto file_of = [&](const ListedImage& image) -> DiskFile* {
+    struct stat status{};
+    if (stat(image.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+    const DiskFile fresh{.image = &image, .bytes = status.st_size};
+    return &files.try_emplace({status.st_dev, status.st_ino}, fresh).first->second;
+  };
+  for (const ListedImage& image : training.images) {
+    DiskFile* const file = file_of(image);
+    if (file && !file->in_training) file->in_training = &image;
+  }
+  std::vector<std::pair<const ListedImage*, const DiskFile*>> validated;
+  for (const ListedImage& image : validation.images) {
+    DiskFile* const file = file_of(image);
+    if (!file) continue;
+    file->is_in_validation = true;
+    validated.emplace_back(&image, file);
+  }
+
+  std::vector<DiskFile*> suspects;
+  suspects.reserve(files.size());
+  for (auto& [inode, file] : files) suspects.push_back(&file);
+  ThreadPool pool(threads);
+  // Uncompressed images all have one size, so a page of each is compared before the whole.
+  for (const std::int64_t bytes : {std::int64_t{4096}, std::int64_t{limits::image_file_bytes}}) {
+    keep_suspects(suspects);
+    pool.parallel_for(static_cast<int>(suspects.size()), [&](int index, int) {
+      suspects[index]->hash = hash_of(*suspects[index], bytes);
+    });
+  }
+  std::map<std::pair<std::int64_t, std::size_t>, const ListedImage*> trained;
+  for (const DiskFile* const file : suspects) {
+    if (!file->in_training) continue;
+    const ListedImage*& first = trained[file->key()];
+    if (!first || file->in_training < first) first = file->in_training;
+  }
+
+  std::vector<SharedImage> shared;
+  for (const auto& [image, file] : validated) {
+    if (file->in_training) {
+      shared.push_back({image, file->in_training});
+    } else if (const auto twin = trained.find(file->key()); twin != trained.end()) {
+      shared.push_back({image, twin->second, true});
+    }
+  }
+  return shared;
+}
+
 std::vector<bool> find_training_images(const ImageList& list, const darknet::Section& data,
                                        std::string_view fallback, int threads) {
   std::vector<bool> is_trained_on(list.images.size());
-  std::vector<Inode> training;
+  ImageList training;
   try {
-    training = inodes_in(list_file(data, "train", fallback), threads);
+    training = paths_in(list_file(data, "train", fallback), threads);
   } catch (const Error&) {
     return is_trained_on;
   }
-  for (std::size_t index = 0; index < list.images.size(); ++index) {
-    const Inode inode = inode_of(list.images[index].path);
-    is_trained_on[index] = inode && std::ranges::binary_search(training, inode);
+  const std::vector<SharedImage> shared = find_shared_images(training, list, threads);
+  constexpr std::size_t images_per_chance_copy = 20;
+  const bool copies_count = shared.size() * images_per_chance_copy >= list.images.size();
+  for (const SharedImage& one : shared) {
+    is_trained_on[one.validation - list.images.data()] = copies_count || !one.is_copy;
   }
   return is_trained_on;
 }

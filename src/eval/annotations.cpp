@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <tuple>
 
 #include "base/text.h"
 
@@ -92,10 +94,14 @@ std::vector<Truth> Annotations::truths(const Scene& scene) const {
   std::vector<Truth> truths;
   const auto objects = objects_.find(image.id);
   if (objects == objects_.end()) return truths;
+  std::set<std::tuple<int, bool, double, double, double, double>> known;
   for (const Object& object : objects->second) {
     const auto class_id = classes_.find(object.category);
     if (class_id == classes_.end()) continue;
     const auto& [left, top, width, height] = object.box;
+    if (!known.emplace(class_id->second, object.is_crowd, left, top, width, height).second) {
+      continue;
+    }
     truths.push_back(
         {.box = {static_cast<float>((left + width / 2) / across),
                  static_cast<float>((top + height / 2) / down), static_cast<float>(width / across),

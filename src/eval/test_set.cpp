@@ -1,6 +1,7 @@
 #include "eval/test_set.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "base/file.h"
@@ -114,6 +115,21 @@ void drop_hidden(TestSet& set, const TestFiles& files, Warnings& warnings) {
   }
 }
 
+/// Decoding a tree names only the deepest class, so a label further up could never be hit. A map of
+/// each class to itself scores them all.
+void score_inner_classes(TestSet& set, const darknet::Network& network) {
+  if (!set.classes.map.empty() || network.heads.empty() || !network.heads.back().tree) return;
+  const darknet::Tree& tree = *network.heads.back().tree;
+  const auto has_inner_label = [&](const Scene& scene) {
+    return std::ranges::any_of(scene.truths, [&](const Truth& truth) {
+      return tree.child_groups[truth.class_id] != darknet::Tree::none;
+    });
+  };
+  if (std::ranges::none_of(set.scenes, has_inner_label)) return;
+  set.classes.map.resize(set.classes.names.size());
+  std::iota(set.classes.map.begin(), set.classes.map.end(), 0);
+}
+
 TestFiles with_list(std::filesystem::path list, const darknet::Section& data) {
   return {std::move(list), data.file("difficult").value_or(""), data.file("crowds").value_or("")};
 }
@@ -180,6 +196,7 @@ TestSet read_test_set(const TestFiles& files, const darknet::Section& data,
     add_excused(set, files, kind, warnings);
   }
   drop_hidden(set, files, warnings);
+  score_inner_classes(set, model.network);
   return set;
 }
 

@@ -106,7 +106,7 @@ void Archive::find_folder() {
     if (belong_to_another_run(names_, state_.history)) {
       fail("{} now holds another run", wanted.string());
     }
-    start_.backup_lock.lock(wanted);
+    lock_backup_folder(start_.backup_lock, wanted);
     if (is_gone) {
       warnings_.add({}, "the folder {} is gone with its checkpoints, and was made again",
                     wanted.string());
@@ -165,6 +165,7 @@ void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> pat
     }
     write(path, [&](const std::filesystem::path& place) {
       if (is_rolling) keep_if_proven(place);
+      if (path == names_.finished()) return replace_finished(place, weights);
       write_checkpoint(place, weights, state_);
     });
     if (path == names_.best()) continue;
@@ -173,6 +174,28 @@ void Archive::save(Snapshot snapshot, std::span<const std::filesystem::path> pat
     is_latest_proven_ = false;
   }
   state_.trainer = {};
+}
+
+/// The model that an earlier part of this run finished with is a result, and so gets a second name.
+void Archive::replace_finished(const std::filesystem::path& path, std::string_view weights) {
+  std::filesystem::path kept;
+  if (is_present(path) && start_.iterations_done() > 0) {
+    const std::uint64_t seen = darknet::WeightsFile(path).seen(start_.model.network);
+    const auto iteration = static_cast<std::int64_t>(seen / start_.batching.batch());
+    if (iteration < start_.last_iteration) kept = place_of(names_.surpassed(iteration));
+  }
+  if (kept.empty() || is_present(kept)) return write_checkpoint(path, weights, state_);
+  link_or_copy(path, kept);
+  try {
+    if (is_present(state_path(path))) link_or_copy(state_path(path), state_path(kept));
+    write_checkpoint(path, weights, state_);
+  } catch (const Error&) {
+    std::error_code ignored;
+    if (checksum_of_file(path) == checksum_of_file(kept)) {
+      for (const auto& file : {kept, state_path(kept)}) std::filesystem::remove(file, ignored);
+    }
+    throw;
+  }
 }
 
 void Archive::keep_if_proven(const std::filesystem::path& path) {

@@ -69,6 +69,7 @@ class Archive {
   void write(const std::filesystem::path& name,
              const std::function<void(const std::filesystem::path&)>& write_at);
   void keep_if_proven(const std::filesystem::path& path);
+  void replace_finished(const std::filesystem::path& path, std::string_view weights);
 
   Start& start_;
   Observer& observer_;

@@ -138,6 +138,8 @@ std::optional<EarlierRun> set_earlier_run_aside(const Start& start, const Checkp
   const fs::path folder = create_folder_for_earlier_run(start.backup_folder);
   EarlierRun earlier{folder, folder / latest.filename(), sound_state_of(latest),
                      latest == names.finished()};
+  earlier.has_other_layers =
+      earlier.state && earlier.state->network_checksum != checksum(start.model.network);
   for (const StoredCheckpoint& one : stored) {
     for (const fs::path& file : one.files) {
       if (one.stays) {
@@ -157,9 +159,10 @@ std::string describe(const EarlierRun& earlier, const std::vector<std::string>& 
   words.insert(words.end(), {"--backup", earlier.folder});
   std::string command = "gloam";
   for (const std::string& word : words) command += ' ' + shell_quoted(word);
-  return fmt::format("The earlier run was moved to {}. To resume it{}, run: {}",
-                     earlier.folder.string(),
-                     earlier.is_finished ? " with a higher max_batches" : "", command);
+  return fmt::format(
+      "The earlier run was moved to {}. To resume it{}{}, run: {}", earlier.folder.string(),
+      earlier.is_finished ? " with a higher max_batches" : "",
+      earlier.has_other_layers ? ", once its cfg has the layers that it had" : "", command);
 }
 
 bool belong_to_another_run(const CheckpointNames& names, std::span<const Record> history) {

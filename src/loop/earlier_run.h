@@ -18,6 +18,7 @@ struct EarlierRun {
   std::filesystem::path weights;
   std::optional<RunState> state;
   bool is_finished = false;
+  bool has_other_layers = false;  ///< Than the new run, whose cfg may be the same file.
 };
 
 /// Makes STEM-1, or STEM-2 and so on, whichever is free.

@@ -96,7 +96,7 @@ void choose_chart_folder(RunFolders& folders, const Start& start, Observer& obse
 RunFolders prepare_folders(Start& start, const Settings& settings, const CheckpointNames& names,
                            Observer& observer, Warnings& warnings) {
   create_folder(start.backup_folder);
-  start.backup_lock.lock(start.backup_folder);
+  lock_backup_folder(start.backup_lock, start.backup_folder);
   RunFolders folders{settings.chart_folder, settings.samples_folder};
   if (!folders.chart.empty()) {
     choose_chart_folder(folders, start, observer);

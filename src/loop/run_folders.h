@@ -12,7 +12,7 @@ namespace gloam::loop {
 struct RunFolders {
   std::filesystem::path chart;
   std::filesystem::path samples;
-  FolderLock chart_lock;
+  PathLock chart_lock;
   /// Of the iterations before the start, as complete as the state and an earlier CSV have it.
   std::vector<Record> history;
 };

@@ -55,6 +55,12 @@ std::vector<std::string> with_file(std::vector<std::string> command,
   return command;
 }
 
+void lock_backup_folder(PathLock& lock, const std::filesystem::path& folder) {
+  if (lock.try_lock(folder)) return;
+  fail("another training run is writing to {}; wait for it to end, or choose another backup folder",
+       folder.string());
+}
+
 /// The files that say what else to read, and how.
 struct Start::Recipe {
   darknet::Section data;
@@ -63,7 +69,7 @@ struct Start::Recipe {
   std::optional<RunState> state;
   /// If there are any, the cfg lacks the lines at fault.
   check::Faults faults;
-  FolderLock backup_lock;
+  PathLock backup_lock;
 };
 
 Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& warnings) {
@@ -71,9 +77,10 @@ Start::Recipe Start::read_recipe(const Settings& settings, Kind kind, Warnings& 
   std::optional<darknet::Section> data;
   faults.attempt([&] { data = read_settings_data(settings, warnings); });
   // A second run is refused before it reads anything that the first may be writing.
-  FolderLock backup_lock;
+  PathLock backup_lock;
   if (check::Faults told_later; data && settings.group->leads()) {
-    backup_lock.lock(check::check_backups(*data, settings.backup_folder, false, told_later));
+    lock_backup_folder(backup_lock,
+                       check::check_backups(*data, settings.backup_folder, false, told_later));
   }
   std::optional<RunState> state;
   std::optional<int> revision;
@@ -215,8 +222,9 @@ void Start::check_state(const Settings& settings, Warnings& warnings) {
     return;
   }
   // The checkpoints that have a state file of version 1 hold such layers unflipped.
+  const bool is_version_1 = state && state->cfg_name.empty();
   for (const darknet::Section& section : model.cfg.layers) {
-    if (!state->cfg_name.empty() || !section.flag("flipped")) continue;
+    if (!is_version_1 || !section.flag("flipped")) continue;
     section.reject("flipped", "would turn round what {} has already unflipped; remove it",
                    settings.weights.string());
   }

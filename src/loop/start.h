@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "loop/folder_lock.h"
+#include "base/path_lock.h"
 #include "loop/observer.h"
 #include "loop/settings.h"
 #include "loop/state_file.h"
@@ -17,6 +17,9 @@ namespace gloam::loop {
 /// Adds a file, if there is one, to the arguments of a command, before its flags.
 std::vector<std::string> with_file(std::vector<std::string> command,
                                    const std::filesystem::path& file);
+
+/// Throws Error if another run has the folder.
+void lock_backup_folder(PathLock& lock, const std::filesystem::path& folder);
 
 /// All of a run's files, read and checked. Nothing has been written yet.
 class Start {
@@ -42,7 +45,7 @@ class Start {
   Task task;
   std::filesystem::path backup_folder;
   /// Rank 0 holds that folder from here on, if it exists.
-  FolderLock backup_lock;
+  PathLock backup_lock;
   /// The file that the run starts from, if any.
   std::filesystem::path weights;
   /// As in RunState.

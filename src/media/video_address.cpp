@@ -13,9 +13,9 @@ namespace gloam::media {
 namespace {
 
 constexpr auto video_extensions = std::to_array<std::string_view>(
-    {".mp4",  ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts",   ".mts",
-     ".m2ts", ".wmv", ".asf", ".flv", ".3gp", ".ogv",  ".vob", ".y4m",  ".h264", ".h265",
-     ".hevc", ".264", ".265", ".mxf", ".dav", ".mjpg", ".sdp", ".m3u8", ".mjpeg"});
+    {".mp4", ".m4v", ".mov", ".avi",  ".mkv", ".webm", ".mpg",   ".mpeg", ".ts",   ".mts",  ".m2ts",
+     ".wmv", ".asf", ".flv", ".3gp",  ".ogv", ".vob",  ".y4m",   ".h264", ".h265", ".hevc", ".264",
+     ".265", ".mxf", ".dav", ".mjpg", ".sdp", ".m3u8", ".mjpeg", ".dv",   ".tod"});
 
 constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
 

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/image_options.h"
 
 namespace gloam::media {
 
@@ -19,6 +22,8 @@ struct VideoAddress {
   int width = 0;
   int height = 0;
   int frame_rate = 0;
+  /// The values of black and white, for grey or RGB frames of more than 8 bits.
+  std::optional<SampleRange> sample_range;
 
   /// A number that names no file is that camera.
   static VideoAddress parse(std::string_view written);

@@ -46,7 +46,8 @@ TEST(Evaluation, ScoresAListByEitherProtocol) {
 
 TEST(Evaluation, HeedsADataFileAsTheCommandDoes) {
   const test::ScratchFolder folder;
-  for (const char* const image : {"a.pgm", "b.pgm"}) folder.write(image, "P5 2 2 255\nabcd");
+  folder.write("a.pgm", "P5 2 2 255\nabcd");
+  folder.write("b.pgm", "P5 2 2 255\nabce");
   for (const char* const labels : {"b.txt", "hard_a.txt"}) {
     folder.write(labels, "1 0.5 0.5 0.5 0.25\n");
   }

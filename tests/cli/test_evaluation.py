@@ -6,6 +6,7 @@ import math
 import os
 import re
 import resource
+import shutil
 import signal
 import struct
 from html.parser import HTMLParser
@@ -97,8 +98,9 @@ def test_a_score_on_part_of_the_images_says_so_and_fails(gloam, files):
     assert "Recall:100.00% (on 1 of 3 images)\n" in recall
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("link", [os.link, os.symlink, shutil.copy])
 def test_a_score_on_training_images_says_so(gloam, files, link):
+    Path("b7.ppm").write_bytes(Path("a.ppm").read_bytes()[:-1] + b"!")
     link("a.ppm", "linked.ppm")
     add_keys("train=train.txt")
     for listed, more in ("./b7.ppm\nlinked.ppm", ""), ("linked.ppm", ", which are 1 of the 2"):
@@ -106,6 +108,32 @@ def test_a_score_on_training_images_says_so(gloam, files, link):
         caveat = f"(a score on training images{more})"
         assert gloam("detector", "map", *files, "--report", "r").stdout.endswith(f"% {caveat} \n")
         assert caveat in Path("r/index.html").read_text()
+
+
+def test_a_chance_copy_among_many_images_does_not_spoil_the_score(gloam, files):
+    for index in range(21):
+        Path(f"{index}.ppm").write_bytes(Path("a.ppm").read_bytes()[:-1] + bytes([index]))
+        shutil.copy("a.txt", f"{index}.txt")
+    Path("list.txt").write_text("".join(f"{index}.ppm\n" for index in range(21)))
+    add_keys("train=train.txt")
+    Path("train.txt").write_text(shutil.copy("0.ppm", "copy.ppm"))
+    assert "training images" not in gloam("detector", "map", *files).stdout
+    Path("train.txt").write_text("0.ppm")
+    assert "which are 1 of the 21" in gloam("detector", "map", *files).stdout
+
+
+def test_a_box_that_annotations_repeat_counts_once(gloam, files):
+    Path("list.txt").write_text("a.ppm\n")
+    box = {"image_id": 1, "category_id": 2, "bbox": [50, 36, 100, 24], "area": 2400}
+    annotations = {
+        "images": [{"id": 1, "file_name": "a.ppm"}],
+        "annotations": [{"id": 1, **box}, {"id": 2, **box}],
+        "categories": [{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}],
+    }
+    Path("a.json").write_text(json.dumps(annotations))
+    output = gloam("detector", "map", *files, "--annotations", "a.json").stdout
+    assert "unique_truth_count = 1 " in output
+    assert "name = dog, ap = 100.00%" in output
 
 
 def test_an_image_that_is_listed_twice_is_scored_once(gloam, files):
@@ -260,6 +288,15 @@ def test_the_data_files_map_picks_classes_of_a_tree(gloam, files):
     assert Path("results/imagenet-detection.txt").read_text() == "".join(
         f"{image} 1 0.750000 50.000000 36.000000 150.000000 60.000000\n" for image in (1, 2)
     )
+
+
+def test_a_label_with_children_in_the_tree_can_be_hit(gloam, files):
+    Path("t.tree").write_text("cat -1\ndog 0\n")
+    region = "[region]\nsoftmax=1\ntree=t.tree\nanchors=0.5,0.25\nclasses=2\n"
+    Path("m.cfg").write_text(Path("m.cfg").read_text().split("[yolo]")[0] + region)
+    Path("list.txt").write_text("a.ppm\n")
+    Path("a.txt").write_text(f"0 {ON_THE_BOX}\n")
+    assert "name = cat, ap = 100.00%" in gloam("detector", "map", *files).stdout
 
 
 def test_an_image_that_is_broken_inside_is_skipped(gloam, files):

@@ -74,6 +74,13 @@ def test_a_12_bit_image_needs_the_cfgs_range(gloam, model, seen):
     np.testing.assert_array_equal(seen("a.png", 1, "sample_range=0,4080"), NOISE[..., :1])
 
 
+def test_a_few_hot_pixels_do_not_hide_a_thermal_image(gloam, model):
+    samples = np.random.default_rng(0).integers(29000, 30000, (60, 80), np.uint16)
+    samples[0, :4] = 60000, 3, 51234, 900
+    Image.fromarray(samples).save("a.png")
+    assert "sample_range=290" in gloam("detect", *model, "a.png", status=1).stderr
+
+
 def test_training_scoring_and_check_read_the_same_range(gloam, model):
     Image.fromarray(NOISE[..., 0].astype(np.uint16) * 16).save("12.png")
     Image.fromarray(NOISE[..., 0]).save("8.png")

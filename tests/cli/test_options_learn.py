@@ -134,7 +134,7 @@ def test_a_classifier_from_another_forks_backbone(gloam, waves, layer, version):
     assert_classifies(gloam, waves)
 
 
-@sweep("net", ["height=8", "letter_box=1", "center=1"])
+@sweep("net", ["height=8", "height=48", "letter_box=1", "center=1"])
 def test_a_classifiers_fit(gloam, waves, net):
     write_classifier(waves, conv(), net)
     gloam("classifier", "train", "m.data", "m.cfg", *SEEDED)

@@ -55,6 +55,17 @@ def test_a_new_run_moves_the_earlier_one_aside_whole(gloam, start):
     assert checkpoints("samples").keys() == {"mine.ppm"}
 
 
+def test_training_a_finished_model_further_keeps_it(gloam):
+    gloam(*TRAIN)
+    finished = checkpoints()
+    write_cfg("max_batches=40")
+    gloam(*TRAIN, "backup/d_final.weights")
+    for ending in ".weights", ".weights.state":
+        assert checkpoints()[f"d_30{ending}"] == finished[f"d_final{ending}"]
+    assert checkpoints()["d_final.weights"] != finished["d_final.weights"]
+    assert iterations_in("chart.csv") == list(range(1, 41))
+
+
 def test_the_printed_command_resumes_the_earlier_run_of_another_cfg(gloam):
     copy_for_validation()
     shutil.copy("d.cfg", "it's 1.1.cfg")
@@ -177,6 +188,7 @@ def test_a_long_run_has_bounded_states_and_a_whole_csv(gloam):
     assert len(resumed["r_final.weights.state"]) - len(resumed["r_1000.weights.state"]) <= 2 * 28
 
     errors = gloam(*train).stderr
+    del resumed["r_1500.weights"], resumed["r_1500.weights.state"]
     assert checkpoints() == resumed
     assert Path("chart.csv").read_text() == chart
     assert printed_command(errors)[:6] == [

@@ -297,3 +297,23 @@ def test_an_sdp_file_is_read():
         process.terminate()
         process.wait(30)
     assert len({shade_of(frame) for frame in read_json()}) > 1
+
+
+@pytest.mark.parametrize(("pixels", "channels"), [("gray16le", 1), ("gray12le", 1), ("rgb48le", 3)])
+def test_deep_frames_follow_the_sample_range(gloam, pixels, channels):
+    levels = [3000 * 10 * (shade + 1) // 219 for shade in (4, 8, 12)]
+    frames = (level.to_bytes(2, "little") * 64 * 48 * channels for level in levels)
+    Path("raw").write_bytes(b"".join(frames))
+    ffmpeg(f"-f rawvideo -pix_fmt {pixels} -s 64x48 -i raw -c:v ffv1 deep.mkv")
+    if pixels != "gray12le":
+        assert "sample_range=" in gloam(*DEMO, "deep.mkv", status=1).stderr
+    Path("v.cfg").write_text(
+        Path("v.cfg").read_text().replace("[net]", "[net]\nsample_range=0,3000")
+    )
+    assert shades_in(gloam, "deep.mkv") == [4, 8, 12]
+
+
+def test_a_transport_stream_whose_clock_wraps_starts_at_0(gloam):
+    ffmpeg(f"-i in.y4m {H264} -output_ts_offset 95441 wrap.ts")
+    frames = json.loads(gloam(*DETECT, "wrap.ts", "--json", "--no_pictures").stdout)
+    assert [frame["time"] for frame in frames] == pytest.approx([n / 25 for n in range(50)])

@@ -100,7 +100,8 @@ TEST_F(Files, OnlyNamesWithTheModelsNameAreItsOwn) {
   EXPECT_EQ(own_names_file(cfg, folder.path() / "obj_other.weights"), std::nullopt);
   EXPECT_EQ(own_names_file(cfg, {}), std::nullopt);
   const auto of_cfg = folder.write("tiny-1.1.names", "");
-  EXPECT_EQ(own_names_file(cfg, weights), of_cfg);
+  EXPECT_EQ(own_names_file(cfg, weights), of_run);
+  EXPECT_EQ(own_names_file(cfg, folder.path() / "other.weights"), of_cfg);
 }
 
 TEST_F(Files, AnotherEncodingIsNamedAsTheCause) {

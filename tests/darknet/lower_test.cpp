@@ -69,11 +69,12 @@ TEST(Lowering, ErrorsNameTheLineAndTheFix) {
 }
 
 TEST(Lowering, ReportsTheRightFiltersForEveryHead) {
-  const std::string head = "[conv] filters=255 [yolo] classes=2 num=3 mask=0,1,2 ";
+  const std::string head =
+      "[conv] filters=255 [yolo] classes=2 num=3 mask=0,1,2 anchors=1,1,2,2,3,3 ";
   EXPECT_EQ(error_in(net + head + head),
             "t.cfg:6: filters=255, but the [yolo] at line 7 needs (2 classes + 5) x 3 masks; set "
             "filters=21\n"
-            "t.cfg:12: filters=255, but the [yolo] at line 13 needs (2 classes + 5) x 3 masks; set "
+            "t.cfg:13: filters=255, but the [yolo] at line 14 needs (2 classes + 5) x 3 masks; set "
             "filters=21");
 }
 

@@ -134,6 +134,12 @@ TEST(VideoAddress, HidesPasswords) {
       {"me:sesame@10.0.0.7", "***@10.0.0.7"},
       {"source=rtsp://me:sesame@cam", "source=rtsp://***@cam"},
       {"rtspsrc user-pw = \"a ! b&c\" ! appsink", "rtspsrc user-pw =*** ! appsink"},
+      {"me:sesame@localhost", "***@localhost"},
+      {"rtsp://me:sesame%40cam:554/1", "rtsp://me:***/1"},
+      {"rtsp://me:sesame", "rtsp://me:***"},
+      {"rtsp://me:open !sesame@cam/1", "rtsp://***@cam/1"},
+      {"rtsp://[::1]:554/1", "rtsp://[::1]:554/1"},
+      {"12:30_mAP@0.5", "12:30_mAP@0.5"},
       {"12:30@door.mp4", "12:30@door.mp4"},
       {"runs/key=3/out.mp4", "runs/key=3/out.mp4"}};
   for (const auto& [written, shown] : cases) {

@@ -120,6 +120,8 @@ def test_pil_images_are_turned_upright(model, photo, orientation):
     Image.fromarray(photo).save("turned.png", exif=exif)
     assert model.detect(Image.open("turned.png")) == model.detect("turned.png")
     assert model.detect("turned.png") != model.detect(photo)
+    Image.fromarray(photo).save("turned.tif", tiffinfo={0x0112: orientation})
+    assert model.detect(Image.open("turned.tif")) == model.detect("turned.png")
 
 
 @pytest.mark.usefixtures("photo")
@@ -147,6 +149,7 @@ def test_options(model, files, photo):
     ("image", "kind", "message"),
     [
         ("absent.png", FileNotFoundError, "absent.png"),
+        ("rtsp://me:sesame@127.0.0.1/1", FileNotFoundError, r"rtsp://\*\*\*@127"),
         ("", FileNotFoundError, "No such"),
         (["a.png", "absent.png"], FileNotFoundError, "absent.png"),
         (".", IsADirectoryError, "directory"),

@@ -257,11 +257,13 @@ def test_a_log_is_added_to(fresh):
 
 
 @pytest.mark.parametrize(
-    "log", ["list.txt", "pets.txt", "images/1.txt", "v.y4m", "x.npy", "m.cfg", "names.txt"]
+    "log",
+    ["list.txt", "pets.txt", "images/1.txt", "v.y4m", "x.npy", "m.cfg", "names.txt", "classes.txt"],
 )
 def test_a_log_is_never_another_file(fresh, log):
     fresh()
-    shutil.copy("m.names", "names.txt")
+    for names in "names.txt", "classes.txt":
+        shutil.copy("m.names", names)
     done = assert_nothing_is_lost(f"detector map {FILES} --names names.txt --log {log}")
     assert done.returncode != 0
     assert log.encode() in done.stderr
@@ -271,6 +273,73 @@ def test_the_list_on_stdin_is_an_input(typist):
     with Path("list.txt").open() as paths:
         done = typist.command("detect", *MODEL.split(), "-out", "list.txt", stdin=paths, status=2)
     assert "list.txt is an input of this run" in done.stderr
+
+
+def test_an_image_further_down_that_list_is_an_input(typist):
+    before = contents(".")
+    with Path("list.txt").open() as paths:
+        typist.command("detect", *MODEL.split(), "--output", "images/2.png", stdin=paths, status=2)
+    assert contents(".") == before
+
+
+def test_a_log_is_no_other_output(fresh):
+    fresh()
+    done = start(f"detect {MODEL} {IMAGE} -out r.json --log r.json")
+    assert done.returncode == 1
+    assert b"r.json is being written" in done.stderr
+
+
+def test_an_empty_label_file_is_no_log(fresh):
+    fresh()
+    Path("images/1.txt").write_text("")
+    assert assert_nothing_is_lost(f"detector map {FILES} --log images/1.txt").returncode != 0
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "earlier"),
+    [
+        (f"detect {MODEL} images -out r.json --no_pictures", "r.json", "r.previous.json"),
+        (f"detector map {FILES} --report r", "r/index.html", "r/index.previous.html"),
+    ],
+)
+def test_a_run_that_skips_images_keeps_the_earlier_results(fresh, line, output, earlier):
+    fresh()
+    assert start(line).returncode == 0
+    whole = Path(output).read_bytes()
+    Path("images/1.png").write_text("")
+    assert start(line).returncode == 1
+    assert Path(earlier).read_bytes() == whole != Path(output).read_bytes()
+
+
+def test_a_run_without_images_keeps_the_earlier_results(typist):
+    typist.command("detect", *MODEL.split(), IMAGE, "-out", "r.json")
+    before = contents(".")
+    typist.command("detect", *MODEL.split(), "-out", "r.json")
+    assert contents(".") == before
+
+
+def test_a_second_run_cannot_take_a_growing_file(fresh):
+    fresh()
+    line = f"detect {MODEL} -out r.json --no_pictures"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([BINARY, *line.split()], **pipes) as first:
+        first.stdin.write(f"{IMAGE}\n".encode())
+        assert any(b"Predicted" in printed for printed in first.stdout)
+        second = start(f"{line} images")
+        first.communicate(b"images/1.png\n")
+    assert (first.returncode, second.returncode) == (0, 1)
+    assert b"r.json is being written by another run" in second.stderr
+    assert len(json.loads(Path("r.json").read_text())) == 2
+
+
+def test_an_output_keeps_its_name_unless_it_is_an_address(fresh):
+    fresh()
+    assert start(f"detector map {FILES} --report 12:30_mAP@0.5").returncode == 0
+    assert Path("12:30_mAP@0.5/index.html").exists()
+    done = start(f"detect {MODEL} images --output http://me:sesame@127.0.0.1/out")
+    assert b"looks like an address" in done.stderr
+    assert b"sesame" not in done.stderr
+    assert not Path("http:").exists()
 
 
 def test_annotations_are_not_taken_for_results(fresh):

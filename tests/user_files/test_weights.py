@@ -14,6 +14,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 HEADER = 20
 LAYER_2 = HEADER + 4 * 124
@@ -152,8 +153,8 @@ def resume(user, max_batches):
 def test_resuming_keeps_the_best_and_the_history(user):
     for index in range(3):  # too small to be found, so that no score is better than the first
         user.write(f"images/{index}.txt", "0 0.3 0.3 0.01 0.01\n")
-    for file in Path("images").iterdir():
-        user.write(f"valid/{file.name}", file.read_bytes())
+        user.write(f"valid/{index}.txt", "0 0.3 0.3 0.01 0.01\n")
+        Image.fromarray(user.pixels(3 + index)).save(f"valid/{index}.png")
     user.write("valid.txt", Path("list.txt").read_text().replace("images", "valid"))
     user.edit("m.data", "valid=list.txt", "valid=valid.txt")
     user.works("train -map")

@@ -152,6 +152,8 @@ TEST(REGION_25, AnchorsAreDefaultedRejectedOrCut) {
   EXPECT_THAT(anchors("anchors=1,2,3,4,5,6"), ElementsAre(FieldsAre(1, 2), FieldsAre(3, 4)));
   EXPECT_THAT(log.messages, ElementsAre(HasSubstr("only the first 2 pairs")));
   EXPECT_THAT(error_of([&] { anchors("anchors=1,2,3"); }), HasSubstr("num=2 needs 4"));
+  EXPECT_THAT(error_of([&] { anchors("[route] layers=0 [yolo] classes=1 num=2 mask=0,1"); }),
+              HasSubstr("this section has none"));
 }
 
 TEST(REGION_27, ObjectnessAndThenEachScoreMustPassTheThreshold) {

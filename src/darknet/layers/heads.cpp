@@ -22,6 +22,9 @@ constexpr Bounds anchor_count{1, limits::anchors};
 std::vector<Head::Anchor> parse_anchors(LayerBuilder& layer, std::size_t count, const Shape& unit) {
   const Section& section = layer.section();
   std::vector<float> sizes = section.numbers("anchors");
+  if (sizes.empty() && section.name() != "region" && section.find("mask")) {
+    section.reject("mask", "picks anchors, but this section has none; add its anchors= line");
+  }
   if (sizes.empty()) {
     layer.warnings().add(section.where(),
                          "[{}] has no anchors; as in Darknet, all are 0.5 x 0.5; `gloam detector "

@@ -6,7 +6,10 @@ extern "C" {
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
+#include "base/image_options.h"
 #include "gloam/pixels.h"
 #include "media/module/c_pointer.h"
 
@@ -28,12 +31,21 @@ class BgrConverter {
   /// Scales the frame to this size.
   Image convert(const Source& frame, int width, int height);
 
+  /// Whether it is grey or RGB of more than 8 bits, as thermal and scientific cameras record.
+  static bool is_deep(const Source& frame);
+  /// Such a frame as it would be read from an image file. Only the first one's values are judged,
+  /// because a scene may grow dim.
+  Image convert_deep(const Source& frame, std::optional<SampleRange> stated);
+
  private:
+  template <class Sample>
+  std::vector<Sample> scaled(const Source& frame, int width, int height);
   void set_colours(const Source& frame);
 
   /// The source's size, format and colours, and the size asked for. FFmpeg's own cache never
   /// matches a format of full range.
-  std::array<int, 7> task_{};
+  std::array<int, 8> task_{};
+  bool has_judged_values_ = false;
   CPointer<SwsContext, sws_freeContext> scaler_;
 };
 

@@ -81,7 +81,10 @@ std::int64_t frames_in_index(AVStream& track) {
 class Reader final : public VideoReader {
  public:
   explicit Reader(const VideoAddress& address)
-      : input_(address), timeline_(may_jump()), sound_timeline_(may_jump()) {
+      : input_(address),
+        sample_range_(address.sample_range),
+        timeline_(may_jump()),
+        sound_timeline_(may_jump()) {
     open_decoder();
     read_declarations();
     find_sound();
@@ -143,7 +146,9 @@ class Reader final : public VideoReader {
 
   void read_declarations() {
     turn_ = turn_of(*stream_);
-    origin_ = std::max(0.0, seconds_of(input_->start_time));
+    // A transport stream whose clock is about to wrap starts before 0.
+    origin_ = seconds_of(input_->start_time);
+    if (!may_jump()) origin_ = std::max(0.0, origin_);
     declared_.offer_rate(av_q2d(av_guess_frame_rate(input_.get(), stream_, nullptr)));
     const double highest_rate = declared_.frame_rate;
     // The mean, where it is known, gives the count of a video whose rate varies.
@@ -236,11 +241,14 @@ class Reader final : public VideoReader {
                                       static_cast<AVPixelFormat>(frame.format),
                                       frame.colorspace,
                                       frame.color_range};
-    return {turned(converter_.convert(source, frame.width, frame.height), turn_), seconds,
-            duration};
+    Image image = BgrConverter::is_deep(source)
+                      ? converter_.convert_deep(source, sample_range_)
+                      : converter_.convert(source, frame.width, frame.height);
+    return {turned(std::move(image), turn_), seconds, duration};
   }
 
   FfmpegInput input_;
+  std::optional<SampleRange> sample_range_;
   AVStream* stream_ = nullptr;
   AVStream* sound_stream_ = nullptr;
   CodecPointer decoder_;
