@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/file.h"
-#include "base/system_failure.h"
 
 namespace gloam {
 namespace {
@@ -74,14 +73,14 @@ void GrowingOutput::begin() {
   std::error_code error;
   // Not by a rename, so that two runs that start together lock the same file.
   const int file = open(target_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (file < 0) fail("cannot write {}: {}", path_.string(), explain_file_failure(errno));
+  if (file < 0) fail_to_write(path_, errno);
   close(file);
   lock();
   if (fs::is_empty(target_, error)) return;
   const fs::path earlier = free_name_beside(target_, "previous");
   const fs::perms permissions = fs::status(target_, error).permissions();
   fs::rename(target_, earlier, error);
-  if (error) fail("cannot write {}: {}", path_.string(), explain_file_failure(error.value()));
+  if (error) fail_to_write(path_, error.value());
   earlier_ = earlier;
   write_file(path_, "");
   lock();
@@ -121,7 +120,7 @@ GrowingText::~GrowingText() {
 void GrowingText::open_file() {
   output_.begin();
   file_ = open(output_.path().c_str(), O_WRONLY | O_CLOEXEC | (is_stream_ ? O_APPEND : 0));
-  if (file_ < 0) fail("cannot write {}: {}", output_.path().string(), explain_file_failure(errno));
+  if (file_ < 0) fail_to_write(output_.path(), errno);
   append(opening_);
 }
 
@@ -140,7 +139,7 @@ void GrowingText::append(std::string_view piece) {
       size_ > 0) {
     write_after_last_piece("");
   }
-  fail("cannot write {}: {}", output_.path().string(), explain_file_failure(cause));
+  fail_to_write(output_.path(), cause);
 }
 
 void GrowingText::finish(EarlierFile earlier) {

@@ -22,10 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail_to_write(const fs::path& path, int cause) {
-  fail("cannot write {}: {}", path.string(), explain_file_failure(cause));
-}
-
 /// Not through InputFile, since looking at an output does not make it an input.
 std::string first_bytes(const fs::path& path) {
   std::array<char, 4096> bytes{};
@@ -70,6 +66,10 @@ fs::path draft_path(const fs::path& destination) {
 }
 
 }  // namespace
+
+void fail_to_write(const fs::path& path, int cause) {
+  fail("cannot write {}: {}", path.string(), explain_file_failure(cause));
+}
 
 bool is_stream(const fs::path& path) {
   std::error_code absent;

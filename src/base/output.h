@@ -23,6 +23,9 @@ void check_output(const std::filesystem::path& path, const OutputKind& kind);
 void write_output(const std::filesystem::path& path, const OutputKind& kind,
                   std::string_view bytes);
 
+/// Throws Error. The cause is an `errno`.
+[[noreturn]] void fail_to_write(const std::filesystem::path& path, int cause);
+
 /// Whether the bytes must be on the disk before the earlier file is let go, which is slow.
 enum class Sync { no, yes };
 

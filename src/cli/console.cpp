@@ -80,7 +80,7 @@ void add_output_to(const std::filesystem::path& log) {
   // Runs may share a log, but no other output may take its name.
   if (file >= 0 && !is_stream(log)) flock(file, LOCK_SH | LOCK_NB);
   if (file < 0 || dup2(file, STDOUT_FILENO) < 0) {
-    fail("cannot write {}: {}", log.string(), explain_file_failure(errno));
+    fail_to_write(log, errno);
   }
   close(file);
   note_output(log);

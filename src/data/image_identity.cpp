@@ -120,10 +120,12 @@ std::vector<SharedImage> find_shared_images(const ImageList& training, const Ima
   for (auto& [inode, file] : files) suspects.push_back(&file);
   ThreadPool pool(threads);
   // Uncompressed images all have one size, so a page of each is compared before the whole.
-  for (const std::int64_t bytes : {std::int64_t{4096}, std::int64_t{limits::image_file_bytes}}) {
+  constexpr std::int64_t page = 4096;
+  for (const std::int64_t bytes : {page, std::int64_t{limits::image_file_bytes}}) {
     keep_suspects(suspects);
     pool.parallel_for(static_cast<int>(suspects.size()), [&](int index, int) {
-      suspects[index]->hash = hash_of(*suspects[index], bytes);
+      DiskFile& file = *suspects[index];
+      if (bytes == page || file.bytes > page) file.hash = hash_of(file, bytes);
     });
   }
   std::map<std::pair<std::int64_t, std::size_t>, const ListedImage*> trained;

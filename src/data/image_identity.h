@@ -28,7 +28,7 @@ std::vector<SharedImage> find_shared_images(const ImageList& training, const Ima
                                             int threads);
 
 /// For each image: whether the .data file's `train` list, or without that key the `fallback`, has
-/// it too, by any path or link. So it has a copy, unless copies are as few as chance leaves in
+/// it too, by any path or link. A copy counts as well, unless copies are as few as chance leaves in
 /// public data sets. A list that cannot be read has no images.
 std::vector<bool> find_training_images(const ImageList& list, const darknet::Section& data,
                                        std::string_view fallback, int threads);

@@ -45,10 +45,14 @@ void for_each_entry(std::string text, const Take& take) {
   const Json rest = Json::parse(stream, visit);
 }
 
+/// Some exports put numbers in quotes.
+Json unquoted(const Json& value) {
+  const auto number = value.is_string() ? parse_number(value.get<std::string>()) : std::nullopt;
+  return number ? Json(*number) : value;
+}
+
 double pixels(const Json& value) {
-  // Some exports put numbers in quotes.
-  const auto quoted = value.is_string() ? parse_number(value.get<std::string>()) : std::nullopt;
-  const double number = quoted ? *quoted : value.get<double>();
+  const auto number = unquoted(value).get<double>();
   if (std::abs(number) > largest_annotated) fail("{} is too large for pixels", number);
   return number;
 }
@@ -62,8 +66,7 @@ Json plain_id(const Json& value) {
 }
 
 std::int64_t category_number(const Json& value) {
-  const auto quoted = value.is_string() ? parse_number(value.get<std::string>()) : std::nullopt;
-  const Json id = plain_id(quoted ? Json(*quoted) : value);
+  const Json id = plain_id(unquoted(value));
   if (!id.is_number_integer()) fail("a category's id must be a whole number");
   return id.get<std::int64_t>();
 }
@@ -81,9 +84,8 @@ bool states(const Json& entry, const char* key) {
 /// For a key that is not COCO's own, and so may hold anything.
 double extra_number(const Json& entry, const char* key, double fallback) {
   if (!entry.contains(key)) return fallback;
-  const Json& value = entry[key];
+  const Json value = unquoted(entry[key]);
   if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
-  if (value.is_string()) return parse_number(value.get<std::string>()).value_or(fallback);
   return value.is_number() ? value.get<double>() : fallback;
 }
 

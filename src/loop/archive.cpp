@@ -182,7 +182,7 @@ void Archive::replace_finished(const std::filesystem::path& path, std::string_vi
   if (is_present(path) && start_.iterations_done() > 0) {
     const std::uint64_t seen = darknet::WeightsFile(path).seen(start_.model.network);
     const auto iteration = static_cast<std::int64_t>(seen / start_.batching.batch());
-    if (iteration < start_.last_iteration) kept = place_of(names_.surpassed(iteration));
+    if (iteration < start_.last_iteration) kept = place_of(names_.with_number(iteration));
   }
   if (kept.empty() || is_present(kept)) return write_checkpoint(path, weights, state_);
   link_or_copy(path, kept);

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/system.h"
-#include "base/system_failure.h"
 
 namespace gloam::loop {
 namespace {
@@ -34,7 +33,7 @@ void promote_waiting_state(const fs::path& weights) {
   std::error_code error;
   fs::rename(waiting_path(weights), state_path(weights), error);
   if (error) {
-    fail("cannot write {}: {}", state_path(weights).string(), explain_file_failure(error.value()));
+    fail_to_write(state_path(weights), error.value());
   }
 }
 

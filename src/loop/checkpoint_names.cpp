@@ -40,6 +40,10 @@ std::optional<std::filesystem::path> CheckpointNames::numbered(std::int64_t iter
     number = iteration * run_.batch / run_.epoch;
     if (number == (iteration - 1) * run_.batch / run_.epoch) return std::nullopt;
   }
+  return with_number(number);
+}
+
+std::filesystem::path CheckpointNames::with_number(std::int64_t number) const {
   return ending_with(fmt::format("_{}.weights", number));
 }
 

@@ -37,10 +37,8 @@ class CheckpointNames {
 
   /// The one that is kept from this iteration, if any is.
   std::optional<std::filesystem::path> numbered(std::int64_t iteration) const;
-  /// For the finished weights of a run that was then trained further.
-  std::filesystem::path surpassed(std::int64_t iteration) const {
-    return ending_with('_' + std::to_string(iteration) + ".weights");
-  }
+  /// NAME_N.weights.
+  std::filesystem::path with_number(std::int64_t number) const;
   bool is_rolling_due(std::int64_t iteration) const { return iteration % rolling_period_ == 0; }
   /// The one that each next one replaces.
   std::filesystem::path rolling() const;

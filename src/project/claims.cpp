@@ -20,6 +20,10 @@ std::string source_of(const Claim& claim) {
 /// For each claim: whether it names no folder, and its source has passed over namesakes in the
 /// image's folder for those of another. Its own image is then missing from that other one.
 std::vector<bool> find_strays(std::span<const Claim> claims, std::span<const fs::path> images) {
+  const auto is_unstated = [](const Claim& claim) {
+    return claim.match.folder == Match::Folder::unstated;
+  };
+  if (std::ranges::none_of(claims, is_unstated)) return std::vector<bool>(claims.size());
   constexpr std::size_t most_namesakes = 32;
   std::unordered_map<std::string, std::vector<std::size_t>> by_name;
   for (std::size_t image = 0; image < images.size(); ++image) {
@@ -45,9 +49,8 @@ std::vector<bool> find_strays(std::span<const Claim> claims, std::span<const fs:
   std::vector<bool> is_stray;
   is_stray.reserve(claims.size());
   for (const Claim& claim : claims) {
-    is_stray.push_back(
-        claim.match.folder == Match::Folder::unstated &&
-        passed_over[source_of(claim)].contains(images[claim.match.image].parent_path()));
+    is_stray.push_back(is_unstated(claim) && passed_over[source_of(claim)].contains(
+                                                 images[claim.match.image].parent_path()));
   }
   return is_stray;
 }

@@ -14,9 +14,9 @@
 #include "darknet/names.h"
 #include "data/labels.h"
 #include "project/claims.h"
-#include "project/class_names.h"
 #include "project/darknet_folder.h"
 #include "project/data_yaml.h"
+#include "project/names_files.h"
 #include "project/parts.h"
 #include "project/unread_labels.h"
 
@@ -25,63 +25,6 @@ namespace {
 
 constexpr std::size_t label_numbers = 5;
 constexpr std::size_t rotated_box_numbers = 9;
-
-std::vector<fs::path> names_files(const Reading& reading) {
-  std::vector<fs::path> found;
-  std::ranges::copy_if(reading.files.others, std::back_inserter(found), [&](const fs::path& file) {
-    const std::string name = to_lower(file.filename().string());
-    const bool is_usual = name == "classes.txt" || name == "labels.txt" || name == "names.txt";
-    return name.ends_with(".names") || name == "_darknet.labels" ||
-           (is_usual && !reading.images.has_stem(file));
-  });
-  return found;
-}
-
-/// That of a .data file, or else the topmost. Exports often have a copy in each part's folder.
-std::optional<TextFile> find_names_file(const Reading& reading) {
-  if (const fs::path named = find_darknet_files(reading.files).names; !named.empty()) {
-    return TextFile::read(named, "a names file");
-  }
-  std::vector<fs::path> found = names_files(reading);
-  std::ranges::stable_sort(found, {}, depth_of);
-  std::optional<TextFile> names;
-  for (const fs::path& file : found) {
-    if (depth_of(file) > depth_of(found.front())) break;
-    TextFile next = TextFile::read(file, "a names file");
-    if (names && names->lines != next.lines) {
-      fail_at({next.name},
-              "these class names differ from those in {}, so one number may mean two classes; "
-              "renumber the labels to suit one file, and remove the other",
-              names->name);
-    }
-    if (!next.lines.empty()) names = std::move(next);
-  }
-  return names;
-}
-
-/// Batches that were labelled apart may each number the classes in their own way.
-void require_nearest_names(const Dataset& set, const Reading& reading) {
-  std::map<fs::path, TextFile> by_folder;
-  for (const fs::path& file : names_files(reading)) {
-    by_folder.emplace(file.parent_path(), TextFile::read(file, "a names file"));
-  }
-  for (const Sample& sample : set.samples) {
-    fs::path folder = fs::path(sample.labelled_at.file).parent_path();
-    while (folder.has_relative_path() && !by_folder.contains(folder)) folder = folder.parent_path();
-    if (!folder.has_relative_path()) continue;
-    const TextFile& nearest = by_folder.at(folder);
-    for (const data::Object& object : sample.objects) {
-      const int id = object.class_id;
-      if (id >= std::ssize(nearest.lines) || folded(nearest.lines[id]) == folded(set.names[id])) {
-        continue;
-      }
-      fail_at(nearest.location(id),
-              "class {} is '{}' here, but '{}' in another file of names; renumber the labels to "
-              "suit one file and remove the other, or give the right one with --names",
-              id, excerpt(nearest.lines[id]), excerpt(set.names[id]));
-    }
-  }
-}
 
 bool has_usual_label(const fs::path& image) {
   return std::ranges::any_of(data::label_paths(image), is_present);
@@ -256,6 +199,22 @@ bool is_program_output(const fs::path& image) {
   return stem == "predictions" || stem.starts_with("chart") || stem.starts_with("contact_sheet");
 }
 
+std::vector<fs::path> unread_label_files(const Reading& reading, const LabelReader& reader) {
+  std::vector<fs::path> files = reading.files.with_extension(".txt");
+  std::erase_if(files, [&](const fs::path& file) {
+    return reader.has_read(file) || !has_box_numbers(Inventory::start_of(file));
+  });
+  return files;
+}
+
+void warn_of_labels_without_images(std::span<const fs::path> unread, const Reading& reading) {
+  for (const fs::path& file : unread) {
+    if (reading.images.has_stem(file)) continue;
+    reading.warnings.add(
+        {file}, "skipping these labels, since no image has their name; put it there to use them");
+  }
+}
+
 /// An image without a label file shows no object, as in training. But a folder without any holds
 /// something else, such as masks or a contest's test images, unless a list trains on it. And where
 /// there are labels of another format, those may be the image's.
@@ -268,13 +227,9 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Re
     if (!has_file) unlabelled.push_back(&sample);
   }
   const bool has_other_format = !unlabelled.empty() && has_labels_besides_txt(reading.files);
+  const std::vector<fs::path> unread_files = unread_label_files(reading, reader);
   std::map<fs::path, fs::path> unread;
-  for (const fs::path& file : reading.files.with_extension(".txt")) {
-    if (!unlabelled.empty() && !reader.has_read(file) &&
-        has_box_numbers(Inventory::start_of(file))) {
-      unread.emplace(file.stem(), file);
-    }
-  }
+  for (const fs::path& file : unread_files) unread.emplace(file.stem(), file);
   std::set<fs::path> skipped_folders;
   std::set<fs::path> backgrounds;
   for (const Sample* const sample : unlabelled) {
@@ -310,17 +265,7 @@ void read_all_labels(Dataset& set, LabelReader& reader, bool is_listed, const Re
     return sample.labelled_at.file.empty() && !backgrounds.contains(sample.image);
   });
   set.has_usable_labels = reader.finish();
-}
-
-void warn_of_labels_without_images(const Reading& reading, const LabelReader& reader) {
-  for (const fs::path& file : reading.files.with_extension(".txt")) {
-    if (reader.has_read(file) || reading.images.has_stem(file) ||
-        !has_box_numbers(Inventory::start_of(file))) {
-      continue;
-    }
-    reading.warnings.add(
-        {file}, "skipping these labels, since no image has their name; put it there to use them");
-  }
+  warn_of_labels_without_images(unread_files, reading);
 }
 
 void number_classes(Dataset& set, const Reading& reading) {
@@ -350,14 +295,18 @@ Dataset read_label_layout(const Reading& reading) {
   DataYaml yaml = read_data_yaml(reading).value_or(DataYaml());
   reading.problems.throw_if_any();
   Dataset set{.layout = Layout::labels, .names = yaml.names, .samples = std::move(yaml.samples)};
+  bool is_listed = !set.samples.empty();
+  bool are_names_stated = true;
   if (reading.options.names) {
     set.names = reading.options.names->lines;
-  } else if (const auto file = set.names.empty() ? find_names_file(reading) : std::nullopt) {
-    set.names = file->lines;
+  } else if (set.names.empty() || !is_listed) {
+    const fs::path named = find_darknet_files(reading.files).names;
+    are_names_stated = is_listed || !named.empty();
+    if (set.names.empty()) {
+      set.names =
+          named.empty() ? topmost_names(reading) : TextFile::read(named, "a names file").lines;
+    }
   }
-  bool is_listed = !set.samples.empty();
-  const bool are_names_stated =
-      is_listed || reading.options.names || !find_darknet_files(reading.files).names.empty();
   if (!is_listed) {
     for (const fs::path& image : reading.files.images) {
       set.samples.push_back({image, part_of_folders(image, reading.files.root)});
@@ -366,7 +315,6 @@ Dataset read_label_layout(const Reading& reading) {
   }
   LabelReader reader(reading, set, yaml.has_keypoints);
   read_all_labels(set, reader, is_listed, reading);
-  warn_of_labels_without_images(reading, reader);
   if (set.names.empty()) {
     number_classes(set, reading);
   } else if (!are_names_stated) {

@@ -32,14 +32,18 @@ bool is_among(std::string_view word, std::span<const std::string_view> words) {
   return std::ranges::count(words, to_lower(word)) > 0;
 }
 
+template <class Parts = std::initializer_list<std::string_view>>
+bool has_any(std::string_view text, const Parts& parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
 bool holds_labels(const fs::path& file) {
   // TensorFlow numbers its shards, as in train.record-00001-of-00010.
   const std::string extension = file.extension();
   if (is_among(extension.substr(0, extension.find('-')), table_extensions)) return true;
   if (!is_among(extension, text_extensions)) return false;
-  const std::string start = to_lower(Inventory::start_of(file));
-  return std::ranges::any_of(
-      label_words, [&](std::string_view word) { return start.find(word) != std::string::npos; });
+  return has_any(to_lower(Inventory::start_of(file)), label_words);
 }
 
 /// An archive of annotations, boxes in YAML, or lines such as "a.jpg 3". This is asked only where
@@ -47,10 +51,6 @@ bool holds_labels(const fs::path& file) {
 bool may_hold_labels(const fs::path& file) {
   const std::string name = to_lower(file.filename().native());
   const std::string extension = fs::path(name).extension();
-  const auto has_any = [](std::string_view text, std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts,
-                               [&](auto part) { return text.find(part) != std::string::npos; });
-  };
   if (has_any(extension, {".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"})) {
     return has_any(name, {"annot", "label"});
   }

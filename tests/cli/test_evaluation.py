@@ -34,6 +34,12 @@ def add_keys(*lines):
         data.write("\n".join(lines) + "\n")
 
 
+def use_tree(text):
+    Path("t.tree").write_text(text)
+    region = "[region]\nsoftmax=1\ntree=t.tree\nanchors=0.5,0.25\nclasses=2\n"
+    Path("m.cfg").write_text(Path("m.cfg").read_text().split("[yolo]")[0] + region)
+
+
 def mean_of(output):
     return float(re.search(r"mean average precision .* = ([\d.]+), or", output)[1])
 
@@ -277,9 +283,7 @@ def test_a_hidden_class_is_in_no_output(gloam, files):
 
 
 def test_the_data_files_map_picks_classes_of_a_tree(gloam, files):
-    Path("t.tree").write_text("cat -1\ndog -1\n")
-    region = "[region]\nsoftmax=1\ntree=t.tree\nanchors=0.5,0.25\nclasses=2\n"
-    Path("m.cfg").write_text(Path("m.cfg").read_text().split("[yolo]")[0] + region)
+    use_tree("cat -1\ndog -1\n")
     Path("dogs.map").write_text("1\n")
     Path("a.txt").write_text(f"0 {ON_THE_BOX}\n")
     add_keys("map=dogs.map", "eval=imagenet")
@@ -291,9 +295,7 @@ def test_the_data_files_map_picks_classes_of_a_tree(gloam, files):
 
 
 def test_a_label_with_children_in_the_tree_can_be_hit(gloam, files):
-    Path("t.tree").write_text("cat -1\ndog 0\n")
-    region = "[region]\nsoftmax=1\ntree=t.tree\nanchors=0.5,0.25\nclasses=2\n"
-    Path("m.cfg").write_text(Path("m.cfg").read_text().split("[yolo]")[0] + region)
+    use_tree("cat -1\ndog 0\n")
     Path("list.txt").write_text("a.ppm\n")
     Path("a.txt").write_text(f"0 {ON_THE_BOX}\n")
     assert "name = cat, ap = 100.00%" in gloam("detector", "map", *files).stdout

@@ -188,7 +188,8 @@ def test_a_long_run_has_bounded_states_and_a_whole_csv(gloam):
     assert len(resumed["r_final.weights.state"]) - len(resumed["r_1000.weights.state"]) <= 2 * 28
 
     errors = gloam(*train).stderr
-    del resumed["r_1500.weights"], resumed["r_1500.weights.state"]
+    for name in "r_1500.weights", "r_1500.weights.state":
+        assert checkpoints(EARLIER)[name] == resumed.pop(name)
     assert checkpoints() == resumed
     assert Path("chart.csv").read_text() == chart
     assert printed_command(errors)[:6] == [
