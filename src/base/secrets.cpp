@@ -70,16 +70,18 @@ std::size_t authority_start(std::string_view text) {
   return holds(text, "://") ? text.find("://") + 3 : nowhere;
 }
 
-/// Such as admin:pw@10.0.0.7 or camera/video?token=1, but not the names 12:30@door.mp4 and a:b@0.5.
+/// Such as admin:pw@10.0.0.7 or camera/video?token=1, but not the names 12:30@door.mp4 and
+/// 9:15@0.5.
 bool is_url_without_scheme(std::string_view text) {
   if (text.find('=', text.find('?')) != nowhere) return true;
   const std::size_t at = text.rfind('@');
   if (at == nowhere || text.find(':') > std::min(at, text.find('/'))) return false;
   const std::string_view host = text.substr(at + 1);
   if (host.find_first_of(":/?") != nowhere) return true;
-  if (has_only(host, "0123456789.")) return std::ranges::count(host, '.') == 3;
+  const bool is_numeric = has_only(host, "0123456789.");
+  if (is_numeric && std::ranges::count(host, '.') == 3) return true;
   const bool is_time = has_only(text.substr(0, text.find(':')), "0123456789-_T");
-  return !is_time && (!holds(host, ".") || host.ends_with(".local"));
+  return !is_time && (is_numeric || !holds(host, ".") || host.ends_with(".local"));
 }
 
 /// Which characters of a text are secret. People leave @, = and ? unescaped in passwords, so

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
+#include <new>
 #include <system_error>
 #include <utility>
 
@@ -48,10 +49,14 @@ void keep_suspects(std::vector<DiskFile*>& files) {
 
 /// Of up to so many bytes in the file's middle. One that cannot be read equals no other.
 std::size_t hash_of(const DiskFile& file, std::int64_t most_bytes) {
-  std::string bytes(std::min(file.bytes, most_bytes), '\0');
-  std::ifstream stream(file.image->path, std::ios::binary);
-  stream.seekg((file.bytes - std::ssize(bytes)) / 2).read(bytes.data(), std::ssize(bytes));
-  return std::hash<std::string>{}(stream ? bytes : file.image->path);
+  try {
+    std::string bytes(std::min(file.bytes, most_bytes), '\0');
+    std::ifstream stream(file.image->path, std::ios::binary);
+    stream.seekg((file.bytes - std::ssize(bytes)) / 2).read(bytes.data(), std::ssize(bytes));
+    return std::hash<std::string>{}(stream ? bytes : file.image->path);
+  } catch (const std::bad_alloc&) {  // a pool's task may not throw
+    return std::hash<std::string>{}(file.image->path);
+  }
 }
 
 /// It opens no image, so a long list takes little time.
