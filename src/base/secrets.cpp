@@ -78,10 +78,9 @@ bool is_url_without_scheme(std::string_view text) {
   if (at == nowhere || text.find(':') > std::min(at, text.find('/'))) return false;
   const std::string_view host = text.substr(at + 1);
   if (host.find_first_of(":/?") != nowhere) return true;
-  const bool is_numeric = has_only(host, "0123456789.");
-  if (is_numeric && std::ranges::count(host, '.') == 3) return true;
+  if (has_only(host, "0123456789.") && std::ranges::count(host, '.') == 3) return true;
   const bool is_time = has_only(text.substr(0, text.find(':')), "0123456789-_T");
-  return !is_time && (is_numeric || !holds(host, ".") || host.ends_with(".local"));
+  return !is_time;
 }
 
 /// Which characters of a text are secret. People leave @, = and ? unescaped in passwords, so

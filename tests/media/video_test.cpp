@@ -135,6 +135,7 @@ TEST(VideoAddress, HidesPasswords) {
       {"source=rtsp://me:sesame@cam", "source=rtsp://***@cam"},
       {"rtspsrc user-pw = \"a ! b&c\" ! appsink", "rtspsrc user-pw =*** ! appsink"},
       {"me:sesame@10.0.7", "***@10.0.7"},
+      {"me:sesame@cam.example.com", "***@cam.example.com"},
       {"me:sesame@localhost", "***@localhost"},
       {"rtsp://me:sesame%40cam:554/1", "rtsp://me:***/1"},
       {"rtsp://me:sesame", "rtsp://me:***"},
