@@ -121,14 +121,14 @@ def files_in(folder):
 
 
 def follow(done, iterations=1, project=MADE):
-    """Runs the command that init has printed, cut short, in a shell."""
+    """Runs the command that init has printed, cut short and seeded, in a shell."""
     cfg = next(project.glob("*.cfg"))
     text = re.sub(r"max_batches *=.*", f"max_batches={iterations}", cfg.read_text())
     text = re.sub(r"burn_in=.*", f"burn_in={iterations // 10}", text)
     cfg.write_text(re.sub(r"steps=.*", f"steps={iterations * 3 // 4},{iterations}", text))
     path = f"{BINARY.parent}:{os.environ['PATH']}"
     ran = subprocess.run(
-        ["sh", "-c", done.stdout.splitlines()[-1]],
+        ["sh", "-c", done.stdout.splitlines()[-1] + " --seed 1"],
         env={**os.environ, "PATH": path},
         capture_output=True,
         text=True,
