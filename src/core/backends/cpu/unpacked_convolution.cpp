@@ -12,6 +12,7 @@
 #include "core/backends/cpu/simd/products.h"
 #include "core/backends/cpu/simd/target.h"
 #include "core/backends/cpu/work.h"
+#include "core/base/system.h"
 
 namespace gloam::backends::cpu {
 namespace {
@@ -24,6 +25,7 @@ class UnpackedConvolution final : public Kernel {
       : epilogue_(problem.op),
         weights_(problem.filters.weights),
         depth_(weights_.shape.sample_size()),
+        pass_rows_(rows_in_a_pass(weights_.shape)),
         pixels_(problem.output.shape.pixels()),
         patch_stride_(problem.input.w_stride * problem.op.window.area()),
         lanes_(simd::current_target().lanes_for(weights_.shape.n)),
@@ -35,35 +37,40 @@ class UnpackedConvolution final : public Kernel {
 
   void run(const Launch& launch) const override {
     launch.pool.parallel_for(panel_sets_ * strips_, [&](int task, int thread) {
-      const int pixel = task % strips_ * strip_pixels;
+      const Range pixels = part_of(pixels_, strips_, task % strips_);
       const Range set = part_of(static_cast<int>(panels_.size()), panel_sets_, task / strips_);
       const auto panels = std::span(panels_).subspan(set.first, set.count());
       const int filter = panels.front().first_filter;
-      const Block block{pixel,
-                        filter,
-                        {std::min(strip_pixels, pixels_ - pixel),
-                         panels.back().first_filter + panels.back().filters - filter}};
+      const Block block{
+          pixels.first,
+          filter,
+          {pixels.count(), panels.back().first_filter + panels.back().filters - filter}};
       if (weights_.c_stride == 1) {
         take_dot_products(launch, block);
       } else {
         add_rows(launch, block, panels, launch.scratch_of(thread));
       }
-      epilogue_.apply(launch, {0, 0, pixel, filter}, block.extent);
+      epilogue_.apply(launch, {0, 0, pixels.first, filter}, block.extent);
     });
   }
 
   std::string name() const override { return "unpacked"; }
 
   std::size_t scratch_floats() const override {
-    return std::size_t{pass_rows} * panels_.back().width;
+    return std::size_t{1} * pass_rows_ * panels_.back().width;
   }
 
  private:
   /// A task's outputs stay in the cache while its weights go by.
   static constexpr int strip_pixels = 2 * simd::gemm_pixel_multiple;
   static constexpr int set_filters = 256;
-  /// Each row of weights is a stream from memory, and a processor prefetches only so many.
-  static constexpr int pass_rows = 32;
+
+  /// Unless the weights fit in the cache, each row of them is a stream from memory, and a processor
+  /// prefetches only so many.
+  static int rows_in_a_pass(const Shape& weights) {
+    const bool fits = weights.size() * std::int64_t{sizeof(float)} <= l2_cache_bytes() / 2;
+    return fits ? std::min(weights.sample_size(), 256) : 32;
+  }
 
   simd::Pixels<const float> patches(const Launch& launch, const Block& block) const {
     return {launch.inputs[Convolution::x].data + block.pixel * patch_stride_, patch_stride_};
@@ -81,8 +88,8 @@ class UnpackedConvolution final : public Kernel {
 
   void add_rows(const Launch& launch, const Block& block, std::span<const Panel> panels,
                 float* scratch) const {
-    for (std::ptrdiff_t k = 0; k < depth_; k += pass_rows) {
-      const auto rows = static_cast<int>(std::min<std::ptrdiff_t>(pass_rows, depth_ - k));
+    for (std::ptrdiff_t k = 0; k < depth_; k += pass_rows_) {
+      const auto rows = static_cast<int>(std::min<std::ptrdiff_t>(pass_rows_, depth_ - k));
       for (const Panel& panel : panels) {
         simd::Pixels<const float> weights{
             launch.inputs[Convolution::weights].data + k * weights_.c_stride + panel.first_filter,
@@ -114,6 +121,7 @@ class UnpackedConvolution final : public Kernel {
   Epilogue epilogue_;
   Layout weights_;
   int depth_;
+  int pass_rows_;
   int pixels_;
   std::ptrdiff_t patch_stride_;
   int lanes_;

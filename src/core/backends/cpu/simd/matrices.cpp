@@ -49,8 +49,33 @@ void interleave_three(const Pixels<const float> from, float* to, int count) {
 }
 
 /// The accumulators, a vector of each pixel and one of a filter must fit in the registers.
-constexpr int dot_pixels = vector_registers >= 32 ? 4 : 3;
-constexpr int dot_filters = vector_registers >= 32 ? 6 : 4;
+constexpr int dot_pixels = vector_registers >= 32 ? 6 : 3;
+constexpr int dot_filters = square_side;
+
+#if HWY_TARGET == HWY_SCALAR
+HWY_INLINE Vector sums_of_lanes(const Vector (&vectors)[dot_filters]) {
+  return vectors[0];
+}
+#else
+template <class D>
+HWY_INLINE auto sum_of_blocks(D, hn::Vec<D> vector) {
+  if constexpr (lanes_of<D> == 4) {
+    return vector;
+  } else {
+    const hn::Half<D> half;
+    return sum_of_blocks(half, hn::LowerHalf(half, vector) + hn::UpperHalf(half, vector));
+  }
+}
+
+/// A lane for each vector. That takes a third of the shuffles that they would need one by one.
+HWY_INLINE auto sums_of_lanes(const Vector (&vectors)[dot_filters]) {
+  const Full d;
+  const auto fold = [&](Vector a, Vector b) GLOAM_LAMBDA {
+    return hn::InterleaveLower(d, a, b) + hn::InterleaveUpper(d, a, b);
+  };
+  return sum_of_blocks(d, fold(fold(vectors[0], vectors[2]), fold(vectors[1], vectors[3])));
+}
+#endif
 
 template <int Rows>
 HWY_NOINLINE void dot_tile(const DotProducts& products, int pixel, int filter) {
@@ -75,12 +100,10 @@ HWY_NOINLINE void dot_tile(const DotProducts& products, int pixel, int filter) {
     }
   });
 
-  GLOAM_UNROLL for (int f = 0; f < dot_filters; ++f) {
-    if (f >= count) break;
-    GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
-      products.output[pixel + r][filter + f] =
-          products.bias[filter + f] + hn::GetLane(hn::SumOfLanes(d, sums[r][f]));
-    }
+  const Part<hn::CappedTag<float, dot_filters>> part(count);
+  const auto bias = part.load(products.bias + filter);
+  GLOAM_UNROLL for (int r = 0; r < Rows; ++r) {
+    part.store(bias + sums_of_lanes(sums[r]), products.output[pixel + r] + filter);
   }
 }
 
@@ -115,7 +138,8 @@ void run_dot_products(const DotProducts& products) {
     for (; pixel + dot_pixels <= pixels; pixel += dot_pixels) {
       dot_tile<dot_pixels>(products, pixel, filter);
     }
-    for (; pixel < pixels; ++pixel) dot_tile<1>(products, pixel, filter);
+    for (; pixel + 2 <= pixels; pixel += 2) dot_tile<2>(products, pixel, filter);
+    if (pixel < pixels) dot_tile<1>(products, pixel, filter);
   }
 }
 
