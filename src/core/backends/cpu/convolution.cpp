@@ -147,9 +147,10 @@ void Epilogue::finish(const Launch& launch, const Cell& first, simd::Extent exte
 
 void Epilogue::apply(const Launch& launch, const Cell& first, simd::Extent extent) const {
   const simd::Pixels<float> output = from(launch.output, first);
-  if (activation_ != Activation::linear) simd::activate(activation_, output, output, extent);
   if (const auto residual = residual_from(launch, first); residual.data) {
-    simd::combine(graph::Arithmetic::Kind::add, output, residual, output, extent);
+    simd::activate_and_add(activation_, output, residual, output, extent);
+  } else if (activation_ != Activation::linear) {
+    simd::activate(activation_, output, output, extent);
   }
   if (final_activation_ != Activation::linear) {
     simd::activate(final_activation_, output, output, extent);

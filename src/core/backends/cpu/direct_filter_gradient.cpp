@@ -26,7 +26,7 @@ class DirectFilterGradient final : public FilterGradientKernel {
         window_(given.op.window),
         columns_(columns_of(given)),
         lanes_(lanes_of(given)),
-        panel_width_(lanes_ * simd::gemm_max_vectors(simd::current_target().registers)),
+        panel_width_(lanes_ * simd::gemm_usual_panel(simd::current_target().registers)),
         line_floats_(covered(window_.x, columns_) * cuts().channels),
         row_floats_(window_.y.size * line_floats_),
         sum_floats_(std::ptrdiff_t{window_.area()} * cuts().channels * cuts().filters) {

@@ -54,7 +54,7 @@ void copy_padded_row(const simd::Plane& image, int y, const graph::WindowAxis& a
 std::vector<Panel> cut_into_panels(int filters, int lanes) {
   const int vectors = divide_up(filters, lanes);
   const int registers = simd::current_target().registers;
-  const int count = std::max(vectors / simd::gemm_max_vectors(registers),
+  const int count = std::max(vectors / simd::gemm_usual_panel(registers),
                              divide_up(vectors, simd::gemm_widest_panel(registers)));
   std::vector<Panel> panels;
   for (int index = 0; index < count; ++index) {

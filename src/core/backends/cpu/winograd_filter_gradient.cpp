@@ -31,7 +31,7 @@ class WinogradFilterGradient final : public FilterGradientKernel {
       : FilterGradientKernel(given, cuts_for(given, target.lanes)),
         tiling_(tiling_of(given)),
         lanes_(target.lanes),
-        panel_width_(lanes_ * simd::gemm_max_vectors(target.registers)),
+        panel_width_(lanes_ * simd::gemm_usual_panel(target.registers)),
         channel_floats_(round_up(cuts().channels, lanes_)),
         row_floats_(spread(channel_floats_ + cuts().filters)),
         pass_tiles_(pass_rows / (tiling_.tile_of(0).y.slots() * tiling_.tile_of(0).x.slots())),

@@ -37,6 +37,8 @@ void run_add_norm_sums(const Norm& norm, const Pixels<const float> dy, const Pix
     V product = all(0);
     V sum = all(0);
     for (int pixel = 0; pixel < extent.pixels; ++pixel) {
+      prefetch_next_block(x, extent, pixel, c);
+      prefetch_next_block(dy, extent, pixel, c);
       const V deviation = part.load(x[pixel] + c) - centre;
       const V u = hn::MulAdd(gain, deviation, shift);
       const V g = through_leaky(part.load(dy[pixel] + c), u, norm.slope);

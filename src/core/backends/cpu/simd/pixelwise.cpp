@@ -21,6 +21,13 @@ void run_activate(graph::Activation activation, Pixels<const float> x, Pixels<fl
   with_activation(activation, [&](auto function) GLOAM_LAMBDA { map(function, extent, y, x); });
 }
 
+void run_activate_and_add(graph::Activation activation, Pixels<const float> x,
+                          Pixels<const float> residual, Pixels<float> y, Extent extent) {
+  with_activation(activation, [&](auto function) GLOAM_LAMBDA {
+    map([=](V v, V other) GLOAM_LAMBDA { return function(v) + other; }, extent, y, x, residual);
+  });
+}
+
 void run_combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
                  Pixels<float> y, Extent extent) {
   if (kind == graph::Arithmetic::Kind::add) {
@@ -80,6 +87,7 @@ HWY_AFTER_NAMESPACE();
 namespace gloam::backends::cpu::simd {
 
 HWY_EXPORT(run_activate);
+HWY_EXPORT(run_activate_and_add);
 HWY_EXPORT(run_combine);
 HWY_EXPORT(run_affine);
 HWY_EXPORT(run_blend);
@@ -93,6 +101,11 @@ void copy(Pixels<const float> x, Pixels<float> y, Extent extent) {
 
 void activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y, Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_activate)(activation, x, y, extent);
+}
+
+void activate_and_add(graph::Activation activation, Pixels<const float> x,
+                      Pixels<const float> residual, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_activate_and_add)(activation, x, residual, y, extent);
 }
 
 void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,

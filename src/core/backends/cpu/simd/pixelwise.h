@@ -14,6 +14,10 @@ void copy(Pixels<const float> x, Pixels<float> y, Extent extent);
 
 void activate(graph::Activation activation, Pixels<const float> x, Pixels<float> y, Extent extent);
 
+/// y = activation(x) + residual. The arithmetic hides the wait for a residual that is far away.
+void activate_and_add(graph::Activation activation, Pixels<const float> x,
+                      Pixels<const float> residual, Pixels<float> y, Extent extent);
+
 void combine(graph::Arithmetic::Kind kind, Pixels<const float> a, Pixels<const float> b,
              Pixels<float> y, Extent extent);
 

@@ -15,7 +15,7 @@ namespace gloam::backends::cpu::simd {
 constexpr int gemm_pixel_multiple = 24;
 
 /// The usual panel, in vectors, for this many registers.
-constexpr int gemm_max_vectors(int registers) {
+constexpr int gemm_usual_panel(int registers) {
   return registers >= 32 ? 4 : 2;
 }
 

@@ -32,6 +32,7 @@ HWY_INLINE V sum_over(int pixels, const Add& add) {
 void run_add_sums(const Pixels<const float> x, const Extent extent, float* sums) {
   for_each_vector(Full{}, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
     const V block = sum_over(extent.pixels, [&](V sum, int pixel) GLOAM_LAMBDA {
+      prefetch_next_block(x, extent, pixel, c);
       return sum + part.load(x[pixel] + c);
     });
     part.store(part.load(sums + c) + block, sums + c);
@@ -53,6 +54,7 @@ void run_add_moments(const Pixels<const float> x, const float* pivot, const Exte
                      return sum + value(pixel);
                    });
     const V own = sum_over(extent.pixels, [&](V sum, int pixel) GLOAM_LAMBDA {
+      prefetch_next_block(x, extent, pixel, c);
       const V deviation = value(pixel) - mean;
       return hn::MulAdd(deviation, deviation, sum);
     });

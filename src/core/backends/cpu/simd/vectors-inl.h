@@ -140,6 +140,12 @@ struct Prefetcher {
   }
 };
 
+/// For a loop that goes down the columns of one block after another, which the processor does not
+/// see as a stream. A prefetch past the tensor's end does no harm.
+HWY_INLINE void prefetch_next_block(Pixels<const float> x, Extent block, int pixel, int channel) {
+  __builtin_prefetch(x[block.pixels + pixel] + channel, 0, 2);
+}
+
 template <class V>
 HWY_INLINE V leaky(V x, float slope) {
   return hn::Max(hn::Mul(x, hn::Set(hn::DFromV<V>{}, slope)), x);
