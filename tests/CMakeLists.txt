@@ -35,7 +35,7 @@ endforeach()
 
 foreach(folder support/opencv core/base core/graph core/backends core/backends/cuda core/runtime
                darknet darknet/layers onnx media engine train/trainer train/data train/losses train/score
-               train/checkpoint train/loop tools/debug tools/project tools/report frontends
+               train/checkpoint train/loop tools/debug tools/explain tools/project tools/report frontends
                frontends/api frontends/capi frontends/user_files conformance fuzz)
   add_subdirectory(${folder})
 endforeach()

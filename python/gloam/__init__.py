@@ -15,6 +15,7 @@ __all__ = [
     "Detections",
     "Error",
     "Evaluation",
+    "Explanation",
     "GloamWarning",
     "Model",
     "Picture",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from gloam._drawing import Picture, draw
     from gloam._errors import Error, GloamWarning
     from gloam._evaluation import ClassAccuracy, ClassEvaluation, ClassifierEvaluation, Evaluation
+    from gloam._explaining import Explanation
     from gloam._loading import load
     from gloam._model import Model
     from gloam._results import (
@@ -64,6 +66,7 @@ else:
             _drawing,
             _errors,
             _evaluation,
+            _explaining,
             _loading,
             _model,
             _native,
@@ -77,6 +80,7 @@ else:
             _drawing,
             _errors,
             _evaluation,
+            _explaining,
             _loading,
             _model,
             _results,

@@ -104,6 +104,17 @@ def run_options(
     return options
 
 
+def floats(values: ArrayLike) -> NDArray[Any]:
+    """A network's input, of any shape."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fib":
+        advice = "; divide pixels by 255" if array.dtype.kind == "u" else ""
+        raise TypeError(f"the input's dtype is {array.dtype}, but must be floating-point{advice}")
+    if array.size == 0:
+        raise ValueError(f"the input is empty, with the shape {array.shape}")
+    return array
+
+
 class Tensor:
     """An array as the (batch, channels, height, width) of float32 that the extension takes.
 
@@ -111,12 +122,7 @@ class Tensor:
     """
 
     def __init__(self, values: ArrayLike, sample: tuple[int, int, int]) -> None:
-        array = np.asarray(values)
-        if array.dtype.kind not in "fib":
-            advice = "; divide pixels by 255" if array.dtype.kind == "u" else ""
-            raise TypeError(
-                f"the input's dtype is {array.dtype}, but must be floating-point{advice}"
-            )
+        array = floats(values)
         self._is_flat = array.ndim in {1, 2}
         self._has_batch = array.ndim in {2, 4}
         if self._is_flat and array.shape[-1] == math.prod(sample):
@@ -125,8 +131,6 @@ class Tensor:
             array = array if self._has_batch else array[np.newaxis]
         else:
             raise ValueError(_explain_shape(array, sample))
-        if array.size == 0:
-            raise ValueError(f"the input is empty, with the shape {array.shape}")
         self.array: NDArray[np.float32] = np.require(array, np.float32, ["C", "ALIGNED"])
 
     def in_same_form(self, output: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gloam import _arguments, _evaluation, _hints, _images, _native, _sources
+from gloam import _arguments, _evaluation, _explaining, _hints, _images, _native, _sources
 from gloam._arguments import Fit, StrPath
 from gloam._detections import Detections, Predictions
 from gloam._evaluation import Layout, Protocol, Split
+from gloam._explaining import Explanation
 from gloam._images import ChannelOrder, Image
 from gloam._results import Box, Detection, Prediction
 from gloam._sources import Frame
@@ -325,6 +326,40 @@ class Model:
         raw = self._step_sessions.forward(given.array, wanted, keeps_state=True)
         outputs = [given.in_same_form(y) for y in raw]
         return outputs if isinstance(layers, Iterable) else outputs[0]
+
+    def explain(
+        self,
+        layer: int,
+        input: StrPath | ArrayLike | None = None,  # noqa: A002
+        *,
+        labels: StrPath | None = None,
+        at: int | Iterable[int] = (),
+        seen: int | None = None,
+        fit: Fit = "auto",
+        figure: StrPath | None = None,
+    ) -> Explanation:
+        """Works one layer out, as `gloam explain` does. The result is a dict that prints as text.
+
+        Args:
+            layer: As `gloam info` numbers them. Negative numbers count from the end.
+            input: An image file, a .npy file or an array of floats, which gives real values.
+            labels: For a head: the input's label file, to work through the loss.
+            at: The position to show. Axes that are left out at the front are at 0.
+            seen: For a head: the images that training has seen. By default, as the weights say.
+            fit: As for `detect`.
+            figure: A .png file to draw the layer in.
+        """
+        return _explaining.explain(
+            self._native,
+            self._run,
+            self._layer_numbers([layer])[0],
+            x=input,
+            labels=labels,
+            at=at,
+            seen=seen,
+            fit=fit,
+            figure=figure,
+        )
 
     def reset(self) -> None:
         """Makes recurrent layers forget every step, and every image, so far."""

@@ -4,6 +4,7 @@
 #include "engine/devices.h"
 #include "engine/model_files.h"
 #include "model/model_spec.h"
+#include "tools/explain/explain.h"
 
 namespace gloam::python {
 namespace {
@@ -84,6 +85,34 @@ Model load(const Path& cfg, const Path& weights, const Path& names_file,
   });
 }
 
+using Floats = nb::ndarray<nb::numpy, const float, nb::c_contig>;
+
+/// The text and the JSON.
+std::tuple<nb::str, nb::str> explain_layer(const Model& model, const RunOptions& run, int layer,
+                                           const Path& input, const std::optional<Floats>& array,
+                                           const Path& labels, const std::vector<int>& at,
+                                           std::optional<std::uint64_t> seen, Fit fit,
+                                           const Path& figure, const Warn& warn) {
+  explain::Options options{
+      layer, {.input = input, .fit = fit, .batch = 1}, labels, at, seen, figure, run};
+  if (array) {
+    options.subject.array = {{array->shape_ptr(), array->shape_ptr() + array->ndim()},
+                             {array->data(), array->data() + array->size()}};
+  }
+  const auto [text, json] = blaming_arguments([&] {
+    const WithoutGil released;
+    std::vector<std::string> warnings;
+    const explain::Explanation explanation = [&] {
+      const WithoutFork planning;
+      return explain::explain(detail::ModelAccess::spec(model), options,
+                              [&](std::string_view message) { warnings.emplace_back(message); });
+    }();
+    std::ranges::for_each(warnings, warning_handler(warn));
+    return explanation;
+  });
+  return {to_str(text), to_str(json)};
+}
+
 void bind_options(nb::module_& module) {
   nb::enum_<Dialect>(module, "Dialect")
       .value("auto", Dialect::automatic)
@@ -139,6 +168,8 @@ void bind_model(nb::module_& module) {
   module.def("find_model", find_model, "model"_a, "weights"_a, "note"_a, "warn"_a,
              "progress_bar"_a);
   module.def("fetch_model", fetch_model, "name"_a, "note"_a, "warn"_a, "progress_bar"_a);
+  module.def("explain", explain_layer, "model"_a, "run"_a, "layer"_a, "input"_a, "array"_a.none(),
+             "labels"_a, "at"_a, "seen"_a.none(), "fit"_a, "figure"_a, "warn"_a);
   module.def("load", load, "cfg"_a, "weights"_a, "names_file"_a, "names"_a, "size"_a.none(),
              "dialect"_a, "warn"_a);
 }

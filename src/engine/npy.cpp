@@ -10,6 +10,7 @@
 #include "core/base/output.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
+#include "core/graph/forward_ops.h"
 
 namespace gloam::engine {
 namespace {
@@ -33,6 +34,23 @@ std::string_view between(std::string_view text, std::string_view before, char af
   return text.substr(0, text.find(after));
 }
 
+template <class T>
+std::vector<T> read_values(InputFile& file, std::size_t bytes) {
+  std::vector<T> values(bytes / sizeof(T));
+  file.read({reinterpret_cast<char*>(values.data()), bytes});
+  return values;
+}
+
+std::vector<float> in_c_order(const NpyArray& array) {
+  graph::Permute reversal{{array.extents.rbegin(), array.extents.rend()}};
+  for (auto axis = static_cast<int>(array.extents.size()); axis > 0;) {
+    reversal.order.push_back(--axis);
+  }
+  std::vector<float> values(array.values.size());
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = array.values[reversal.source(i)];
+  return values;
+}
+
 }  // namespace
 
 void NpyArray::append(const ConstView& tensor) {
@@ -52,10 +70,9 @@ NpyArray read_npy(const std::filesystem::path& path) {
   header.resize(header_bytes);
   file.read(header);
   std::erase(header, ' ');
-  if (between(header, "'descr':'", '\'') != "<f4" ||
-      between(header, "'fortran_order':", ',') != "False") {
-    fail_at(where,
-            "the array must be float32 in C order; save numpy.ascontiguousarray(a, 'float32')");
+  const std::string_view type = between(header, "'descr':'", '\'');
+  if (type != "<f4" && type != "<f8") {
+    fail_at(where, "the array must be float32 or float64; save a.astype('float32')");
   }
 
   NpyArray array;
@@ -70,28 +87,34 @@ NpyArray read_npy(const std::filesystem::path& path) {
     }
     array.extents.push_back(static_cast<int>(extent));
   }
-  const auto bytes = static_cast<std::int64_t>(count * sizeof(float));
+  const auto bytes = static_cast<std::int64_t>(count) * (type == "<f4" ? 4 : 8);
   const std::int64_t found = file.size() - std::int64_t{preamble_bytes} - header_bytes;
   if (found != bytes) {
     fail_at(where, "its shape needs {} bytes of values, but it has {}; save or copy it again",
             bytes, found);
   }
   require_memory(bytes, "reading " + where.file);
-  array.values.resize(bytes / sizeof(float));
-  file.read({reinterpret_cast<char*>(array.values.data()), static_cast<std::size_t>(bytes)});
+  if (type == "<f4") {
+    array.values = read_values<float>(file, bytes);
+  } else {
+    const std::vector<double> wide = read_values<double>(file, bytes);
+    array.values.assign(wide.begin(), wide.end());
+  }
+  // NumPy saves a transposed array with its first axis running fastest.
+  if (between(header, "'fortran_order':", ',') == "True") array.values = in_c_order(array);
   return array;
 }
 
 Frames frames_of(const NpyArray& array, const Shape& sample, const std::string& file) {
   const std::vector<int>& extents = array.extents;
-  for (const int leading : {1, 2}) {
-    if (std::ssize(extents) <= leading) break;
+  for (const int leading : {1, 2, 0}) {
+    if (std::ssize(extents) <= leading) continue;
     const std::vector<int> rest(extents.begin() + leading, extents.end());
     if (rest == std::vector{sample.c, sample.h, sample.w} ||
         rest == std::vector{sample.sample_size()}) {
       return {leading == 2,
               leading == 2 ? extents[0] : 1,
-              {extents[leading - 1], sample.c, sample.h, sample.w}};
+              {leading == 0 ? 1 : extents[leading - 1], sample.c, sample.h, sample.w}};
     }
   }
   fail_at({file},

@@ -6,7 +6,7 @@
 
 #include "core/base/tensor.h"
 
-/// NumPy's .npy files of float32 in C order.
+/// NumPy's .npy files of floating-point numbers.
 namespace gloam::engine {
 
 struct NpyArray {
@@ -26,8 +26,8 @@ struct Frames {
 
 NpyArray read_npy(const std::filesystem::path& path);
 
-/// Throws an Error that names `file` unless the array is [batch, …] or [time, batch, …], where the
-/// rest is one `sample`, with its three axes or flat.
+/// Throws an Error that names `file` unless the array is […], [batch, …] or [time, batch, …], where
+/// the rest is one `sample`, with its three axes or flat.
 Frames frames_of(const NpyArray& array, const Shape& sample, const std::string& file);
 
 void write_npy(const std::filesystem::path& path, const NpyArray& array);

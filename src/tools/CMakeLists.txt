@@ -16,3 +16,5 @@ gloam_embed(gloam_report report/page.html report/coco.html report/classes.html
             report/style.css)
 
 gloam_library(debug FOLDERS debug USES gloam_data gloam_trainer)
+
+gloam_library(explain FOLDERS explain USES gloam_debug)

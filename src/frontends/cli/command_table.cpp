@@ -28,6 +28,8 @@ constexpr Command measuring_commands[] = {
     {"export", "Write a model as ONNX, for other runtimes", "yolov4-tiny --output model.onnx",
      export_onnx},
     {"info", "Show a model's layers, parameters, FLOPs and memory", "yolov4-tiny", info},
+    {"explain", "Work out one layer by hand, and list its hazards in Darknet",
+     "yolov4-tiny --layer 30 --input dog.jpg --labels dog.txt", explain_layer},
     {"bench", "Time a network, as a whole or layer by layer", "yolov4-tiny --threads 2 --profile",
      bench},
 };
@@ -35,7 +37,7 @@ constexpr Command measuring_commands[] = {
 constexpr Command other_commands[] = {
     {"trace", "Show what flows through each layer, and where a NaN begins",
      "yolov4-tiny dog.jpg --backward --truth dog.txt", trace},
-    {"compare", "Compare two back ends layer by layer, forward and backward",
+    {"compare", "Compare back ends, algorithms, or a port's outputs, layer by layer",
      "yolov4-tiny --backend cpu --against reference", compare},
     {"gradcheck", "Check a network's gradients against finite differences",
      "yolov4-tiny.cfg --layers 0,29", gradcheck},

@@ -77,6 +77,7 @@ int forward(CommandLine& line);
 int step(CommandLine& line);
 int bench(CommandLine& line);
 int gradcheck(CommandLine& line);
+int explain_layer(CommandLine& line);
 int trace(CommandLine& line);
 int compare(CommandLine& line);
 int visualize(CommandLine& line);

@@ -1,7 +1,6 @@
-// gloam trace, gradcheck and compare.
+// gloam trace and gradcheck.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 
@@ -13,7 +12,6 @@
 namespace gloam::cli {
 namespace {
 
-using debug::Difference;
 using debug::GradientCheck;
 using debug::TracedValue;
 
@@ -75,88 +73,10 @@ void print_checks(const Network& network, std::span<const GradientCheck> checks)
   }
 }
 
-/// One row for each layer, and one for the run of the whole. Each cell has its worst difference.
-void print_differences(const Network& network, std::span<const Difference> differences) {
-  const std::size_t layers = network.layers.size();
-  std::vector<std::array<const Difference*, 4>> worst(layers + 1);
-  for (const Difference& difference : differences) {
-    const Difference*& cell =
-        worst[difference.is_whole ? layers : difference.layer][static_cast<int>(difference.of)];
-    if (!cell || difference.error > cell->error) cell = &difference;
-  }
-  fmt::print("layer  {:<16}{:>11}{:>11}{:>11}{:>11}\n", "type", "inference", "training", "delta",
-             "parameters");
-  for (std::size_t layer = 0; layer <= layers; ++layer) {
-    std::string row = layer < layers
-                          ? fmt::format("{:>5}  {:<16}", layer, network.layers[layer].type)
-                          : fmt::format("{:>5}  {:<16}", "all", "together");
-    for (const Difference* const cell : worst[layer]) {
-      row += fmt::format(
-          "{:>11}", cell ? fmt::format("{}{:.1e}", cell->passes() ? "" : "*", cell->error) : "");
-    }
-    fmt::print("{}\n", row.erase(row.find_last_not_of(' ') + 1));
-  }
-}
-
-std::string describe(const Difference& difference, const Network& network) {
-  constexpr std::string_view phrases[] = {"its {} at inference", "its {} in training",
-                                          "the gradient that later layers send to its {}",
-                                          "the gradient of its {}"};
-  const Layer& layer = network.layers[difference.layer];
-  return fmt::format(
-      "layer {} [{}] at {}: {} {}{}", difference.layer, layer.type, to_string(layer.where),
-      fmt::format(fmt::runtime(phrases[static_cast<int>(difference.of)]), difference.tensor),
-      std::isfinite(difference.error) ? fmt::format("is off by {:.1e}", difference.error)
-                                      : "is not finite",
-      difference.is_whole ? ", but only when the network runs whole" : "");
-}
-
 }  // namespace
 
-DebugArguments::DebugArguments(CommandLine& line, std::optional<int> side)
-    : choice_(line, engine::WeightsNeed::optional,
-              side ? "random weights" : "the weights that training starts from"),
-      options_{.uses_random_weights = side.has_value(), .side = side} {
-  if (side) {
-    line.size("size", options_.size,
-              fmt::format("The network's input (default: about {0}x{0}, if it can be that small)",
-                          *side));
-  } else {
-    line.optional("INPUT", input_, "An image or a .npy file (default: noise)");
-    declare_size(line, options_.size);
-  }
-  line.count("batch", options_.batch,
-             "Samples or sequences (default: 3; 8 of vectors; 1 of an image)", 1);
-  line.count("steps", options_.steps, "Time steps of a recurrent network (default: 4)", 1);
-  line.seed([this](std::uint64_t seed) { options_.seed = seed; }, "For all that is random");
-  declare_dialect(line, options_.dialect);
-}
-
-debug::Debugger DebugArguments::load() {
-  if (debug::is_npy_path(input_) && (options_.batch > 0 || options_.steps > 0)) {
-    throw UsageError(fmt::format(
-        "the shape of {} gives the batch and the steps; leave out --batch and --steps", input_));
-  }
-  const engine::ModelFiles files = choice_.find();
-  options_.cfg = files.cfg;
-  options_.weights = files.weights;
-  options_.input = portable_path(input_);
-  return {options_, print_warning};
-}
-
-std::string DebugArguments::describe(const debug::Debugger& debugger) const {
-  const Shape shape = debugger.input_shape();
-  const std::string steps =
-      debugger.steps() > 1 ? fmt::format("{} steps of ", debugger.steps()) : "";
-  const std::string no_weights =
-      options_.uses_random_weights ? "random weights" : "starting weights";
-  return fmt::format("{}{} x {} from {}, with {}", steps, shape.n, to_string(shape),
-                     input_.empty() ? "noise" : input_,
-                     options_.weights.empty() ? no_weights : options_.weights.string());
-}
-
 int trace(CommandLine& line) {
-  DebugArguments arguments(line);
+  DebugArguments arguments(line, {});
   bool backward = false;
   std::string truth_path;
   std::string folder;
@@ -189,7 +109,7 @@ int trace(CommandLine& line) {
 }
 
 int gradcheck(CommandLine& line) {
-  DebugArguments arguments(line, 32);
+  DebugArguments arguments(line, {.side = 32, .takes_input = false});
   debug::GradientCheckOptions options{.threads = 0};
   auto tolerance = static_cast<float>(options.tolerance);
   line.list("layers", options.layers, "The layers to check (default: all, and the input)");
@@ -233,49 +153,6 @@ int gradcheck(CommandLine& line) {
         "--batch or --size.\n");
   }
   return passed == std::ssize(checks) ? 0 : failure_status;
-}
-
-int compare(CommandLine& line) {
-  DebugArguments arguments(line, 96);
-  debug::CompareOptions options;
-  float tolerance = 1e-4F;
-  float backward_tolerance = -1;
-  declare_run_options(line, options.tested);
-  declare_backend(line, "against", options.trusted, "The back end to trust (default: reference)");
-  line.fraction("tolerance", tolerance, "The largest relative error that passes, going forward");
-  line.fraction("backward_tolerance", backward_tolerance,
-                "And going backward (default: the square root of that)");
-  line.flag("inference", options.skips_training, "Leave out training");
-  line.parse();
-  const debug::Debugger debugger = arguments.load();
-
-  // With a forward error of ε, about ε of the values fall on the other side of an activation's
-  // kink, and that changes a gradient by √ε.
-  const debug::Tolerances tolerances{
-      tolerance, backward_tolerance < 0 ? std::sqrt(tolerance) : backward_tolerance};
-  options.tolerances = tolerances;
-  options.on_start = [&](std::string_view tested, std::string_view trusted) {
-    fmt::print("{} against {}, on {}.\n\n", tested, trusted, arguments.describe(debugger));
-    flush_output();
-  };
-  const std::vector<Difference> differences = debugger.compare_backends(options);
-
-  const Network& network = debugger.network();
-  print_differences(network, differences);
-  const auto first = std::ranges::find_if_not(differences, &Difference::passes);
-  if (first != differences.end()) {
-    fmt::print("\nThe first to differ is {}.\n", describe(*first, network));
-    return failure_status;
-  }
-  fmt::print(
-      "\nEach layer agrees within {:.2g} forward{}.\n", tolerances.forward,
-      options.skips_training ? "" : fmt::format(" and {:.2g} backward", tolerances.backward));
-  const double widest = std::ranges::max(differences, {}, &Difference::allowed).allowed;
-  if (widest > std::max(tolerances.forward, options.skips_training ? 0 : tolerances.backward)) {
-    fmt::print("The network magnifies rounding, so all together were allowed up to {:.2g}.\n",
-               widest);
-  }
-  return 0;
 }
 
 }  // namespace gloam::cli

@@ -57,13 +57,23 @@ void declare_size(CommandLine& line, std::optional<Size>& size) {
             "The network's input, such as 640 or 608x352, in place of the cfg's");
 }
 
+std::vector<std::string> backend_names() {
+  return {"cpu", "reference", "cuda", "cuda-host"};
+}
+
+std::optional<Backend> backend_called(std::string_view name) {
+  constexpr Backend backends[] = {Backend::cpu, Backend::reference, Backend::cuda,
+                                  Backend::cuda_host};
+  const std::vector<std::string> names = backend_names();
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(backends[found - names.begin()]);
+}
+
 void declare_backend(CommandLine& line, const std::string& name, Backend& backend,
                      const std::string& help) {
-  static constexpr Backend backends[] = {Backend::cpu, Backend::reference, Backend::cuda,
-                                         Backend::cuda_host};
   line.choice(
-      name, {"cpu", "reference", "cuda", "cuda-host"},
-      [&backend](std::size_t index) { backend = backends[index]; }, help);
+      name, backend_names(),
+      [&backend](std::size_t index) { backend = *backend_called(backend_names()[index]); }, help);
 }
 
 void declare_run_options(CommandLine& line, RunOptions& options) {

@@ -14,6 +14,9 @@ namespace gloam::cli {
 
 enum class Task { detection, classification };
 
+std::vector<std::string> backend_names();
+std::optional<Backend> backend_called(std::string_view name);
+
 void declare_dialect(CommandLine& line, Dialect& dialect);
 void declare_size(CommandLine& line, std::optional<Size>& size);
 void declare_backend(CommandLine& line, const std::string& name, Backend& backend,

@@ -1,10 +1,10 @@
-// Compares two back ends, layer by layer and as a whole.
+// Compares two ways to run a network: on two back ends, or at once and frame by frame.
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <tuple>
 
+#include "core/runtime/runner.h"
 #include "tools/debug/test_network.h"
 
 namespace gloam::debug {
@@ -12,17 +12,6 @@ namespace {
 
 using graph::Value;
 using Of = Difference::Of;
-
-double relative_error(std::span<const float> tested, std::span<const float> trusted,
-                      double least_norm = 0) {
-  double squares = 0;
-  for (std::size_t i = 0; i < tested.size(); ++i) {
-    const double difference = double{tested[i]} - trusted[i];
-    squares += difference * difference;
-  }
-  if (!std::isfinite(squares)) return std::numeric_limits<double>::infinity();
-  return squares == 0 ? 0 : std::sqrt(squares) / std::max(norm(trusted), least_norm);
-}
 
 /// Runs a test network with no layer reading another: each reads a new input instead, which holds
 /// the expected output, and in training each output is seeded with the expected δ.
@@ -170,6 +159,32 @@ std::vector<Difference> compare_backends(const TestNetwork& test, const Target& 
         whole);
   }
   differences.insert(differences.end(), whole.begin(), whole.end());
+  return differences;
+}
+
+std::vector<Difference> compare_streaming(const TestNetwork& whole, const Network& frame,
+                                          const Target& target, double tolerance) {
+  graph::Graph graph = frame.graph;
+  graph.set_outputs(layer_outputs(frame));
+  runtime::Runner runner(
+      runtime::make_plan(graph, whole.parameters, target.backend, target.threads));
+  std::vector<engine::NpyArray> streamed(frame.layers.size());
+  const std::size_t floats = frame.input_shape().size();
+  for (std::span rest = whole.input; !rest.empty(); rest = rest.subspan(floats)) {
+    runner.set_input(0, rest.first(floats));
+    runner.run();
+    for (int layer = 0; layer < std::ssize(streamed); ++layer) {
+      streamed[layer].append(runner.output(layer));
+    }
+  }
+
+  const PassResult expected = run_forward(whole, layer_outputs(whole.network), target);
+  std::vector<Difference> differences;
+  differences.reserve(streamed.size());
+  for (int layer = 0; layer < std::ssize(streamed); ++layer) {
+    const double error = relative_error(streamed[layer].values, expected.values[layer].values);
+    differences.push_back({Of::inference, layer, "output", error, false, tolerance});
+  }
   return differences;
 }
 

@@ -13,9 +13,10 @@
 #include "core/base/error.h"
 #include "core/base/image.h"
 #include "core/base/tensor.h"
+#include "engine/npy.h"
 #include "gloam/options.h"
 #include "gloam/pixels.h"
-#include "model/network.h"
+#include "model/model_spec.h"
 
 /// Tools that answer "why does my network not learn?".
 namespace gloam::debug {
@@ -144,11 +145,29 @@ struct Tolerances {
 
 struct CompareOptions {
   RunOptions tested;
+  /// One of `algorithm_names`, which the cpu back end then takes wherever it applies.
+  std::string algorithm;
   Backend trusted = Backend::reference;
   Tolerances tolerances{};
   bool skips_training = false;
   /// Gets the back ends' names, before anything runs.
   std::function<void(std::string_view tested, std::string_view trusted)> on_start;
+};
+
+/// The cpu back end's ways to work out a convolution.
+std::vector<std::string> algorithm_names();
+
+/// One layer's output as another program saved it.
+struct DumpedLayer {
+  int layer;
+  std::filesystem::path file;
+  /// As that of a Difference. It is infinite if the sizes differ.
+  double error = 0;
+  bool passes = false;
+  /// Why it differs, if that can be told, such as "its values are interleaved".
+  std::string cause;
+  /// Whether the values are right, in another order.
+  bool is_reordered = false;
 };
 
 /// A tensor as a grid of tiles. Unless they are `colour_filters`, values from −limit to limit run
@@ -192,18 +211,16 @@ struct Assignments {
   Image image;
 };
 
-/// A network, and what to run it on.
+/// What to run a network on. A model without weights is as training starts it.
 struct DebugOptions {
-  std::filesystem::path cfg;
-  /// Without any, the network is as training starts it.
-  std::filesystem::path weights;
   /// Without weights, use random ones among which no bias is 0 and no scale is 1.
   bool uses_random_weights = false;
   /// An image or a .npy file. Without one, the input is noise.
   std::filesystem::path input;
-  Dialect dialect = Dialect::automatic;
-  std::optional<Size> size;
-  /// Without a `size`, shrink the input to about this many pixels across, if the network allows.
+  /// In place of a .npy file.
+  std::optional<engine::NpyArray> array;
+  Fit fit = Fit::automatic;
+  /// Shrink the noise to about this many pixels across, if the network allows.
   std::optional<int> side;
   /// Samples or sequences, and time steps. 0 chooses a default, and a .npy file gives its own.
   int batch = 0;
@@ -214,13 +231,15 @@ struct DebugOptions {
 /// Whether `DebugOptions::input` would be read as a .npy file.
 bool is_npy_path(const std::filesystem::path& path);
 
+class Subject;
+
 /// One network and one input, to be examined. The layers that its calls take must exist.
 class Debugger {
  public:
-  Debugger(const DebugOptions& options, const WarningHandler& on_warning);
+  Debugger(SharedModel model, const DebugOptions& options, const WarningHandler& on_warning);
   ~Debugger();
 
-  /// At the size of its cfg, or of `DebugOptions::size`.
+  /// As it was loaded.
   const Network& network() const;
   /// One time step of the input.
   Shape input_shape() const;
@@ -235,6 +254,13 @@ class Debugger {
 
   /// The differences at inference and then in training, in the order of their computation.
   std::vector<Difference> compare_backends(const CompareOptions& options) const;
+  /// The layers with a convolution that this algorithm can work out.
+  std::vector<int> layers_for(std::string_view algorithm) const;
+  /// The differences between a recurrent network's runs on all steps at once and on one at a time.
+  std::vector<Difference> compare_streaming(const RunOptions& run, double tolerance) const;
+  /// For each file in the folder that is named after a layer, such as 3.npy, in the layers' order.
+  std::vector<DumpedLayer> compare_dump(const std::filesystem::path& folder, const RunOptions& run,
+                                        double tolerance) const;
 
   /// The layer must be [convolutional] or [connected].
   Mosaic draw_filters(int layer, const RunOptions& run) const;
@@ -242,8 +268,7 @@ class Debugger {
   Assignments draw_assignments(const std::filesystem::path& labels, const RunOptions& run) const;
 
  private:
-  struct Data;
-  std::unique_ptr<const Data> data_;
+  std::unique_ptr<const Subject> subject_;
 };
 
 }  // namespace gloam::debug

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/base/system.h"
 #include "core/graph/noise.h"
 #include "core/runtime/runner.h"
+#include "core/runtime/settings.h"
 #include "train/trainer/mini_batch_pass.h"
 #include "train/trainer/training_graph.h"
 
@@ -32,13 +34,6 @@ std::vector<float> random_parameters(const Network& network, std::uint64_t seed)
     }
   }
   return parameters;
-}
-
-/// Without weights, a [connected] layer is free to take another size.
-Network network_at(const darknet::Model& model, const Shape& input, const darknet::Regime& regime) {
-  if (model.parameters.size() > 0) return model.network_for(input, regime);
-  Diagnostics repeated;
-  return lower(model.cfg, input, model.conventions, repeated, regime);
 }
 
 std::vector<Tensor> copy_outputs(runtime::Runner& runner, std::size_t first, std::size_t count) {
@@ -84,6 +79,17 @@ double norm(std::span<const float> values) {
   return std::sqrt(squares);
 }
 
+double relative_error(std::span<const float> tested, std::span<const float> trusted,
+                      double least_norm) {
+  double squares = 0;
+  for (std::size_t i = 0; i < tested.size(); ++i) {
+    const double difference = double{tested[i]} - trusted[i];
+    squares += difference * difference;
+  }
+  if (!std::isfinite(squares)) return std::numeric_limits<double>::infinity();
+  return squares == 0 ? 0 : std::sqrt(squares) / std::max(norm(trusted), least_norm);
+}
+
 std::vector<float> noise(std::int64_t count, std::uint64_t seed, int salt) {
   constexpr std::int64_t worth_asking = 1 << 20;
   if (count > worth_asking) {
@@ -103,15 +109,22 @@ std::vector<float> TestNetwork::fixed_delta(int index) const {
   return noise(network.graph[seeded[index]].shape.size(), seed, first_delta_salt - index);
 }
 
-TestNetwork make_test_network(const darknet::Model& model, const Shape& input,
-                              const darknet::Regime& regime, std::uint64_t seed) {
-  TestNetwork test{.network = network_at(model, input, regime),
+Network network_at(const darknet::Model& model, bool has_weights, const Shape& input,
+                   const darknet::Regime& regime) {
+  if (has_weights) return model.network_for(input, regime);
+  Diagnostics repeated;
+  return lower(model.cfg, input, model.conventions, repeated, regime);
+}
+
+TestNetwork make_test_network(const darknet::Model& model, std::span<const float> parameters,
+                              const Shape& input, const darknet::Regime& regime,
+                              std::uint64_t seed) {
+  TestNetwork test{.network = network_at(model, !parameters.empty(), input, regime),
+                   .parameters = {parameters.begin(), parameters.end()},
                    .input = noise(input.size(), seed, input_salt),
                    .seed = seed};
   const Network& network = test.network;
-  const std::span<const float> given = model.parameters.span();
-  test.parameters =
-      given.empty() ? random_parameters(network, seed) : std::vector(given.begin(), given.end());
+  if (parameters.empty()) test.parameters = random_parameters(network, seed);
   if (!regime.is_training) return test;
 
   for (auto& loss : train::make_losses(model.cfg, model.conventions, network)) {
@@ -123,20 +136,11 @@ TestNetwork make_test_network(const darknet::Model& model, const Shape& input,
   return test;
 }
 
-Shape shrunken_input(const darknet::Model& model, int side) {
-  const Shape& whole = model.network.input_shape();
-  for (int size = side; size < std::max(whole.h, whole.w);
-       size += std::max(size / 4 / 32, 1) * 32) {
-    const Shape smaller{1, whole.c, std::min(size, whole.h), std::min(size, whole.w)};
-    try {
-      network_at(model, smaller, {});
-      return smaller;
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return whole;
-}
+OwnedTarget::OwnedTarget(const RunOptions& run)
+    : OwnedTarget(runtime::make_backend(run), run.threads) {}
+
+OwnedTarget::OwnedTarget(std::unique_ptr<backends::Backend> made, int threads)
+    : backend(std::move(made)), target{*backend, runtime::thread_count(threads)} {}
 
 std::string name_of(const ParameterArray& array) {
   constexpr std::string_view roles[] = {"bias", "scale", "mean", "variance", "weights"};

@@ -38,13 +38,24 @@ struct TestNetwork {
   std::vector<float> fixed_delta(int index) const;
 };
 
-/// The input is noise. A model without parameters gets random ones, among which no
-/// bias is 0 and no scale is 1, so that each has an effect.
-TestNetwork make_test_network(const darknet::Model& model, const Shape& input,
-                              const darknet::Regime& regime, std::uint64_t seed);
+/// The input is noise. Without any `parameters` it gets random ones, among which no bias is 0 and
+/// no scale is 1, so that each has an effect.
+TestNetwork make_test_network(const darknet::Model& model, std::span<const float> parameters,
+                              const Shape& input, const darknet::Regime& regime,
+                              std::uint64_t seed);
 
-/// The model's input, made as near to `side` pixels across as its layers and its weights allow.
-Shape shrunken_input(const darknet::Model& model, int side);
+inline TestNetwork make_test_network(const darknet::Model& model, const Shape& input,
+                                     const darknet::Regime& regime, std::uint64_t seed) {
+  return make_test_network(model, model.parameters.span(), input, regime, seed);
+}
+
+/// Without weights, a [connected] layer is free to take another size.
+Network network_at(const darknet::Model& model, bool has_weights, const Shape& input,
+                   const darknet::Regime& regime);
+
+/// ‖tested − trusted‖ / ‖trusted‖, or infinity if either is not finite.
+double relative_error(std::span<const float> tested, std::span<const float> trusted,
+                      double least_norm = 0);
 
 /// Such as "bias", or "self weights".
 std::string name_of(const ParameterArray& array);
@@ -56,6 +67,15 @@ constexpr std::uint64_t long_trained = 1 << 30;
 struct Target {
   const backends::Backend& backend;
   int threads = 1;
+};
+
+/// The back end and the threads that a user asks for.
+struct OwnedTarget {
+  explicit OwnedTarget(const RunOptions& run);
+  OwnedTarget(std::unique_ptr<backends::Backend> made, int threads);
+
+  std::unique_ptr<backends::Backend> backend;
+  Target target;
 };
 
 /// What one pass gave, copied to the host.
@@ -112,6 +132,14 @@ std::vector<Difference> compare_backends(const TestNetwork& test, const Target& 
                                          const Target& trusted, const Tolerances& tolerances);
 
 /// These are for a test network that was made for inference.
+
+/// Each layer's outputs from `frame`, the network for one step, against those of the whole.
+std::vector<Difference> compare_streaming(const TestNetwork& whole, const Network& frame,
+                                          const Target& target, double tolerance);
+std::vector<DumpedLayer> compare_dump(const TestNetwork& test, int steps,
+                                      const std::filesystem::path& folder, const Target& target,
+                                      double tolerance);
+
 Mosaic draw_filters(const TestNetwork& test, int layer, const Target& target);
 Mosaic draw_feature_maps(const TestNetwork& test, int layer, const Target& target);
 /// For the first sample, which has these objects.

@@ -38,6 +38,31 @@ std::size_t most_objects(const Truth& truth) {
 
 using engine::RelativeBox;
 
+Witness::Witness(std::span<const Object> objects, std::span<const Slot> watched_slots)
+    : objects_(objects), working_{std::vector<HeadWorking::Choice>(objects.size())} {
+  for (const Slot& slot : watched_slots) stages_.try_emplace(slot.delta);
+}
+
+void Witness::note_box(const Slot& slot, std::string_view option,
+                       const engine::Coordinates& targets) {
+  if (!stages_.contains(slot.delta)) return;
+  stages_[slot.delta].box = {option, {targets.begin(), targets.end()}};
+}
+
+void Witness::note_objectness(const Slot& slot, std::string_view option, float target) {
+  if (stages_.contains(slot.delta)) stages_[slot.delta].objectness = {option, {target}};
+}
+
+void Witness::end_pass(std::span<const Slot> slots, int entries) {
+  std::vector<HeadWorking::Stage>& pass = working_.passes.emplace_back();
+  for (const Slot& slot : slots) {
+    if (!stages_.contains(slot.delta)) continue;
+    HeadWorking::Stage& stage = pass.emplace_back(std::exchange(stages_[slot.delta], {}));
+    stage.assignment = static_cast<const Assignment&>(slot);
+    stage.delta.assign(slot.delta, slot.delta + entries);
+  }
+}
+
 RowBlock::RowBlock(const Head& head, const ConstView& input, const View& delta,
                    const Size& capacity, float least_iou)
     : head_(head),
@@ -180,6 +205,27 @@ std::vector<Assignment> HeadLoss::assignments(const ConstView& input, const Trut
     result.insert(result.end(), block.slots().begin(), block.slots().end());
   }
   return result;
+}
+
+HeadWorking HeadLoss::working(const ConstView& input, const std::vector<Object>& objects,
+                              const Progress& progress, const engine::Place& cell) const {
+  rules_.check({{&objects, 1}}, 1);
+  std::vector<float> delta(input.shape.sample_size());
+  RowBlock block(head_, input, {Layout::channels_last(input.shape, input.shape.c), delta.data()},
+                 {input.shape.h, objects.size()}, 0);
+  block.start(0, 0, objects);
+
+  std::vector<Slot> watched;
+  std::ranges::copy_if(block.slots(), std::back_inserter(watched), [&](const Slot& slot) {
+    return slot.place.row == cell.row && slot.place.column == cell.column;
+  });
+  for (const Object& object : objects) {
+    std::ranges::copy(block.slots_for(object.box), std::back_inserter(watched));
+  }
+  Witness witness(objects, watched);
+  block.set_witness(witness);
+  train(block, progress);
+  return witness.take();
 }
 
 float focal_factor(float probability) {

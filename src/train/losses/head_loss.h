@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/decode.h"
 #include "train/losses/loss_layer.h"
 
@@ -11,6 +13,27 @@ struct Slot : Assignment {
   float* delta = nullptr;
   /// Few boxes have a δ for their classes, and nobody needs to look at the others' zeros.
   bool has_class_delta = false;
+};
+
+/// Records a HeadWorking while a loss goes through one sample.
+class Witness {
+ public:
+  Witness(std::span<const Object> objects, std::span<const Slot> watched_slots);
+
+  void note_box(const Slot& slot, std::string_view option, const engine::Coordinates& targets);
+  void note_objectness(const Slot& slot, std::string_view option, float target);
+  HeadWorking::Choice& choice_for(const Object& object) {
+    return working_.choices[&object - objects_.data()];
+  }
+  void end_pass(std::span<const Slot> slots, int entries);
+
+  HeadWorking take() { return std::move(working_); }
+
+ private:
+  std::span<const Object> objects_;
+  /// By the slots' δ, which are in the order of the slots.
+  std::map<const float*, HeadWorking::Stage> stages_;
+  HeadWorking working_;
 };
 
 /// Some rows of one sample of a head. An object only ever changes the δ of its own cell, so a block
@@ -48,6 +71,13 @@ class alignas(64) RowBlock {
   /// The first of the objects that the slot's prediction overlaps best.
   Match best_match(const Slot& slot) const;
 
+  /// Null in training.
+  Witness* witness() const { return witness_; }
+  void set_witness(Witness& witness) { witness_ = &witness; }
+  void end_pass() const {
+    if (witness_) witness_->end_pass(slots_, head_.entries());
+  }
+
   Tally& tally() { return tally_; }
   /// Adds δ² as it now stands to the tally.
   void tally_squares();
@@ -76,6 +106,7 @@ class alignas(64) RowBlock {
   std::vector<Slot> slots_;
   std::vector<Neighbour> neighbours_;
   Tally tally_;
+  Witness* witness_ = nullptr;
 };
 
 /// What the losses of heads with anchors share: checking the truth, and spreading blocks over
@@ -86,6 +117,8 @@ class HeadLoss : public Loss {
                       const View& delta, ThreadPool& pool) const final;
   std::vector<Assignment> assignments(const ConstView& input, const Truth& truth,
                                       const Progress& progress) const final;
+  HeadWorking working(const ConstView& input, const std::vector<Object>& objects,
+                      const Progress& progress, const engine::Place& cell) const final;
 
  protected:
   explicit HeadLoss(const LossLayer& layer);

@@ -24,6 +24,9 @@ using data::Object;
 /// Darknet's target for an entry that is not to be learned.
 constexpr float masked_target = -1234;
 
+/// Until this many samples are seen, [region] draws every box towards its anchor.
+constexpr std::uint64_t region_prior_samples = 12800;
+
 /// What one mini-batch should give.
 struct Truth {
   /// For detection heads: each sample's objects.
@@ -54,6 +57,34 @@ struct Assignment {
   float best_iou = 0;  ///< With any of the sample's objects.
   /// The objectness's δ before objects choose their boxes, and before any logistic's derivative.
   float first_delta = 0;
+};
+
+/// How a head's loss comes to the δ of some boxes of one sample.
+struct HeadWorking {
+  /// The option that decided some entries' δ, and what those should be. Empty if none did.
+  struct Rule {
+    std::string_view option;
+    std::vector<float> targets;
+  };
+
+  /// A box at the end of a pass.
+  struct Stage {
+    Assignment assignment;
+    Rule box;
+    Rule objectness;
+    std::vector<float> delta;
+  };
+
+  struct Choice {
+    /// With each anchor that competes for the object. For [yolo], those of every head do.
+    std::vector<float> ious;
+    std::vector<engine::Place> boxes;
+  };
+
+  /// For each object.
+  std::vector<Choice> choices;
+  /// The boxes of the watched cells: after the first pass, after the second, and as δ is sent back.
+  std::vector<std::vector<Stage>> passes;
 };
 
 struct LossReport {
@@ -93,6 +124,12 @@ class Loss {
   /// Every box of a detection head, by sample, row, column and anchor. Other losses have none.
   virtual std::vector<Assignment> assignments(const ConstView& /*input*/, const Truth& /*truth*/,
                                               const Progress& /*progress*/) const {
+    return {};
+  }
+
+  /// For one sample of a head with anchors. It watches this cell, and that of each object.
+  virtual HeadWorking working(const ConstView& /*input*/, const std::vector<Object>& /*objects*/,
+                              const Progress& /*progress*/, const engine::Place& /*cell*/) const {
     return {};
   }
 

@@ -42,9 +42,6 @@ class RegionLoss final : public HeadLoss {
   }
 
  private:
-  /// Until this many samples are seen, every box is drawn towards its anchor.
-  static constexpr std::uint64_t warm_up_samples = 12800;
-
   /// A class without a box may choose any cell.
   int rows_per_block(const Shape& grid) const override { return grid.h; }
   float least_iou() const override { return classfix_ == -1 ? 0 : thresh_; }
@@ -57,18 +54,23 @@ class RegionLoss final : public HeadLoss {
     const auto unplaced = std::ranges::find_if(block.objects(), &Object::is_class_only);
     if (unplaced != block.objects().end()) {
       train_class_only(block, class_of(*unplaced));
+      block.end_pass();
     } else {
       for (Slot& slot : block.slots()) {
         train_by_overlap(block, slot);
-        if (progress.seen < warm_up_samples) pull_box(block, slot, {0.5F, 0.5F, 0, 0}, 0.01F);
+        if (progress.seen >= region_prior_samples) continue;
+        pull_box(block, slot, {0.5F, 0.5F, 0, 0}, 0.01F, "prior");
       }
+      block.end_pass();
       for (const Object& object : block.objects()) train_positive(block, object);
     }
+    block.end_pass();
 
     // The forks deliver the same δ, but print its size at different stages.
     if (!is_alexeyab_) block.tally_squares();
     for (const Slot& slot : block.slots()) pass_through_logistics(slot);
     if (is_alexeyab_) block.tally_squares();
+    block.end_pass();
   }
 
   /// The first pass: what a box should be, going by how well it overlaps any object.
@@ -76,32 +78,38 @@ class RegionLoss final : public HeadLoss {
     const auto [iou, object] = block.best_match(slot);
     slot.best_iou = iou;
     if (classfix_ == -1 || !(iou > thresh_)) {
-      train_negative(slot, classfix_ == -1 ? iou : 0);
+      train_negative(block, slot, classfix_ == -1 ? iou : 0);
       return;
     }
     slot.role = Assignment::Role::ignored;
+    if (block.witness()) block.witness()->note_objectness(slot, "thresh", slot.objectness);
     if (classfix_ > 0) {
       train_classes(block, slot, class_of(*object), classfix_ == 2 ? slot.objectness : 1);
     }
   }
 
-  void train_negative(Slot& slot, float target) const {
-    slot.delta[head().coords] = slot.first_delta =
-        noobject_scale_ * ((head().background ? 1 : target) - slot.objectness);
+  void train_negative(const RowBlock& block, Slot& slot, float target) const {
+    if (head().background) target = 1;
+    slot.delta[head().coords] = slot.first_delta = noobject_scale_ * (target - slot.objectness);
+    if (!block.witness()) return;
+    const std::string_view usual = classfix_ == -1 ? "classfix" : "noobject_scale";
+    block.witness()->note_objectness(slot, head().background ? "background" : usual, target);
   }
 
   /// The second pass. A later object on the same anchor overwrites an earlier one.
   void train_positive(RowBlock& block, const Object& object) const {
     const RelativeBox& truth = object.box;
     const std::span<Slot> slots = block.slots_for(truth);
-    Slot& slot = *std::ranges::max_element(slots, {}, [&](const Slot& candidate) {
+    const auto fit = [&](const Slot& candidate) {
       return bias_match_ ? engine::shape_iou(head().anchors[candidate.place.anchor], truth)
                          : engine::shape_iou(block.prediction(candidate), truth);
-    });
+    };
+    Slot& slot = *std::ranges::max_element(slots, {}, fit);
     slot.role = Assignment::Role::positive;
 
     const float smallness = is_alexeyab_ ? 1 : 2 - truth.width * truth.height;
-    pull_box(block, slot, block.coder().encode(truth, slot.place), coord_scale_ * smallness);
+    pull_box(block, slot, block.coder().encode(truth, slot.place), coord_scale_ * smallness,
+             "coord_scale");
     for (int entry = 4; entry < head().coords; ++entry) {
       slot.delta[entry] =
           mask_scale_ * (object.mask[entry - 4] - engine::logistic(slot.raw[entry]));
@@ -113,6 +121,14 @@ class RegionLoss final : public HeadLoss {
     slot.delta[head().coords] = object_scale_ * (target - slot.objectness);
     train_classes(block, slot, class_of(object), 1);
     block.tally().add_positive(iou, slot.objectness);
+
+    if (Witness* const witness = block.witness()) {
+      const std::string_view usual = rescore_ ? "rescore" : "object_scale";
+      witness->note_objectness(slot, head().background ? "background" : usual, target);
+      HeadWorking::Choice& choice = witness->choice_for(object);
+      std::ranges::transform(slots, std::back_inserter(choice.ious), fit);
+      choice.boxes.push_back(slot.place);
+    }
   }
 
   /// The box with the highest score for the class learns it. All others are negative.
@@ -120,7 +136,7 @@ class RegionLoss final : public HeadLoss {
     Slot* chosen = block.slots().data();
     float highest = 0;
     for (Slot& slot : block.slots()) {
-      train_negative(slot, 0);
+      train_negative(block, slot, 0);
       const float score = slot.objectness * path_probability(slot, id);
       if (!(score > highest)) continue;
       highest = score;
@@ -132,7 +148,8 @@ class RegionLoss final : public HeadLoss {
   }
 
   static void pull_box(const RowBlock& block, const Slot& slot, const Coordinates& targets,
-                       float weight) {
+                       float weight, std::string_view option) {
+    if (block.witness()) block.witness()->note_box(slot, option, targets);
     const Coordinates values = block.coder().coordinates(slot.raw);
     for (int i = 0; i < 4; ++i) slot.delta[i] = weight * (targets[i] - values[i]);
   }

@@ -109,12 +109,18 @@ class YoloLoss final : public HeadLoss {
 
   void train(RowBlock& block, const Progress& /*progress*/) const override {
     for (Slot& slot : block.slots()) train_by_overlap(block, slot);
+    block.end_pass();
     for (const Object& object : block.objects()) assign(block, object);
+    block.end_pass();
     if (is_gaussian_ || options_.iou_thresh < 1) {
       for (const Slot& slot : block.slots()) share_box_among_classes(slot);
     }
     block.tally_squares();
-    if (options_.delta_normalizer == 1) return;
+    if (options_.delta_normalizer != 1) normalize_deltas(block);
+    block.end_pass();
+  }
+
+  void normalize_deltas(RowBlock& block) const {
     for (const Slot& slot : block.slots()) {
       const int used = slot.has_class_delta ? head().entries() : head().coords + 1;
       for (float& delta : std::span(slot.delta, used)) delta *= options_.delta_normalizer;
@@ -141,15 +147,18 @@ class YoloLoss final : public HeadLoss {
     slot.best_iou = iou;
 
     const bool is_smooth = options_.objectness_smooth;
-    float error = -slot.objectness;
+    float target = 0;
+    std::string_view option = "obj_normalizer";
     if (iou > options_.ignore_thresh && (options_.is_pjreddie || has_likely_class(block, slot))) {
       slot.role = Assignment::Role::ignored;
-      error = is_smooth ? (is_gaussian_ ? iou * iou : iou) - slot.objectness : 0;
+      target = is_smooth ? (is_gaussian_ ? iou * iou : iou) : slot.objectness;
+      option = is_smooth ? "objectness_smooth" : "ignore_thresh";
       if (is_smooth && is_gaussian_) train_classes(block, slot, class_of(*object));
     }
     if (iou > options_.truth_thresh) {
       slot.role = Assignment::Role::positive;
-      error = (is_smooth ? iou * iou : 1) - slot.objectness;
+      target = is_smooth ? iou * iou : 1;
+      option = "truth_thresh";
       const int id = class_of(*object);
       train_classes(block, slot, id);
       if (is_smooth) {
@@ -158,7 +167,9 @@ class YoloLoss final : public HeadLoss {
       }
       train_box(block, slot, *object);
     }
-    slot.delta[head().coords] = slot.first_delta = options_.obj_normalizer * error;
+    slot.delta[head().coords] = slot.first_delta =
+        options_.obj_normalizer * (target - slot.objectness);
+    if (block.witness()) block.witness()->note_objectness(slot, option, target);
   }
 
   /// AlexeyAB's fork ignores a box only if it also predicts some class.
@@ -175,7 +186,12 @@ class YoloLoss final : public HeadLoss {
     for (Slot& slot : slots) {
       if (slot.place.anchor == best || fits_well_enough(slot.place.anchor, object.box)) {
         train_positive(block, slot, object);
+        if (block.witness()) block.witness()->choice_for(object).boxes.push_back(slot.place);
       }
+    }
+    if (!block.witness()) return;
+    for (const Head::Anchor& anchor : head().all_anchors) {
+      block.witness()->choice_for(object).ious.push_back(engine::shape_iou(anchor, object.box));
     }
   }
 
@@ -194,6 +210,7 @@ class YoloLoss final : public HeadLoss {
     float& objectness = slot.delta[head().coords];
     if (!options_.objectness_smooth || is_gaussian_ || objectness == 0) {
       objectness = options_.class_weight(id) * options_.obj_normalizer * (1 - slot.objectness);
+      if (block.witness()) block.witness()->note_objectness(slot, "obj_normalizer", 1);
     }
     train_classes(block, slot, id);
 
@@ -237,6 +254,9 @@ class YoloLoss final : public HeadLoss {
         options_.iou_loss ? iou_pull(block, slot, *options_.iou_loss, object.box) : Coordinates{};
     const float weight = options_.iou_normalizer * options_.class_weight(class_of(object));
     const float smallness = 2 - object.box.width * object.box.height;
+    if (block.witness()) {
+      block.witness()->note_box(slot, options_.iou_loss ? "iou_loss" : "iou_normalizer", targets);
+    }
 
     for (int i = 0; i < 4; ++i) {
       const int entry = i * head().coordinate_stride();

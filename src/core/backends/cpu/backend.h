@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <vector>
 
 #include "core/backends/backend.h"
 
@@ -20,6 +22,20 @@ enum class Algorithm {
   unpacked,
   xnor
 };
+
+/// In the same order.
+constexpr std::string_view algorithm_names[] = {"direct",    "depthwise", "winograd2",
+                                                "winograd3", "winograd4", "winograd5",
+                                                "winograd6", "unpacked",  "xnor"};
+
+/// How a convolution with constant weights can run on this machine.
+struct AlgorithmChoice {
+  std::vector<Algorithm> applicable;
+  Algorithm chosen;
+};
+
+AlgorithmChoice algorithms_for(const graph::Convolution& op, const Shape& input,
+                               const Shape& weights);
 
 /// SIMD kernels on threads. Each convolution and each of its gradients gets the algorithm that a
 /// cost model expects to be fastest, or the `forced` one wherever that applies. A test

@@ -1,6 +1,7 @@
 #include "core/backends/cpu/convolution.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/simd/target.h"
@@ -41,6 +42,7 @@ double estimated_cost(Algorithm algorithm, const ConvolutionProblem& problem) {
 bool packing_pays(const ConvolutionProblem& problem) {
   const Shape& out = problem.output.shape;
   const ConstView& weights = problem.filters.weights;
+  if (weights.data) return true;  // It is done only once.
   if (weights.c_stride == 1) return out.pixels() > std::max(weights.shape.sample_size() / 4, 4);
   return out.h * out.w > 1 && out.pixels() > 96;
 }
@@ -103,6 +105,22 @@ std::unique_ptr<Kernel> make_convolution(const ConvolutionProblem& problem,
     case Algorithm::xnor: return make_xnor(problem);
     default: return make_winograd(problem, tile_side(algorithm));
   }
+}
+
+AlgorithmChoice algorithms_for(const Convolution& op, const Shape& input, const Shape& weights) {
+  // The choice looks at whether the filters have values, and never at those.
+  static constexpr float unread = 0;
+  const Shape output = op.output_shape(std::array{input, weights, Shape{.c = weights.n}});
+  Filters filters{.weights = {Layout::planar(weights), &unread}, .bias = &unread};
+  filters.weights.shape.n /= op.groups;
+  const ConvolutionProblem problem{op, Layout::channels_last(input, input.c), filters,
+                                   Layout::channels_last(output, output.c)};
+  AlgorithmChoice choice{.chosen = choose(problem)};
+  for (int index = 0; index < std::ssize(algorithm_names); ++index) {
+    const auto algorithm = static_cast<Algorithm>(index);
+    if (applies(algorithm, problem)) choice.applicable.push_back(algorithm);
+  }
+  return choice;
 }
 
 std::unique_ptr<Kernel> make_kernel(const Convolution& op, const Signature& signature,

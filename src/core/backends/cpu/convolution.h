@@ -65,7 +65,7 @@ std::unique_ptr<Kernel> make_xnor(const ConvolutionProblem& problem);
 std::unique_ptr<Kernel> make_rounded(const ConvolutionProblem& problem,
                                      std::optional<Algorithm> forced);
 
-/// For a plain product of matrices whose weights are not constant.
+/// For a plain product of matrices.
 bool can_run_unpacked(const ConvolutionProblem& problem);
 std::unique_ptr<Kernel> make_unpacked(const ConvolutionProblem& problem);
 

@@ -79,9 +79,7 @@ class TransposedKernel final : public Kernel {
  public:
   TransposedKernel(const TransposedConvolution& op, const Signature& signature,
                    std::optional<Algorithm> forced)
-      : groups_(op.groups),
-        zeros_(op.shape.c),
-        has_packed_(signature.inputs[TransposedConvolution::weights].data != nullptr) {
+      : groups_(op.groups), zeros_(op.shape.c) {
     const ConstView& in = signature.inputs[TransposedConvolution::x];
     const ConstView& weights = signature.inputs[TransposedConvolution::weights];
     const std::vector<PhaseAxis> columns = phases_along(op.window.x, in.shape.w, op.shape.w);
@@ -97,6 +95,7 @@ class TransposedKernel final : public Kernel {
             forced);
         scratch_floats_ = std::max(scratch_floats_, phase.kernel->scratch_floats());
         workspace_floats_ = std::max(workspace_floats_, phase.kernel->workspace_floats());
+        has_packed_ = has_packed_ && phase.kernel->has_packed(graph::Convolution::weights);
         name_ = "transposed " + phase.kernel->name();
       }
     }
@@ -135,7 +134,7 @@ class TransposedKernel final : public Kernel {
  private:
   int groups_;
   std::vector<float> zeros_;  ///< For a bias, and for a missing residual.
-  bool has_packed_;
+  bool has_packed_ = true;
   std::vector<Phase> phases_;
   std::string name_ = "transposed";
   std::size_t scratch_floats_ = 0;

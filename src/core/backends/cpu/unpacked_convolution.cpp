@@ -135,7 +135,8 @@ class UnpackedConvolution final : public Kernel {
 bool can_run_unpacked(const ConvolutionProblem& problem) {
   const ConstView& weights = problem.filters.weights;
   const graph::Window& window = problem.op.window;
-  if (weights.data || problem.op.groups > 1 || !is_evenly_spaced(problem.output)) return false;
+  if (problem.op.groups > 1 || !is_evenly_spaced(problem.output)) return false;
+  if (weights.c_stride != 1 && weights.n_stride != 1) return false;
   return is_pointwise(window, problem.input.shape, problem.output.shape) ||
          (takes_whole_samples(window, problem.input, problem.output.shape) &&
           weights.c_stride == 1 && weights.w_stride == weights.shape.c);

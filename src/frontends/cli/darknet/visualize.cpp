@@ -55,7 +55,7 @@ void print_assignments(const Network& network, const debug::Assignments& assignm
 }  // namespace
 
 int visualize(CommandLine& line) {
-  DebugArguments arguments(line);
+  DebugArguments arguments(line, {});
   int filters = -1;
   int maps = -1;
   std::string labels;

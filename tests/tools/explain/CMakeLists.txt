@@ -1,0 +1,1 @@
+gloam_test(explain SOURCES stock_cfgs_test.cpp USES gloam_explain)
