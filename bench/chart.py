@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import statistics
 from html import escape
 from pathlib import Path
@@ -21,6 +22,20 @@ COLOURS = {
 }
 WIDTH, LEFT, TOP, BAR, GAP, FULL = 720, 170, 64, 13, 14, 470
 
+# The mAP@0.5:0.95 on COCO that each model's authors state, by its name and size. That of
+# yolov7-tiny at this size is from PaddleYOLO's table.
+PUBLISHED = {
+    ("yolov4-tiny", 416): 21.7,
+    ("yolov3", 416): 31.0,
+    ("yolov7-tiny", 416): 33.3,
+    ("yolov4", 416): 41.2,
+    ("yolox-nano", 416): 25.8,
+    ("yolov8n", 640): 37.3,
+    ("yolo11n", 640): 39.5,
+    ("yolo26n", 640): 40.9,
+    ("yolo11s", 640): 47.0,
+}
+
 Report = dict[str, Any]
 
 
@@ -34,7 +49,9 @@ def print_table(reports: list[Report]) -> None:
     for report in reports:
         results = results_of(report)
         times = [f"{results[n]['median_ms']:.3g}" if n in results else "" for n in COLOURS]
-        memory = [f"{results[n]['peak_rss_mb']:.0f}" for n in ("gloam", "ncnn")]
+        memory = [
+            f"{results[n]['peak_rss_mb']:.0f}" if n in results else "" for n in ("gloam", "ncnn")
+        ]
         size, ratio = str(report["input_shape"][-1]), f"**{report['ratio']:.2f}**"
         print(f"| {' | '.join([report['model'], size, *times, ratio, *memory])} |")
     print(f"\nGeometric mean {statistics.geometric_mean(r['ratio'] for r in reports):.2f}")
@@ -42,6 +59,18 @@ def print_table(reports: list[Report]) -> None:
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
+
+
+def svg(parts: list[str], height: int) -> str:
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"',
+            ' font-family="sans-serif" font-size="12" fill="#222">',
+            f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
+            *parts,
+            "</svg>\n",
+        ]
+    )
 
 
 def draw(reports: list[Report]) -> str:
@@ -65,25 +94,59 @@ def draw(reports: list[Report]) -> str:
             parts.append(text(LEFT + length + 5, y + BAR - 4, rate, 'font-size="10"'))
             y += BAR
         y += GAP
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}"',
-            ' font-family="sans-serif" font-size="12" fill="#222">',
-            f'<rect width="{WIDTH}" height="{y}" fill="#fff"/>',
-            *parts,
-            "</svg>\n",
-        ]
-    )
+    return svg(parts, y)
+
+
+def draw_accuracy(reports: list[Report]) -> str:
+    def place(ms: float, accuracy: float) -> tuple[float, float]:
+        return 60 + 135 * math.log(ms / 2), 400 - 11 * (accuracy - 20)
+
+    def dot(x: float, y: float, colour: str) -> str:
+        return f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4" fill="{colour}"/>'
+
+    def line(start: tuple[float, float], end: tuple[float, float], colour: str) -> str:
+        ends = " ".join(f"{x:.0f},{y:.0f}" for x, y in (start, end))
+        return f'<polyline points="{ends}" stroke="{colour}"/>'
+
+    ours, theirs = COLOURS["gloam"], COLOURS["opencv"]
+    parts = [
+        text(
+            12,
+            24,
+            "Published mAP@0.5:0.95 on COCO, against the time on two cores",
+            'font-size="16"',
+        ),
+        dot(18, 44, ours) + text(28, 48, "gloam"),
+        dot(98, 44, theirs) + text(108, 48, "the fastest other runtime"),
+    ]
+    for ms in 2, 5, 10, 20, 50, 100, 200:
+        parts.append(line(place(ms, 20), place(ms, 50), "#eee"))
+        parts.append(text(place(ms, 20)[0], 418, f"{ms} ms", 'text-anchor="middle"'))
+    for level in range(20, 51, 5):
+        parts.append(line(place(2, level), place(200, level), "#eee"))
+        parts.append(text(50, place(2, level)[1] + 4, f"{level}%", 'text-anchor="end"'))
+    for report in reports:
+        results, accuracy = (
+            results_of(report),
+            PUBLISHED[report["model"], report["input_shape"][-1]],
+        )
+        start, end = (
+            place(results[n]["median_ms"], accuracy) for n in ("gloam", report["fastest_peer"])
+        )
+        parts += [line(start, end, theirs), dot(*start, ours), dot(*end, theirs)]
+        parts.append(text(start[0] - 8, start[1] + 4, report["model"], 'text-anchor="end"'))
+    return svg(parts, 430)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("json", type=Path)
     parser.add_argument("svg", type=Path)
+    parser.add_argument("--accuracy", action="store_true", help="chart that against the time")
     args = parser.parse_args()
     reports = json.loads(args.json.read_text())
     print_table(reports)
-    args.svg.write_text(draw(reports))
+    args.svg.write_text((draw_accuracy if args.accuracy else draw)(reports))
 
 
 if __name__ == "__main__":

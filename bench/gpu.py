@@ -18,7 +18,7 @@ import torch
 
 import darknet_model as dm
 from peers import PeerFailed, gloam_outputs, prepare, run_gloam
-from runtimes import torch_blocks, torch_forward
+from runtimes import ModelFiles, torch_blocks, torch_forward
 
 TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 LAYOUT = torch.channels_last
@@ -111,7 +111,8 @@ def torch_training(network: dm.Network, dtype: Any, batch: int, runs: int) -> di
 
 
 def measure(spec: str, args: argparse.Namespace, directory: Path) -> str:
-    network, expected = prepare(spec, directory, [], args)
+    expected = prepare(spec, directory, [], args).expected
+    network = ModelFiles(directory).network()
     flags = ["--backend", "cuda", "--precision", args.precision]
     if not args.untuned:
         flags.append("--tune")

@@ -28,6 +28,8 @@ from runtimes import ONNX_RUNTIMES
 
 MAP_THRESHOLD = 0.005  # that of `detector map`
 TURN_SECONDS = 0.2
+TABLE_HEADING = """| Work | Interface | gloam, ms | Peer, ms | Peer | Boxes | Ratio |
+|---|---|--:|--:|---|--:|--:|"""
 
 Work = Callable[[], tuple[int | None, float]]  # the boxes that it found, and its seconds
 
@@ -185,8 +187,7 @@ def main() -> None:
     add("--rounds", type=int, default=5, help="of which the median is shown")
     args = parser.parse_args()
 
-    print("| Work | Interface | gloam, ms | Peer, ms | Peer | Boxes | Ratio |")
-    print("|---|---|--:|--:|---|--:|--:|")
+    print(TABLE_HEADING)
     with tempfile.TemporaryDirectory(prefix="interfaces-") as folder, ExitStack() as stack:
         for row in rows_of(args, Path(folder), stack):
             print(table_row(row, args.rounds), flush=True)

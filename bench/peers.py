@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times Darknet models on the installed CPU runtimes, and optionally gloam against the fastest."""
+"""Times models on the installed CPU runtimes, and optionally gloam against the fastest."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import importlib.util
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -23,6 +24,7 @@ import numpy as np
 
 import darknet_model as dm
 import exporters
+from runtimes import ONNX_RUNTIMES, ModelFiles
 
 PEER_MODULES = {
     "onnxruntime": ("onnxruntime", "onnx"),
@@ -70,6 +72,18 @@ class Report:
     fastest_peer: str | None = None
     ratio: float | None = None  # fastest peer's median over gloam's: above 1, gloam wins
     ratio_of_minima: float | None = None  # the same for the fastest runs; steadier under load
+
+
+@dataclass
+class Prepared:
+    """A model whose files have been written."""
+
+    files: list[Path]  # gloam's
+    input_shape: dm.Shape
+    gflop: float
+    peers: list[str]  # that can run it
+    expected: list[dm.Array] = field(default_factory=list)
+    layers: list[int] = field(default_factory=list)  # whose outputs those are, if gloam has them
 
 
 def last_line(text: str) -> str:
@@ -148,7 +162,7 @@ def run_gloam(command: Sequence[object], folder: str | Path | None = None) -> st
 class Gloam:
     """`gloam bench`, started anew in each round."""
 
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: Sequence[object]) -> None:
         self.result = Result(GLOAM)
         self._command = command
         self.step_ms = self._run(1)[0]
@@ -164,10 +178,28 @@ class Gloam:
         self.result.add_round(*self._run(runs))
 
 
-def prepare(
-    spec: str, directory: Path, peers: list[str], args: argparse.Namespace
-) -> tuple[dm.Network, list[dm.Array]]:
-    """Writes the files that the peers load; returns the network and its reference outputs."""
+def prepare_onnx(
+    path: Path, directory: Path, peers: list[str], args: argparse.Namespace
+) -> Prepared:
+    """The peers run the file as it is, and are held to ONNX Runtime's outputs."""
+    if args.train or not args.gloam:
+        raise ValueError("an ONNX file needs --gloam, and cannot be trained")
+    shutil.copy(path, directory / "model.onnx")
+    facts = json.loads(run_gloam([args.gloam, "info", path, "--json"]))
+    channels, height, width = (facts["input"][key] for key in ("channels", "height", "width"))
+    image = np.random.default_rng(args.seed).random((1, channels, height, width), np.float32)
+    np.save(directory / "input.npy", image)
+    _, infer = ONNX_RUNTIMES["onnxruntime"](ModelFiles(directory), 1)
+    able = [peer for peer in peers if peer in ONNX_RUNTIMES]
+    return Prepared(
+        [path], (channels, height, width), facts["flops"] / 1e9, able, list(infer(image))
+    )
+
+
+def prepare(spec: str, directory: Path, peers: list[str], args: argparse.Namespace) -> Prepared:
+    """Writes the files that the peers load."""
+    if spec.endswith(".onnx"):
+        return prepare_onnx(Path(spec), directory, peers, args)
     path, _, size = spec.rpartition("@")
     if not size.isdigit():
         path, size = spec, ""
@@ -178,7 +210,7 @@ def prepare(
     network = dm.build_network(sections)
     dm.write_cfg(directory / "model.cfg", sections)
     if args.train:
-        return network, []
+        return Prepared([directory / "model.cfg"], network.input_shape, network.gflop, peers)
     dm.write_cfg(
         directory / "headless.cfg",
         [("route", {"layers": "-1"}) if s[0] in dm.HEADS else s for s in sections],
@@ -190,7 +222,8 @@ def prepare(
         exporters.write_onnx(directory / "model.onnx", network, weights)
     if "ncnn" in peers:
         exporters.write_ncnn(directory / "model.param", directory / "model.bin", network, weights)
-    return network, expected
+    files = [directory / "model.cfg", directory / "model.weights"]
+    return Prepared(files, network.input_shape, network.gflop, peers, expected, network.outputs)
 
 
 def worker_outputs(directory: Path) -> list[dm.Array]:
@@ -260,17 +293,19 @@ def worker_loaders(peers: list[str], args: argparse.Namespace) -> dict[str, list
     }
 
 
-def measure(
-    report: Report,
-    directory: Path,
-    layers: list[int],
-    expected: list[dm.Array],
-    peers: list[str],
-    args: argparse.Namespace,
-) -> None:
+def cold_start_ms(binary: str, model: Prepared, directory: Path, threads: int) -> float:
+    """Until the program has run one tensor and ended."""
+    flags = ["--input", directory / "input.npy", "--output", directory, "--threads", threads]
+    start = time.perf_counter()
+    run_gloam([binary, "forward", *model.files, *flags])
+    return 1e3 * (time.perf_counter() - start)
+
+
+def measure(report: Report, directory: Path, model: Prepared, args: argparse.Namespace) -> None:
     entrants: list[Worker | Gloam] = []
+    expected = model.expected
     with ExitStack() as stack:
-        for name, loader in worker_loaders(peers, args).items():
+        for name, loader in worker_loaders(model.peers, args).items():
             try:
                 worker = Worker(name, loader, directory, report.threads, stack)
                 if expected:
@@ -280,25 +315,18 @@ def measure(
             except PeerFailed as failure:
                 report.skipped[name] = str(failure)
         if args.gloam:
-            mode = (
-                ["--train", "--batch", str(args.batch)]
-                if args.train
-                else [str(directory / "model.weights")]
-            )
+            mode = ["--train", "--batch", args.batch] if args.train else []
             try:
                 bench = Gloam(
-                    [
-                        args.gloam,
-                        "bench",
-                        str(directory / "model.cfg"),
-                        *mode,
-                        "--threads",
-                        str(report.threads),
-                    ]
+                    [args.gloam, "bench", *model.files, *mode, "--threads", report.threads]
                 )
-                if expected:
-                    outputs = gloam_outputs(args.gloam, directory, layers, report.threads)
+                if model.layers:
+                    outputs = gloam_outputs(args.gloam, directory, model.layers, report.threads)
                     bench.result.error = check_outputs(outputs, expected)
+                if not args.train:
+                    bench.result.cold_start_ms = cold_start_ms(
+                        args.gloam, model, directory, report.threads
+                    )
                 entrants.append(bench)
             except PeerFailed as failure:
                 report.skipped[GLOAM] = str(failure)
@@ -362,7 +390,12 @@ def parse_arguments() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("models", nargs="+", metavar="CFG[@SIZE]", help="a cfg, optionally at another input size")
+    add(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="a cfg, a cfg at another size as CFG@SIZE, or a .onnx file",
+    )
     add("--threads", type=positive, nargs="+", default=[1], help="thread counts (default: 1)")
     add("--rounds", type=positive, default=7, help="turns that each peer gets (default: 7)")
     add("--seconds", type=float, default=0.5, help="length of a turn (default: 0.5)")
@@ -401,22 +434,22 @@ def main() -> int:
     for spec in args.models:
         with tempfile.TemporaryDirectory(prefix="peers-") as directory:
             try:
-                network, expected = prepare(spec, Path(directory), peers, args)
-            except (OSError, ValueError) as error:
+                model = prepare(spec, Path(directory), peers, args)
+            except (OSError, ValueError, PeerFailed) as error:
                 print(f"{spec}: {error}", file=sys.stderr)
                 failed = True
                 continue
             for threads in args.threads:
                 report = Report(
                     Path(spec).stem,
-                    network.input_shape,
-                    network.gflop,
+                    model.input_shape,
+                    model.gflop,
                     mode,
                     batch,
                     threads,
                     skipped=dict(missing),
                 )
-                measure(report, Path(directory), network.outputs, expected, peers, args)
+                measure(report, Path(directory), model, args)
                 reports.append(report)
                 failed |= GLOAM in report.skipped or not report.results
                 if not args.json:

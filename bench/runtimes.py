@@ -63,7 +63,8 @@ def start_onnxruntime(files: ModelFiles, threads: int) -> tuple[str, Infer]:
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     runtime = ort.InferenceSession(files / "model.onnx", options, ["CPUExecutionProvider"])
-    return ort.__version__, lambda image: runtime.run(None, {blob(INPUT): image})
+    name = runtime.get_inputs()[0].name
+    return ort.__version__, lambda image: runtime.run(None, {name: image})
 
 
 def start_openvino(files: ModelFiles, threads: int) -> tuple[str, Infer]:

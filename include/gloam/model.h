@@ -38,6 +38,7 @@ struct LoadOptions {
   std::function<void(std::int64_t bytes_done, std::int64_t bytes_total)> on_progress;
   /// Draws a bar on standard error during a download, if that is a terminal.
   bool progress_bar = false;
+  OnnxOptions onnx;
 };
 
 /// What a model does, and so which class runs it.
@@ -47,11 +48,11 @@ enum class ModelTask {
   text,      ///< TensorRunner: the input is a vector, as a character RNN's is.
 };
 
-/// A Darknet network and its weights. It is immutable: copies are cheap and share it, and any
+/// A network and its weights. It is immutable: copies are cheap and share it, and any
 /// number of threads may use it at once.
 class GLOAM_API Model {
  public:
-  /// `model` is a name from the catalogue, a project's folder, weights or a cfg: see
+  /// `model` is a name from the catalogue, a project's folder, weights, a cfg or an ONNX file: see
   /// docs/models.md. A named model is downloaded at its first use. Throws Error if the model cannot
   /// be found.
   static Model load(const std::filesystem::path& model, const LoadOptions& options = {});

@@ -39,6 +39,15 @@ enum class Fit {
   centre_crop,  ///< The middle, once the shorter side has the network's width.
 };
 
+/// What an ONNX file may leave unsaid: see docs/onnx.md. Loading fails if it needs one of these.
+struct OnnxOptions {
+  /// How an image becomes the input, such as "imagenet" or "ultralytics".
+  std::string preprocessing;
+  /// For a file that ends before its boxes are decoded: the width and height of each anchor in
+  /// pixels, starting with the finest grid's.
+  std::vector<float> anchors;
+};
+
 /// Where and how a network runs.
 struct RunOptions {
   /// 0 asks for one on each physical core that the process may use. The caller's thread is one.

@@ -6,9 +6,12 @@ import functools
 import numbers
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from gloam import _arguments, _hints, _native
 from gloam._arguments import Backend, Dialect, Precision, StrPath
@@ -28,18 +31,23 @@ def load(
     backend: Backend = "auto",
     precision: Precision = "fp32",
     gpu: int | None = None,
+    preprocessing: str | None = None,
+    anchors: ArrayLike | None = None,
 ) -> Model:
     """Loads a network and its weights.
 
     Args:
-        model: A name that `gloam models` lists, a project's folder, weights or a cfg. A named model
-            is downloaded at its first use. By default, a small detector of COCO's 80 classes.
+        model: A name that `gloam models` lists, a project's folder, weights, a cfg or an ONNX file.
+            A named model is downloaded at its first use. By default, a small detector of COCO's 80
+            classes.
         weights: In place of the model's own, as in `load("tiny.cfg", "tiny.weights")`.
         names: The classes' names, or a file of them. By default, the model's own.
         size: The network's (width, height), or one number for a square. By default, the cfg's.
         dialect: The fork of Darknet to follow. By default it is told from the files.
         threads: For each call. By default, one for each physical core.
         gpu: Runs on this GPU, as `gloam devices` numbers them.
+        preprocessing: How images are prepared, such as "imagenet", if an ONNX file does not say.
+        anchors: Their widths and heights in pixels, for an ONNX file that decodes no boxes.
 
     Raises:
         OSError: A file is missing or unreadable, or a download failed.
@@ -50,7 +58,11 @@ def load(
     size = _arguments.size("size", (size, size) if isinstance(size, numbers.Integral) else size)
     _arguments.choice("dialect", dialect, _native.Dialect)
     _arguments.run_options(threads, backend, precision, gpu)
-    options = (names_file, listed, size, dialect, threads, backend, precision, gpu)
+    if not isinstance(preprocessing, str | None):
+        raise TypeError('preprocessing must be a name, such as "imagenet"')
+    sides = [] if anchors is None else np.asarray(anchors, float).ravel().tolist()
+    onnx = (preprocessing or "", sides)
+    options = (names_file, listed, size, dialect, threads, backend, precision, gpu, onnx)
     return _load_files(_find(model, weights), *options)
 
 
@@ -92,15 +104,16 @@ def _load_files(
     backend: Backend,
     precision: Precision,
     gpu: int | None,
+    onnx: tuple[str, Sequence[float]] = ("", ()),
 ) -> Model:
     run = _arguments.run_options(threads, backend, precision, gpu)
     fork = _arguments.choice("dialect", dialect, _native.Dialect)
     native = _native.load(
-        files.cfg, files.weights, names_file or files.names or "", names, size, fork, warn
+        files.cfg, files.weights, names_file or files.names or "", names, size, fork, *onnx, warn
     )
     files = files.absolute()
     names_file = names_file and str(Path(names_file).absolute())
-    options = (names_file, names, size, dialect, threads, backend, precision, gpu)
+    options = (names_file, names, size, dialect, threads, backend, precision, gpu, onnx)
     # As many callers as the cores can serve. A GPU runs one at a time anyway, and a recurrent
     # model has one state.
     is_serial = native.is_recurrent or gpu is not None or backend == "cuda"

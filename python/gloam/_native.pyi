@@ -83,6 +83,8 @@ def load(
     names: Sequence[str],
     size: tuple[int, int] | None,
     dialect: Dialect,
+    preprocessing: str,
+    anchors: Sequence[float],
     warn: Callable[[str], None],
 ) -> Model: ...
 

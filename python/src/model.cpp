@@ -72,7 +72,8 @@ FoundFiles fetch_model(const std::string& name, const Warn& note, const Warn& wa
 
 Model load(const Path& cfg, const Path& weights, const Path& names_file,
            const std::vector<std::string>& names, const std::optional<std::tuple<int, int>>& size,
-           Dialect dialect, const Warn& warn) {
+           Dialect dialect, const std::string& preprocessing, const std::vector<float>& anchors,
+           const Warn& warn) {
   return blaming_arguments([&] {
     const WithoutGil released;
     const Model model = Model::load(cfg, weights,
@@ -80,7 +81,8 @@ Model load(const Path& cfg, const Path& weights, const Path& names_file,
                                      .class_names = names,
                                      .dialect = dialect,
                                      .on_warning = warning_handler(warn),
-                                     .on_progress = check_signals});
+                                     .on_progress = check_signals,
+                                     .onnx = {preprocessing, anchors}});
     return size ? model.with_input_size(std::get<0>(*size), std::get<1>(*size)) : model;
   });
 }
@@ -171,7 +173,7 @@ void bind_model(nb::module_& module) {
   module.def("explain", explain_layer, "model"_a, "run"_a, "layer"_a, "input"_a, "array"_a.none(),
              "labels"_a, "at"_a, "seen"_a.none(), "fit"_a, "figure"_a, "warn"_a);
   module.def("load", load, "cfg"_a, "weights"_a, "names_file"_a, "names"_a, "size"_a.none(),
-             "dialect"_a, "warn"_a);
+             "dialect"_a, "preprocessing"_a, "anchors"_a, "warn"_a);
 }
 
 }  // namespace gloam::python

@@ -141,8 +141,16 @@ Cfg parse_cfg(const TextFile& file, Diagnostics& warnings) {
   return cfg;
 }
 
+TextFile read_cfg_text(const std::filesystem::path& path) {
+  if (to_lower(path.extension().native()) == ".onnx") {
+    fail_at({path.string()}, "this needs a cfg and weights; write them with: gloam convert {}",
+            shell_quoted(path.string()));
+  }
+  return TextFile::read(path, describe(FileKind::cfg));
+}
+
 Cfg read_cfg(const std::filesystem::path& path, Diagnostics& warnings) {
-  return parse_cfg(TextFile::read(path, describe(FileKind::cfg)), warnings);
+  return parse_cfg(read_cfg_text(path), warnings);
 }
 
 }  // namespace gloam::darknet

@@ -106,6 +106,7 @@ struct Cfg {
 /// Reads the union of the grammars of Darknet's forks. Each of the `training_errors` is a warning.
 Cfg parse_cfg(const TextFile& file, Diagnostics& warnings);
 
+TextFile read_cfg_text(const std::filesystem::path& path);
 Cfg read_cfg(const std::filesystem::path& path, Diagnostics& warnings);
 
 /// Reports errors and reads on, so that all can be shown at once. A misspelt name or word becomes

@@ -65,6 +65,10 @@ Initializer usual_start(ParameterArray::Role role, const Shape& shape, bool meas
 
 }  // namespace
 
+std::span<const std::pair<std::string_view, Activation>> plain_activations() {
+  return activations;
+}
+
 LayerBuilder::LayerBuilder(const Cfg& cfg, const std::optional<Shape>& input,
                            const Conventions& conventions, const Regime& regime, Network& network,
                            Diagnostics& diagnostics)

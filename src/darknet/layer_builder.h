@@ -37,6 +37,9 @@ struct Filters {
   std::optional<Norm> norm;
 };
 
+/// The activations that are one op, by their names in a cfg.
+std::span<const std::pair<std::string_view, graph::Activation>> plain_activations();
+
 /// What a layer's lowering function works with: its section, and the network so far.
 class LayerBuilder {
  public:

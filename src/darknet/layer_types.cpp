@@ -16,7 +16,8 @@ constexpr Vocabulary net_keys{
     .both =
         "width height channels inputs batch subdivisions time_steps max_batches learning_rate "
         "momentum decay adam B1 B2 eps policy burn_in power step scale steps scales gamma angle "
-        "aspect saturation exposure hue min_crop max_crop sample_range",
+        "aspect saturation exposure hue min_crop max_crop sample_range fit resampling placement "
+        "crop_fraction pad_value bgr pixel_mean pixel_std logits",
     .alexeyab =
         "learning_rate_min sgdr_cycle sgdr_mult flip blur gaussian_noise mixup cutmix mosaic "
         "mosaic_bound letter_box label_smooth_eps resize_step track augment_speed "
@@ -92,6 +93,7 @@ constexpr SectionType section_types[] = {
     {"batchnorm", "", lower_batchnorm},
     {"normalization", "lrn", lower_normalization, {"size alpha beta kappa"}},
     {"l2norm", "", lower_l2norm, {}, pjreddie},
+    {"attention", "", lower_attention, {"heads key_channels areas"}},
     {"maxpool",
      "max",
      lower_maxpool,
@@ -103,7 +105,7 @@ constexpr SectionType section_types[] = {
      {"size stride padding stride_x stride_y"},
      alexeyab},
     {"avgpool", "avg", lower_avgpool},
-    {"route", "", lower_route, {"layers", "groups group_id stream wait_stream"}},
+    {"route", "", lower_route, {"layers channel_range", "groups group_id stream wait_stream"}},
     {"shortcut",
      "",
      lower_shortcut,
@@ -130,6 +132,7 @@ constexpr SectionType section_types[] = {
     {"region", "", lower_region, region_keys},
     {"Gaussian_yolo", "", lower_gaussian_yolo, gaussian_yolo_keys, alexeyab},
     {"detection", "", lower_detection, detection_keys},
+    {"anchor_free", "", lower_anchor_free, {"classes boxes bins objectness top_k"}},
     {"contrastive",
      "",
      lower_contrastive,

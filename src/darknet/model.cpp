@@ -9,7 +9,9 @@ namespace {
 
 Model lower_model(Cfg cfg, Conventions conventions, Diagnostics& warnings) {
   conventions.batchnorm_lacks_shift = conventions.fork.is_explicitly(Dialect::pjreddie);
-  image_options(cfg.net);  // refuses a malformed sample_range before any image is read
+  // These refuse a malformed key before any image is read.
+  image_options(cfg.net);
+  input_rules(cfg.net);
   Network network = lower(cfg, input_shape(cfg), conventions, warnings);
   return {std::move(cfg), std::move(conventions), std::move(network)};
 }
@@ -124,6 +126,23 @@ void restart_unbounded_sums(Model& model, std::uint64_t seed, Diagnostics& warni
   }
 }
 
+std::optional<Fit> stated_fit(const Section& net) {
+  const Option* const fit = net.find("fit");
+  if (!fit) return std::nullopt;
+  if (fit->value == "letterbox") return Fit::letterbox;
+  return fit->value == "stretch" ? Fit::stretch : Fit::centre_crop;
+}
+
+/// One for each of three channels.
+std::vector<float> per_colour(const Section& net, std::string_view key, float fallback) {
+  std::vector<float> values = net.numbers(key);
+  if (values.size() == 2 || values.size() > 3) {
+    net.reject(key, "must give one number, or one for each of three colours");
+  }
+  values.resize(3, values.empty() ? fallback : values.front());
+  return values;
+}
+
 }  // namespace
 
 Network Model::network_for(const Shape& input, const Regime& regime) const {
@@ -167,7 +186,30 @@ ImageOptions image_options(const Section& net) {
   return options;
 }
 
+InputRules input_rules(const Section& net) {
+  const auto is = [&](std::string_view key, std::string_view word) {
+    return net.find(key) && net.find(key)->value == word;
+  };
+  InputRules rules{.aligns_edges = is("resampling", "edges"),
+                   .is_at_top_left = is("placement", "top_left"),
+                   .crop_fraction = net.number("crop_fraction", 1),
+                   .is_bgr = net.flag("bgr") && net.integer("channels", 3) >= 3};
+  if (rules.crop_fraction < 0.1F || rules.crop_fraction > 1) {
+    net.reject("crop_fraction", "must be from 0.1 to 1");
+  }
+  const std::vector<float> means = per_colour(net, "pixel_mean", 0);
+  const std::vector<float> deviations = per_colour(net, "pixel_std", 255);
+  for (int c = 0; c < 3; ++c) {
+    if (deviations[c] <= 0) net.reject("pixel_std", "must be above 0");
+    rules.values.gains[c] = 1 / deviations[c];
+    rules.values.offsets[c] = -means[c] / deviations[c];
+    rules.values.canvas[c] = (net.number("pad_value", 127.5F) - means[c]) / deviations[c];
+  }
+  return rules;
+}
+
 Fit detector_fit(const Model& model) {
+  if (const std::optional<Fit> stated = stated_fit(model.cfg.net)) return *stated;
   // YOLOv1 is older than pjreddie's letterbox.
   const std::vector<Head>& heads = model.network.heads;
   const bool is_v1 = !heads.empty() && heads.back().kind == Head::Kind::detection;
@@ -177,6 +219,7 @@ Fit detector_fit(const Model& model) {
 }
 
 Fit classifier_fit(const Model& model) {
+  if (const std::optional<Fit> stated = stated_fit(model.cfg.net)) return *stated;
   // pjreddie trains on crops, and yet predicts on a letterbox. Only his own weights keep that.
   const Conventions& conventions = model.conventions;
   const bool is_pjreddies =
@@ -216,6 +259,11 @@ Model load_to_train(Cfg cfg, WeightsFile weights, Dialect dialect, std::uint64_t
 
 Model load_for_run(Cfg cfg, const std::filesystem::path& weights, Dialect dialect,
                    std::uint64_t seed, Diagnostics& warnings) {
+  if (!input_rules(cfg.net).has_plain_colours()) {
+    fail_at(cfg.net.where(),
+            "training gives a network RGB from 0 to 1, so it cannot follow bgr, pixel_mean or "
+            "pixel_std; remove them to train this network on such pixels");
+  }
   if (weights.empty()) {
     Conventions conventions{.fork = choose_dialect(dialect, cfg, std::nullopt),
                             .is_trained_by_gloam = true};

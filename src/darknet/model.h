@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "core/base/image.h"
 #include "core/base/tensor.h"
 #include "darknet/lower.h"
 #include "darknet/weights.h"
+#include "model/model_spec.h"
 
 namespace gloam::darknet {
 
@@ -19,6 +22,8 @@ struct Model {
   Buffer parameters;
   /// The samples that the parameters were trained on.
   std::uint64_t seen = 0;
+  /// The classes' names, if the file that held the network had them too.
+  std::vector<std::string> own_names;
 
   /// The network for another input. Throws Error if that would need other parameters.
   Network network_for(const Shape& input, const Regime& regime = {}) const;
@@ -28,6 +33,11 @@ struct Model {
 
 /// From a cfg's [net]. `sample_range` is gloam's own key, and Darknet ignores it.
 ImageOptions image_options(const Section& net);
+
+/// The keys of [net] that `input_rules` reads, which are gloam's own too.
+constexpr std::string_view input_rule_keys[] = {
+    "resampling", "placement", "crop_fraction", "pad_value", "bgr", "pixel_mean", "pixel_std"};
+InputRules input_rules(const Section& net);
 
 /// What `Fit::automatic` means, by the cfg and the dialect.
 Fit detector_fit(const Model& model);

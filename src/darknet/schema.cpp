@@ -18,7 +18,8 @@ constexpr Vocabulary keys_of_every_layer{
 
 // A key has the same type in every section. All that are not named here hold one number.
 constexpr std::string_view list_keys =
-    "steps scales seq_scales layers from mask anchors counters_per_class sample_range";
+    "steps scales seq_scales layers from mask anchors counters_per_class sample_range pixel_mean "
+    "pixel_std channel_range";
 constexpr std::string_view path_keys = "tree map";
 
 struct WordKey {
@@ -44,7 +45,8 @@ constexpr std::string_view foreign_activations =
 
 /// All other keys of [net] are for training.
 constexpr std::string_view net_keys_of_inference =
-    "width height channels inputs time_steps letter_box track sample_range";
+    "width height channels inputs time_steps letter_box track sample_range fit resampling "
+    "placement crop_fraction pad_value bgr pixel_mean pixel_std logits";
 
 /// In any layer but [crop], whose keys are all checked when it is lowered.
 constexpr std::string_view layer_keys_of_training =
@@ -65,6 +67,10 @@ constexpr WordKey word_keys[] = {
     {"iou_thresh_kind", {"iou giou diou ciou"}},
     {"nms_kind", {"default greedynms diounms cornersnms"}},
     {"yolo_point", {"center left_top right_bottom"}},
+    {"fit", {"stretch letterbox centre_crop"}},
+    {"resampling", {"corners edges"}},
+    {"placement", {"centre top_left"}},
+    {"boxes", {"distances offsets"}},
     {"weights_type", {"none per_feature per_layer per_channel"}},
     {"weights_normalization", {"none relu avg_relu softmax"}},
 };

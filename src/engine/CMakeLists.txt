@@ -1,4 +1,4 @@
-gloam_library(engine FOLDERS . video USES gloam_darknet gloam_media gloam_runtime)
+gloam_library(engine FOLDERS . video USES gloam_darknet gloam_media gloam_onnx gloam_runtime)
 gloam_embed(gloam_engine catalogue.json)
 
 # SHA-256 is not in the module, so that a cached model is checked without libcurl.

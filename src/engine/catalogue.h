@@ -21,7 +21,7 @@ enum class CatalogueTask { detect, classify };
 std::string_view task_word(CatalogueTask task);
 
 struct CatalogueFile {
-  /// "cfg", "weights" or "names". In the cache and on a mirror, the file is NAME.PART.
+  /// "cfg", "weights", "names" or "onnx". In the cache and on a mirror, the file is NAME.PART.
   std::string part;
   std::string address;
   std::int64_t bytes = 0;
@@ -49,9 +49,22 @@ struct CatalogueEntry {
 
   /// Of all its files.
   std::int64_t bytes() const;
+  /// Whether its one file is an ONNX model. Those have COCO's classes, and name none.
+  bool is_onnx() const { return files.front().part == "onnx"; }
 };
 
 std::span<const CatalogueEntry> catalogue();
+
+inline constexpr std::string_view coco_classes =
+    "person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire "
+    "hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, "
+    "bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, "
+    "snowboard, sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis "
+    "racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, "
+    "orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, "
+    "dining table, toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, "
+    "toaster, sink, refrigerator, book, clock, vase, scissors, teddy bear, hair drier, "
+    "toothbrush";
 
 /// Null if there is no such model. Capitals do not matter.
 const CatalogueEntry* find_in_catalogue(std::string_view name);

@@ -188,6 +188,71 @@ void decode_cell_vector(const Head& head, const float* raw, const DecodeOptions&
   });
 }
 
+/// For [anchor_free], nearly all of whose cells are ruled out by one look at their entries.
+class CellDecoder {
+ public:
+  CellDecoder(const Head& head, const Shape& grid, const DecodeOptions& options,
+              Candidates& candidates)
+      : head_(head),
+        coder_(head, grid),
+        options_(options),
+        candidates_(candidates),
+        hopeless_(hopeless_entry(head, options.score)) {}
+
+  void decode_box(const float* raw, const Place& place) {
+    const std::span classes(raw + head_.entries() - head_.classes, head_.classes);
+    if (are_hopeless(head_.has_objectness ? std::span(raw + head_.coords, 1) : classes)) return;
+    if (!are_finite(raw, head_.entries())) {
+      candidates_.has_overflowed = true;
+      return;
+    }
+    const float gate = head_.has_objectness ? logistic(raw[head_.coords]) : 1;
+    const float objectness = head_.has_objectness ? gate : logistic(std::ranges::max(classes));
+    if (!(objectness > options_.score)) return;
+    if (options_.is_classless) add_score(candidates_, 0, objectness, options_.score);
+    for (int id = 0; id < head_.classes && !options_.is_classless; ++id) {
+      if (classes[id] <= hopeless_) continue;
+      add_score(candidates_, id, gate * logistic(classes[id]), options_.score);
+    }
+    if (!has_new_scores(candidates_) && !options_.keeps_unscored) return;
+    candidates_.proposals.push_back({box_of(raw, place), objectness});
+  }
+
+ private:
+  /// It counts, and does not stop early, so that the compiler uses vectors. A NaN is not hopeless.
+  bool are_hopeless(std::span<const float> entries) const {
+    int count = 0;
+    for (const float entry : entries) count += entry <= hopeless_ ? 1 : 0;
+    return count == std::ssize(entries);
+  }
+
+  float distance(const float* raw, int side) const {
+    const int bins = head_.coords / 4;
+    if (bins == 1) return std::clamp(raw[side], -1e6F, 1e6F);  // the cap keeps areas finite
+    const std::span logits(raw + side * bins, bins);
+    const Softmax shares(logits);
+    float mean = 0;
+    for (int bin = 1; bin < bins; ++bin) mean += static_cast<float>(bin) * shares(logits[bin]);
+    return mean;
+  }
+
+  RelativeBox box_of(const float* raw, const Place& place) const {
+    if (!head_.gives_distances) return coder_.box({raw[0], raw[1], raw[2], raw[3]}, place);
+    const auto [left, top, right, bottom] =
+        Coordinates{distance(raw, 0), distance(raw, 1), distance(raw, 2), distance(raw, 3)};
+    const auto [across, down] = head_.anchors.front();
+    return {(static_cast<float>(place.column) + (1 + right - left) / 2) * across,
+            (static_cast<float>(place.row) + (1 + bottom - top) / 2) * down,
+            (left + right) * across, (top + bottom) * down};
+  }
+
+  const Head& head_;
+  BoxCoder coder_;
+  DecodeOptions options_;
+  Candidates& candidates_;
+  float hopeless_;
+};
+
 const float* entries_at(const Head& head, const ConstView& raw, int sample, const Place& place) {
   return raw.pixel(sample, place.row, place.column) + place.anchor * head.entries();
 }
@@ -264,14 +329,22 @@ void decode(const Head& head, const ConstView& raw, int sample, const DecodeOpti
     decode_cell_vector(head, raw.pixel(sample, 0, 0), options, candidates);
     return;
   }
-  Decoder decoder(head, raw.shape, options, candidates);
-  for_each_place(raw.shape, head, [&](const Place& place) {
-    decoder.decode_box(entries_at(head, raw, sample, place), place);
-  });
+  const auto decode_with = [&](auto decoder) {
+    for_each_place(raw.shape, head, [&](const Place& place) {
+      decoder.decode_box(entries_at(head, raw, sample, place), place);
+    });
+  };
+  if (head.kind == Head::Kind::anchor_free) {
+    decode_with(CellDecoder(head, raw.shape, options, candidates));
+  } else {
+    decode_with(Decoder(head, raw.shape, options, candidates));
+  }
 }
 
 std::optional<backends::OutputFilter> output_filter_for(const Head& head, float threshold) {
-  if (head.kind == Head::Kind::detection || head.background || !is_gated(head)) return std::nullopt;
+  if (head.kind == Head::Kind::detection || head.background || !is_gated(head) ||
+      !head.has_objectness)
+    return std::nullopt;
   return backends::OutputFilter{head.entries(), head.coords, hopeless_entry(head, threshold)};
 }
 

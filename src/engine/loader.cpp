@@ -6,11 +6,15 @@
 
 #include "core/base/file.h"
 #include "core/base/limits.h"
+#include "core/base/output.h"
+#include "core/base/text.h"
 #include "darknet/cfg.h"
 #include "darknet/model_search.h"
 #include "darknet/names.h"
 #include "darknet/weights.h"
+#include "darknet/weights_editing.h"
 #include "engine/model_cache.h"
+#include "onnx/reader.h"
 
 namespace gloam::engine {
 namespace {
@@ -36,9 +40,31 @@ void apply_settings(darknet::Model& model, const LoadSettings& settings) {
                       : model.network_for(input);
 }
 
+onnx::Translation read_onnx(const fs::path& file, const LoadSettings& settings) {
+  const fs::path path = portable_path(file.native());
+  if (settings.dialect != Dialect::automatic) {
+    fail_at({path.string()}, "a dialect is for Darknet's files; leave it out for an ONNX model");
+  }
+  onnx::Translation read = onnx::read_model(path, settings.onnx, settings.use != Use::tensors);
+  if (read.model.own_names.empty() && is_published_file(path)) {
+    for (const std::string_view name : split(coco_classes, ','))
+      read.model.own_names.emplace_back(name);
+  }
+  apply_settings(read.model, settings);
+  return read;
+}
+
+void reject_onnx_options(const std::string& cfg, const OnnxOptions& options) {
+  if (options.preprocessing.empty() && options.anchors.empty()) return;
+  fail_at({cfg},
+          "a cfg states its own preprocessing and anchors; give those only for an ONNX model");
+}
+
 /// `build(cfg, warnings)` gives the model.
 template <class Build>
 darknet::Model read_with(const fs::path& cfg, const LoadSettings& settings, const Build& build) {
+  if (onnx::has_onnx_name(cfg)) return read_onnx(cfg, settings).model;
+  reject_onnx_options(cfg, settings.onnx);
   Diagnostics warnings(settings.on_warning);
   darknet::Model model = build(darknet::read_cfg(portable_path(cfg.native()), warnings), warnings);
   warnings.summarize();
@@ -75,12 +101,17 @@ ClassNames find_names(const darknet::Model& model, const fs::path& own_file,
   const int classes = model.network.classes();
   const bool may_lack_classes =
       settings.use == Use::exporting && model.network.heads.empty() && sources.file.empty();
-  if (settings.use == Use::tensors || (may_lack_classes && classes > limits::classes)) return {};
+  if (settings.use == Use::tensors || settings.use == Use::tracing ||
+      (may_lack_classes && classes > limits::classes))
+    return {};
   require_few_classes(model.network);
 
   fs::path file;
   if (sources.names.empty()) {
     file = sources.file.empty() ? own_file : portable_path(sources.file.native());
+    if (file.empty() && std::ssize(model.own_names) == classes) {
+      return class_names_of(model.own_names, false);
+    }
     if (file.empty() && sources.fallback) file = sources.fallback(classes);
     if (file.empty()) return class_names_of(darknet::numbered_names(classes), true);
   }
@@ -94,7 +125,8 @@ ClassNames find_names(const darknet::Model& model, const fs::path& own_file,
 void report_guessed_dialect(const darknet::Model& model, Diagnostics& warnings) {
   if (!model.network.heads.empty() || model.conventions.is_trained_by_gloam) return;
   const darknet::DialectChoice& fork = model.conventions.fork;
-  if (!model.cfg.net.find("inputs") && !model.cfg.net.flag("letter_box")) {
+  if (!model.cfg.net.find("inputs") && !model.cfg.net.find("fit") &&
+      !model.cfg.net.flag("letter_box")) {
     report_assumed_dialect(fork, "how they fit an image to a classifier", warnings);
   }
   if (model.network.tree) {
@@ -109,12 +141,22 @@ SharedModel make_spec(darknet::Model model, std::shared_ptr<Parameters> paramete
   const darknet::Section& net = source->cfg.net;
   const darknet::Conventions& conventions = source->conventions;
   const std::vector<Head>& heads = source->network.heads;
+  std::map<std::string, std::string> stated_rules;
+  for (const std::string_view key : darknet::input_rule_keys) {
+    if (const darknet::Option* const option = net.find(key))
+      stated_rules.emplace(key, option->value);
+  }
+  const darknet::Section& last = source->cfg.layers[heads.empty() ? 0 : heads.back().layer];
+  const bool needs_nms =
+      heads.empty() || heads.back().kind != Head::Kind::anchor_free || !last.find("top_k");
   return std::make_shared<const ModelSpec>(ModelSpec{
       .file = net.where().file,
       .network = source->network,
       .lower = [source](const Shape& input) { return source->network_for(input); },
       .parameters = std::move(parameters),
       .preprocessing = {.fit = heads.empty() ? classifier_fit(*source) : detector_fit(*source),
+                        .rules = darknet::input_rules(net),
+                        .stated_rules = std::move(stated_rules),
                         .images = darknet::image_options(net),
                         .is_spatial = net.flag("width"),
                         .channels_at = net.where("channels"),
@@ -123,7 +165,10 @@ SharedModel make_spec(darknet::Model model, std::shared_ptr<Parameters> paramete
       // Only the leaves of a tree are validated, and pjreddie reports only those.
       .selection = {.nms_distance_power = heads.empty() ? 0 : heads.back().nms_distance_power,
                     .reports_inner_classes = conventions.fork.dialect == Dialect::alexeyab &&
-                                             !conventions.is_trained_by_gloam},
+                                             !conventions.is_trained_by_gloam,
+                    .gives_logits = net.flag("logits"),
+                    .needs_nms = needs_nms,
+                    .most_detections = needs_nms ? 0 : last.integer("top_k", 0)},
       .classes = std::move(classes),
       .tracks = net.flag("track"),
       .source = DarknetSource(source)});
@@ -165,6 +210,7 @@ SharedModel load_model(const ModelFiles& files, const LoadSettings& settings) {
 
 SharedModel load_from_memory(std::string_view cfg, std::span<const std::byte> weights,
                              const LoadSettings& settings) {
+  reject_onnx_options("<cfg>", settings.onnx);
   Diagnostics warnings(settings.on_warning);
   darknet::Cfg parsed =
       darknet::parse_cfg(TextFile::from_bytes(cfg, "<cfg>", "a cfg file"), warnings);
@@ -207,6 +253,34 @@ SharedModel spec_of(const darknet::Model& model, std::span<const float> paramete
   return make_spec({model.cfg, model.conventions, model.network, {}, model.seen},
                    std::make_shared<Parameters>(parameters),
                    class_names_of(std::move(names), are_numbers));
+}
+
+std::vector<fs::path> convert_onnx(const fs::path& model, const fs::path& stem,
+                                   const LoadSettings& settings) {
+  const onnx::Translation read = read_onnx(model, settings);
+  Diagnostics warnings(settings.on_warning);
+  const auto named = [&](const char* ending) { return portable_path(stem.native() + ending); };
+  std::vector<std::pair<fs::path, std::string>> files{{named(".cfg"), read.cfg}};
+  files.emplace_back(named(".weights"), weights_bytes(named(".weights"), read.model,
+                                                      read.model.parameters.span(), 0, warnings));
+  const ClassNames classes = find_names(read.model, own_names(model, model), settings, warnings);
+  if (!classes.are_numbers && !classes.names.empty()) {
+    files.emplace_back(named(".names"), fmt::format("{}\n", fmt::join(classes.names, "\n")));
+  }
+  // They may have been edited or trained since an earlier run wrote them.
+  for (const auto& [path, bytes] : files) {
+    if (!is_present(path)) continue;
+    if (InputFile(path).size() == std::ssize(bytes) && read_file(path, std::ssize(bytes)) == bytes)
+      continue;
+    fail_at({path.string()},
+            "this file exists, and differs; remove it, or choose another --output");
+  }
+  if (const fs::path folder = named("").parent_path(); !folder.empty())
+    create_writable_folder(folder);
+  std::vector<fs::path> written;
+  for (const auto& [path, bytes] : files) write_file(written.emplace_back(path), bytes);
+  warnings.summarize();
+  return written;
 }
 
 const darknet::Model& darknet_model(const ModelSpec& model) {

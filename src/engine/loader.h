@@ -15,7 +15,8 @@
 #include "model/model_spec.h"
 
 /// The one way from a model's files to a ModelSpec, and the only part of the engine that knows
-/// Darknet's formats and dialects. Paths are the user's own, and are made portable here.
+/// Darknet's formats and dialects. An ONNX file stands for both the cfg and the weights. Paths are
+/// the user's own, and are made portable here.
 namespace gloam::engine {
 
 /// What the caller will do with a model, which decides what it needs besides the network.
@@ -27,6 +28,8 @@ enum class Use {
   exporting,
   /// To run it on tensors, or to measure it. It gets no names.
   tensors,
+  /// To look inside it as it runs on an image. It gets no names.
+  tracing,
 };
 
 /// Class names come from the first of these that there is:
@@ -34,8 +37,9 @@ enum class Use {
 /// 1. `names`;
 /// 2. `file`;
 /// 3. the model's own file, as darknet/model_search.h finds it;
-/// 4. the file that `fallback` gives;
-/// 5. the classes' numbers.
+/// 4. an ONNX file's metadata, or the catalogue;
+/// 5. the file that `fallback` gives;
+/// 6. the classes' numbers.
 struct NameSources {
   std::vector<std::string> names;
   std::filesystem::path file;
@@ -52,6 +56,7 @@ struct LoadSettings {
   /// In place of that of each [softmax].
   std::optional<float> temperature;
   WarningHandler on_warning;
+  OnnxOptions onnx;
 };
 
 /// Throws Error if a file is missing or malformed, or if the two do not belong together.
@@ -72,6 +77,12 @@ SharedModel load_untrained(const std::filesystem::path& cfg, const LoadSettings&
 /// The same model for images of another size. It shares the parameters. Throws Error if the layers
 /// do not fit together at that size, or if one has weights for only its own.
 SharedModel with_input_size(const ModelSpec& model, Size size);
+
+/// Writes an ONNX model as STEM.cfg, STEM.weights and, if its classes have names, STEM.names, and
+/// returns those paths. Throws Error, and writes nothing, if one exists with other contents.
+std::vector<std::filesystem::path> convert_onnx(const std::filesystem::path& model,
+                                                const std::filesystem::path& stem,
+                                                const LoadSettings& settings);
 
 // Training and the debugging tools read their own options from the cfg, so they work with a
 // darknet::Model, and these convert between the two.

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -119,6 +120,18 @@ bool is_place_in_cache(const fs::path& path) {
   const CatalogueEntry* const entry = find_in_catalogue(path.stem().native());
   const std::optional<fs::path> cache = entry ? find_model_cache() : std::nullopt;
   return cache && path.parent_path() == *cache / entry->name;
+}
+
+bool is_published_file(const fs::path& path) {
+  std::error_code unknown;
+  const auto bytes = static_cast<std::int64_t>(fs::file_size(path, unknown));
+  const auto has_its_bytes = [&](const CatalogueFile& file) {
+    return is_place_in_cache(path) ? !check_cached_file(path, file)
+                                   : !check_contents(path, bytes, file);
+  };
+  return std::ranges::any_of(catalogue(), [&](const CatalogueEntry& entry) {
+    return std::ranges::any_of(entry.files, has_its_bytes);
+  });
 }
 
 std::optional<std::string> check_cached_file(const fs::path& path, const CatalogueFile& wanted) {

@@ -22,6 +22,9 @@ CachedModel place_in_cache(const CatalogueEntry& entry);
 /// Whether the path is the one that `place_in_cache` gives for a file of the catalogue.
 bool is_place_in_cache(const std::filesystem::path& path);
 
+/// Whether the file, wherever it lies, has the bytes of one in the catalogue.
+bool is_published_file(const std::filesystem::path& path);
+
 /// How the file differs from the catalogue's, as in "it has 7 bytes, not 625", or nothing if it
 /// does not. It is read only if it has changed since it last matched.
 std::optional<std::string> check_cached_file(const std::filesystem::path& path,

@@ -13,6 +13,7 @@
 #include "darknet/weights.h"
 #include "media/image/images.h"
 #include "media/video/video.h"
+#include "onnx/reader.h"
 
 namespace gloam::engine {
 namespace {
@@ -22,8 +23,8 @@ using darknet::FolderKind;
 using darknet::TrainingProject;
 
 constexpr auto foreign_extensions = std::to_array<std::string_view>(
-    {".pt", ".pth", ".ckpt", ".safetensors", ".torchscript", ".onnx", ".engine", ".tflite", ".pb",
-     ".h5", ".keras", ".mlmodel", ".mlpackage", ".caffemodel"});
+    {".pt", ".pth", ".ckpt", ".safetensors", ".torchscript", ".engine", ".tflite", ".pb", ".h5",
+     ".keras", ".mlmodel", ".mlpackage", ".caffemodel"});
 
 std::string extension_of(const fs::path& path) {
   return to_lower(path.extension().native());
@@ -67,7 +68,7 @@ bool is_ultralytics_name(std::string_view name) {
 }
 
 /// The way from a model that gloam cannot run to one that it can.
-std::string darknet_alternative(const fs::path& word, std::optional<CatalogueTask> task) {
+std::string alternative_to(const fs::path& word, std::optional<CatalogueTask> task) {
   const std::string stem = to_lower(word.stem().native());
   const CatalogueEntry* entry = find_in_catalogue(stem);
   if (!entry || (task && entry->task != *task)) {
@@ -76,19 +77,25 @@ std::string darknet_alternative(const fs::path& word, std::optional<CatalogueTas
         &default_model(task.value_or(classifies ? CatalogueTask::classify : CatalogueTask::detect));
   }
   return fmt::format(
-      "gloam runs Darknet's models, so give {} in its place, or another that `gloam models` lists",
+      "export it to ONNX and give that file, or give {} in its place, or another that `gloam "
+      "models` lists",
       entry->name);
 }
 
 [[noreturn]] void fail_foreign(const fs::path& path, std::optional<CatalogueTask> task) {
-  const bool is_onnx = extension_of(path) == ".onnx";
-  if (const fs::path source = fs::path(path).replace_extension(".weights"); is_present(source)) {
-    fail_at({path.string()}, "gloam cannot run this format; give {} in its place", source.string());
+  for (const char* const extension : {".onnx", ".weights"}) {
+    if (const fs::path other = fs::path(path).replace_extension(extension); is_present(other)) {
+      fail_at({path.string()}, "gloam cannot run this format; give {} in its place",
+              other.string());
+    }
   }
-  fail_at({without_secrets(path.native())}, "{}; {}",
-          is_onnx ? "gloam writes ONNX files, but cannot run them"
-                  : "this is a model of another framework, such as PyTorch",
-          darknet_alternative(path, task));
+  fail_at({without_secrets(path.native())},
+          "this is a model of another framework, such as PyTorch; {}", alternative_to(path, task));
+}
+
+bool has_model_name(const fs::path& path) {
+  return darknet::has_weights_name(path) || extension_of(path) == ".cfg" ||
+         onnx::has_onnx_name(path);
 }
 
 /// The file or folder beside an absent one of which its name is a slip.
@@ -100,7 +107,7 @@ std::optional<fs::path> likely_neighbour(const fs::path& absent) {
        item.increment(error)) {
     const fs::path name = item->path().filename();
     if (name == path.filename()) continue;  // a broken link
-    const bool is_part = darknet::has_weights_name(name) || extension_of(name) == ".cfg";
+    const bool is_part = has_model_name(name);
     if (is_part && name.stem() == path.filename()) return path.parent_path() / name;
     if (std::error_code ignored; is_part || item->is_directory(ignored)) names.push_back(name);
   }
@@ -232,6 +239,14 @@ ModelFiles model_of_two(const fs::path& model, const fs::path& weights,
   const CatalogueEntry* const entry = catalogue_entry_for(model);
   if (!entry) require_model_file(model, settings);
   require_model_file(weights, settings);
+  if (model != weights && (entry ? entry->is_onnx() : onnx::has_onnx_name(model))) {
+    fail_at({model.string()}, "an ONNX model has its own weights; give it without {}",
+            weights.string());
+  }
+  if (model != weights && onnx::has_onnx_name(weights)) {
+    fail_at({weights.string()}, "an ONNX model has its own network; give it without {}",
+            model.string());
+  }
   ModelFiles files{model, weights};
   if (entry) {
     files.cfg = fetch_parts(*entry, {"cfg", "names"}, settings).file("cfg");
@@ -256,6 +271,7 @@ ModelPart part_of_model(const fs::path& path) {
     return extension_of(path) == ".mlpackage" ? ModelPart::foreign : ModelPart::none;
   }
   if (extension_of(path) == ".cfg") return ModelPart::cfg;
+  if (onnx::has_onnx_name(path)) return ModelPart::onnx;
   if (darknet::has_weights_name(path)) return ModelPart::weights;
   const std::string start = first_bytes_of(path);
   // Weights start with the two small 32-bit numbers of their version.
@@ -280,7 +296,7 @@ const CatalogueEntry* catalogue_entry_for(const fs::path& word) {
 void fail_no_such_model(const fs::path& word, std::optional<CatalogueTask> task) {
   const std::string shown = without_secrets(word.native());
   const std::string name = to_lower(word.filename().native());
-  const bool is_part = darknet::has_weights_name(word) || extension_of(word) == ".cfg";
+  const bool is_part = has_model_name(word);
   const bool is_bare = !word.has_parent_path();
   if (shown.find("://") != std::string::npos) {
     throw ModelNotFound(fmt::format(
@@ -291,16 +307,20 @@ void fail_no_such_model(const fs::path& word, std::optional<CatalogueTask> task)
   const std::optional<fs::path> neighbour = likely_neighbour(word);
   if (is_bare && !is_part && !neighbour && is_ultralytics_name(name)) {
     throw ModelNotFound(fmt::format("{} is one of Ultralytics' models; {}", excerpt(shown),
-                                    darknet_alternative(word, task)));
+                                    alternative_to(word, task)));
   }
 
   std::string hint;
   const fs::path last = (word.has_filename() ? word : word.parent_path()).filename();
-  const std::string stem = is_part ? darknet::model_stem(word) : last.string();
+  const std::string stem = onnx::has_onnx_name(word) ? word.stem().string()
+                           : is_part                 ? darknet::model_stem(word)
+                                                     : last.string();
   if (const CatalogueEntry* const entry = find_in_catalogue(stem); entry && (is_part || !is_bare)) {
     hint = fmt::format("for the published model, give only its name, {}", entry->name);
   } else if (neighbour) {
     hint = fmt::format("did you mean {}?", neighbour->string());
+  } else if (onnx::has_onnx_name(word) && is_ultralytics_name(name)) {
+    hint = "gloam does not download Ultralytics' models, so " + alternative_to(word, task);
   } else if (is_bare) {
     hint = catalogue_hint(stem);
   }
@@ -317,6 +337,10 @@ void fail_no_such_model(const fs::path& word, std::optional<CatalogueTask> task)
 }
 
 ModelFiles fetch_model(const CatalogueEntry& entry, const FindSettings& settings) {
+  if (entry.is_onnx()) {
+    const fs::path file = fetch_parts(entry, {}, settings).file("onnx");
+    return {.cfg = file, .weights = file, .name = entry.name};
+  }
   if (settings.weights == WeightsNeed::none) {
     return {.cfg = fetch_parts(entry, {"cfg"}, settings).file("cfg"), .name = entry.name};
   }
@@ -340,6 +364,7 @@ ModelFiles find_model(const fs::path& model, const fs::path& weights,
   require_model_file(path, settings);
   if (is_a_folder(path)) return model_of_folder(path, settings);
   const ModelPart part = part_of_model(path);
+  if (part == ModelPart::onnx) return model_of_two(path, path, settings);
   if (part == ModelPart::weights) return model_of_weights(path, settings);
   if (part == ModelPart::none) reject_other_file(path);
   // The reader of cfgs says what else the file is.

@@ -12,6 +12,7 @@
 namespace gloam::engine {
 
 struct ModelFiles {
+  /// An ONNX model is both this and the weights.
   std::filesystem::path cfg;
   /// Empty only if they were not required.
   std::filesystem::path weights;
@@ -45,8 +46,9 @@ struct ModelNotFound : Error {
   using Error::Error;
 };
 
-/// `model` is a name from the catalogue, a folder, a cfg or weights. If `weights` are given, it
-/// supplies only the cfg. Throws Error, which lists them, if files that differ could each be meant.
+/// `model` is a name from the catalogue, a folder, a cfg, weights or an ONNX file. If `weights` are
+/// given, it supplies only the cfg. Throws Error, which lists them, if files that differ could each
+/// be meant.
 ModelFiles find_model(const std::filesystem::path& model, const std::filesystem::path& weights = {},
                       const FindSettings& settings = {});
 
@@ -62,6 +64,7 @@ enum class ModelPart {
   none,
   cfg,
   weights,
+  onnx,
   foreign,  ///< A model of another framework, such as a .pt file.
 };
 ModelPart part_of_model(const std::filesystem::path& path);

@@ -12,7 +12,8 @@ namespace {
 /// Leaves the scores that are to be reported, best first.
 void select_boxes(Candidates& found, const ModelSpec& model, const BoxSearch& search,
                   const ImageView& image) {
-  const float threshold = search.detect.nms_threshold;
+  const float asked = search.detect.nms_threshold;
+  const float threshold = search.detect.agnostic_nms ? asked : model.selection.nms_threshold(asked);
   if (search.is_classless) return suppress_by_objectness(found, threshold);
   // Before suppression, so that a class that is not reported removes none that is.
   const std::vector<int>& wanted = search.detect.classes;
@@ -143,6 +144,10 @@ void Session::search_images(std::span<const ImageView> images, const BoxSearch& 
       Candidates found = options.mirror ? propose_with_mirror(image, options.fit, decoding)
                                         : decode(sample, decoding, framing_of(image, options.fit));
       select_boxes(found, *model_, search, image);
+      if (const int most = model_->selection.most_detections;
+          most > 0 && std::ssize(found.scores) > most) {
+        found.scores.resize(most);
+      }
       take(image, found);
     }
   }

@@ -271,7 +271,7 @@ void Session::launch(Slot& slot) {
 }
 
 Framing Session::framing_of(const ImageView& image, Fit fit) const {
-  return {model_->resolve(fit), image, model_->input_shape()};
+  return {model_->resolve(fit), image, model_->input_shape(), model_->preprocessing.rules};
 }
 
 void Session::run_images(std::span<const ImageView> images, Fit fit, Facing facing,
@@ -314,12 +314,14 @@ Framing Session::run(const ConstView& image, Fit fit, const Workload& workload) 
   Slot& slot = begin_run(workload);
   const Shape input = workload.input.value_or(model_->input_shape());
   if (input.n != 1) throw std::logic_error("the workload has several samples");
+  const InputRules& rules = model_->preprocessing.rules;
   const Framing framing(model_->resolve(fit), {.width = image.shape.w, .height = image.shape.h},
-                        input);
-  if (static_cast<const Layout&>(image) == Layout::planar(input)) {
+                        input, rules);
+  if (static_cast<const Layout&>(image) == Layout::planar(input) && rules.has_plain_colours() &&
+      rules.crop_fraction == 1) {
     slot.runner.set_input(0, std::span(image.data, input.size()));
   } else {
-    resize_floats(image, framing.fit, slot.runner.input(0), *pool_);
+    resize_floats(image, framing.fit, slot.runner.input(0), *pool_, rules);
   }
   launch(slot);
   return framing;
@@ -424,6 +426,8 @@ std::vector<float> Session::scores(int sample) {
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     fail_overflowed();
   }
+  if (model_->selection.gives_logits)
+    std::ranges::transform(values, values.begin(), Softmax(values));
   return values;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <any>
 #include <filesystem>
 #include <functional>
@@ -13,6 +14,7 @@
 
 #include "core/base/error.h"
 #include "core/base/image.h"
+#include "core/base/sampled_image.h"
 #include "core/base/tensor.h"
 #include "gloam/options.h"
 #include "model/network.h"
@@ -63,11 +65,32 @@ class Parameters {
   std::map<std::vector<int>, std::weak_ptr<const runtime::Plan>> plans_;
 };
 
-/// How an image becomes the network's input. Every model so far samples bilinearly with the corners
-/// aligned, pads with grey, and takes RGB from 0 to 1. A model that differs needs a field here.
+/// How an image is sampled. The defaults are Darknet's.
+struct InputRules {
+  /// Whether the image's edges meet the input's, as in OpenCV, and not its corner pixels. A
+  /// centred image's size is then rounded to the nearest, and not down.
+  bool aligns_edges = false;
+  /// Whether a letterbox has all its padding to the right and below.
+  bool is_at_top_left = false;
+  /// The share of the image's shorter side that a centre crop keeps.
+  float crop_fraction = 1;
+  bool is_bgr = false;
+  PixelValues values;
+
+  /// Whether the input is RGB from 0 to 1.
+  bool has_plain_colours() const {
+    return !is_bgr && std::ranges::equal(values.gains, PixelValues{}.gains) &&
+           std::ranges::equal(values.offsets, PixelValues{}.offsets);
+  }
+};
+
+/// How an image becomes the network's input.
 struct Preprocessing {
   /// What `Fit::automatic` stands for.
   Fit fit = Fit::stretch;
+  InputRules rules;
+  /// The keys of a cfg that state those rules, for an export to pass on.
+  std::map<std::string, std::string> stated_rules;
   /// How image files are decoded.
   ImageOptions images;
   /// False if the input is a vector, which has no width and height.
@@ -85,6 +108,15 @@ struct Selection {
   float nms_distance_power = 0;
   /// Whether a classifier with a tree reports the inner classes as well as the leaves.
   bool reports_inner_classes = false;
+  /// Whether a classifier's outputs still need a softmax.
+  bool gives_logits = false;
+  /// False for a detector that was trained to give each object one box.
+  bool needs_nms = true;
+  /// The most detections that such a detector gives, or 0 for any number.
+  int most_detections = 0;
+
+  /// The overlap above which a box is dropped. None is above 1.
+  float nms_threshold(float asked) const { return needs_nms ? asked : 1; }
 };
 
 struct ClassNames {

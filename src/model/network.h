@@ -51,6 +51,7 @@ struct Head {
     region,
     gaussian_yolo,  ///< Each of x, y, w and h is followed by its uncertainty.
     detection,      ///< YOLOv1's vector, laid out as in engine::CellVector. Anchors are 1 × 1.
+    anchor_free,    ///< One box for each cell, whose one anchor is the cell itself.
   };
 
   /// What turns the class entries into probabilities, and those into a box's classes.
@@ -92,6 +93,12 @@ struct Head {
   /// A box whose objectness is below this is not reported, whatever the threshold.
   float least_objectness = 0;
 
+  /// For [anchor_free]. Distances are from the cell's centre to the left, top, right and bottom, in
+  /// cells. Each is one entry, or the mean of a softmax over `coords` / 4 bins. Without distances,
+  /// x and y are offsets in cells, and w and h are logarithms.
+  bool gives_distances = false;
+  bool has_objectness = true;
+
   /// For [detection]: the cells along each axis, and whether it gives the roots of sizes.
   int side = 0;
   bool squares_sizes = false;
@@ -103,7 +110,7 @@ struct Head {
   /// How much the weights file grows with each class, which helps to explain one that does not fit.
   std::int64_t parameters_per_class = 0;
 
-  int entries() const { return coords + 1 + classes; }
+  int entries() const { return coords + (has_objectness ? 1 : 0) + classes; }
   /// The channels that its input must have.
   std::int64_t input_channels() const {
     const std::int64_t boxes = std::ssize(anchors);

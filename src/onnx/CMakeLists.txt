@@ -1,4 +1,4 @@
-gloam_library(onnx FOLDERS . USES gloam_runtime nlohmann_json::nlohmann_json)
+gloam_library(onnx FOLDERS . reader USES gloam_darknet gloam_runtime nlohmann_json::nlohmann_json)
 
 if(GLOAM_ONNX)
   add_subdirectory(module)

@@ -12,14 +12,6 @@
 namespace gloam::onnx {
 namespace {
 
-const OnnxModule& onnx_module() {
-  static const OnnxModule* const loaded = reinterpret_cast<decltype(&gloam_onnx_module)>(
-      load_module("onnx",
-                  "build gloam with -DGLOAM_ONNX=ON, which needs the packages libonnx-dev and "
-                  "libprotobuf-dev"))();
-  return *loaded;
-}
-
 /// It goes up only if a key changes its meaning. New keys may come at any time.
 constexpr int metadata_version = 1;
 
@@ -33,8 +25,8 @@ std::string_view pixel_format_of(const ModelSpec& model) {
   if (!model.takes_images()) return {};
   switch (model.input_shape().c) {
     case 1: return "gray";
-    case 3: return "rgb";
-    case 4: return "rgba";
+    case 3: return model.preprocessing.rules.is_bgr ? "bgr" : "rgb";
+    case 4: return model.preprocessing.rules.is_bgr ? "bgra" : "rgba";
     default: return {};
   }
 }
@@ -56,7 +48,9 @@ std::map<std::string, std::string> metadata_for(const ModelSpec& model) {
   }
   if (const std::string_view format = pixel_format_of(model); !format.empty()) {
     metadata["pixel_format"] = format;
-    metadata["pixel_range"] = "[0,1]";
+    if (model.preprocessing.rules.has_plain_colours()) metadata["pixel_range"] = "[0,1]";
+    metadata.insert(model.preprocessing.stated_rules.begin(),
+                    model.preprocessing.stated_rules.end());
     metadata["fit"] = name_of(model.preprocessing.fit);
     if (const auto range = model.preprocessing.images.sample_range) {
       metadata["sample_range"] = fmt::format("[{:.9g},{:.9g}]", range->low, range->high);
@@ -66,6 +60,9 @@ std::map<std::string, std::string> metadata_for(const ModelSpec& model) {
   if (model.is_detector()) {
     metadata["nms_distance_power"] = fmt::format("{}", model.selection.nms_distance_power);
   }
+  if (!model.selection.needs_nms)
+    metadata["top_k"] = std::to_string(model.selection.most_detections);
+  if (model.selection.gives_logits) metadata["logits"] = "1";
   const auto& tree = model.is_detector() ? network.heads.back().tree : network.tree;
   if (tree && tree->size() == network.classes()) {
     metadata["class_parents"] = json_array(tree->parents);
@@ -74,6 +71,14 @@ std::map<std::string, std::string> metadata_for(const ModelSpec& model) {
 }
 
 }  // namespace
+
+const OnnxModule& onnx_module() {
+  static const OnnxModule* const loaded = reinterpret_cast<decltype(&gloam_onnx_module)>(
+      load_module("onnx",
+                  "build gloam with -DGLOAM_ONNX=ON, which needs the packages libonnx-dev and "
+                  "libprotobuf-dev"))();
+  return *loaded;
+}
 
 /// A protobuf message has no signature, but a model starts with its field 1, the version of the
 /// format, and then has a later field.
@@ -111,6 +116,8 @@ void require_onnx_name(const std::filesystem::path& path) {
 }
 
 std::filesystem::path name_for(const std::filesystem::path& weights) {
+  if (to_lower(weights.extension().native()) == ".onnx")
+    return weights.stem().string() + "-exported.onnx";
   const bool has_usual_end = to_lower(weights.extension().native()) == ".weights";
   return (has_usual_end ? weights.stem() : weights.filename()).string() + ".onnx";
 }

@@ -10,6 +10,7 @@
 
 #include "core/base/text.h"
 #include "onnx/onnx.h"
+#include "onnx/reader/file.h"
 
 /// What libgloam-onnx.so does. Only it sees libonnx and protobuf, and it runs no graph itself.
 namespace gloam::onnx {
@@ -50,7 +51,14 @@ class OnnxModule {
 
   /// The file's bytes. Throws Error if there would be too many, or if ONNX's checker refuses them.
   virtual std::string export_model(const ExportTask& task) const = 0;
+
+  /// Throws Error if the bytes are no model, or if a tensor is not as large as its shape says.
+  virtual reader::File parse(std::string_view bytes,
+                             const reader::ExternalData& external) const = 0;
 };
+
+/// Loads the module at the first call.
+const OnnxModule& onnx_module();
 
 }  // namespace gloam::onnx
 

@@ -1,6 +1,7 @@
 add_library(gloam_harnesses STATIC
             cfg_harness.cpp data_harness.cpp exercise.cpp harness.cpp labels_harness.cpp
-            scratch.cpp state_harness.cpp tree_harness.cpp weights_harness.cpp ../train/loop/rig.cpp)
+            onnx_harness.cpp scratch.cpp state_harness.cpp tree_harness.cpp weights_harness.cpp
+            ../train/loop/rig.cpp)
 target_link_libraries(gloam_harnesses PUBLIC gloam_test_support gloam_loop)
 target_compile_options(gloam_harnesses PRIVATE -O0)
 

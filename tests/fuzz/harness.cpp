@@ -8,8 +8,8 @@
 namespace gloam::fuzz {
 
 std::span<const Harness* const> all_harnesses() {
-  static constexpr std::array all{&cfg_harness,    &weights_harness, &data_harness,
-                                  &labels_harness, &tree_harness,    &state_harness};
+  static constexpr std::array all{&cfg_harness,  &weights_harness, &data_harness, &labels_harness,
+                                  &tree_harness, &state_harness,   &onnx_harness};
   return all;
 }
 

@@ -26,6 +26,7 @@ extern const Harness data_harness;
 extern const Harness labels_harness;
 extern const Harness tree_harness;
 extern const Harness state_harness;
+extern const Harness onnx_harness;
 
 std::span<const Harness* const> all_harnesses();
 

@@ -49,7 +49,8 @@ TEST(Findings, InCfgsStayFixed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Parsers, EachHarness,
-                         testing::Values("cfg", "weights", "data", "labels", "tree", "state"),
+                         testing::Values("cfg", "weights", "data", "labels", "tree", "state",
+                                         "onnx"),
                          [](const auto& each) { return std::string(each.param); });
 
 }  // namespace

@@ -19,7 +19,7 @@ def published(name: str) -> bytes | None:
     """The bytes of a file such as yolo-fastest-1.1.cfg, if the shared folder has it."""
     data = SHARED / "data"
     stem = Path(name).stem
-    places = [data / "models" / stem / name, data / "cfg/alexeyab" / name]
+    places = [data / "models" / stem / name, data / "cfg/alexeyab" / name, data / "onnx" / name]
     if name.startswith("yolov") and name.endswith(".names"):
         places.append(data / "models/yolo-fastest-1.1/yolo-fastest-1.1.names")
     return next((place.read_bytes() for place in places if place.is_file()), None)
@@ -76,7 +76,7 @@ class Reply(BaseHTTPRequestHandler):
 
 
 class Mirror(ThreadingHTTPServer):
-    """Serves URL/NAME.cfg, .weights and .names, within a `with` block.
+    """Serves URL/NAME.cfg, .weights, .names and .onnx, within a `with` block.
 
     `requests` records what was asked. `faults["NAME.weights"]` lists functions of a Reply, each of
     which answers one request for that file in place of the mirror.

@@ -22,6 +22,8 @@ constexpr int convolution_margin = 256;
 constexpr std::int64_t tensor_elements = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t image_file_bytes = std::int64_t{1} << 30;
 constexpr std::int64_t image_pixels = std::int64_t{1} << 28;
+/// Protobuf's own limit. It also holds for the sum of a model's external data.
+constexpr std::int64_t onnx_file_bytes = (std::int64_t{1} << 31) - 1;
 constexpr int threads = 1024;
 
 }  // namespace gloam::limits

@@ -23,6 +23,15 @@ struct SampleTap {
   bool is_canvas = false;
 };
 
+/// What the network gets in each channel: gain · byte + offset, or in the padding `canvas`.
+struct PixelValues {
+  float gains[4] = {1.0F / 255, 1.0F / 255, 1.0F / 255, 1.0F / 255};
+  float offsets[4] = {};
+  float canvas[4] = {0.5F, 0.5F, 0.5F, 0.5F};
+
+  friend bool operator==(const PixelValues&, const PixelValues&) = default;
+};
+
 /// An 8-bit image, and how to sample it into a network's input. It owns nothing, and its functions
 /// are constexpr so that a GPU runs the very same ones.
 struct SampledImage {
@@ -36,12 +45,13 @@ struct SampledImage {
   int red = 0, green = 1, blue = 2;
   bool has_fourth_sample = false;
   bool has_alpha = false;  ///< Whether that sample is alpha, and not a band.
+  PixelValues values;
 
-  /// Writes 1, 3 or 4 channels, from 0 to 1. Alpha is the fourth, or else is laid on white.
+  /// Writes 1, 3 or 4 channels. Alpha is the fourth, or else is laid on white.
   constexpr void sample(const SampleTap& row, const SampleTap& column, int channels,
                         float* pixel) const {
     const bool lays_on_white = has_alpha && channels != 4;
-    const auto mixed = [&](int byte) {
+    const auto mixed = [&](int byte, int channel) {
       const auto seen = [&](const std::uint8_t* source) -> float {
         return lays_on_white ? over_white(source[byte], source[3]) : source[byte];
       };
@@ -50,18 +60,19 @@ struct SampledImage {
         return left + column.weight * (seen(line + column.after) - left);
       };
       const float top = across(pixels + row.before);
-      return (top + row.weight * (across(pixels + row.after) - top)) * (1.0F / 255);
+      const float level = top + row.weight * (across(pixels + row.after) - top);
+      return level * values.gains[channel] + values.offsets[channel];
     };
     if (row.is_canvas || column.is_canvas) {
-      constexpr float canvas_grey = 0.5F;
-      for (int c = 0; c < channels; ++c) pixel[c] = canvas_grey;
+      for (int c = 0; c < channels; ++c) pixel[c] = values.canvas[c];
     } else if (channels == 1) {
-      pixel[0] = red == blue ? mixed(0) : grey_of(mixed(red), mixed(green), mixed(blue));
+      pixel[0] =
+          red == blue ? mixed(0, 0) : grey_of(mixed(red, 0), mixed(green, 0), mixed(blue, 0));
     } else {
-      pixel[0] = mixed(red);
-      pixel[1] = mixed(green);
-      pixel[2] = mixed(blue);
-      if (channels == 4) pixel[3] = has_fourth_sample ? mixed(3) : 1;
+      pixel[0] = mixed(red, 0);
+      pixel[1] = mixed(green, 1);
+      pixel[2] = mixed(blue, 2);
+      if (channels == 4) pixel[3] = has_fourth_sample ? mixed(3, 3) : 1;
     }
   }
 };

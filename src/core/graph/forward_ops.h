@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -296,6 +297,22 @@ struct Softmax {
   static constexpr std::string_view name = "softmax";
   std::vector<int> run_lengths;
   float temperature = 1;
+
+  Shape output_shape(Shapes inputs) const;
+};
+
+/// Self-attention among the pixels of each sample. Each head has a range of x's channels, with a
+/// query q, a key k and then a value v. It gives Σ softmax(q · k / √key_channels) v, over the
+/// pixels of the same area. The areas are equal runs of pixels, in reading order.
+struct Attention {
+  static constexpr std::string_view name = "attention";
+  int heads = 1;
+  int key_channels = 1;
+  int areas = 1;
+
+  int value_channels(const Shape& x) const { return x.c / heads - 2 * key_channels; }
+  int area_pixels(const Shape& x) const { return x.h * x.w / areas; }
+  float temperature() const { return std::sqrt(static_cast<float>(key_channels)); }
 
   Shape output_shape(Shapes inputs) const;
 };

@@ -30,6 +30,10 @@ double flops(const Graph& graph, Value value) {
   const auto input = [&](int index) { return graph[node.inputs[index]].shape; };
   if (node.as<Convolution>()) return count(node.shape, input(Convolution::weights));
   if (node.as<FilterGradient>()) return count(input(FilterGradient::dy), node.shape);
+  if (const auto* const op = node.as<Attention>()) {
+    const Shape x = input(0);
+    return 2.0 * x.pixels() * op->area_pixels(x) * (x.c - op->heads * op->key_channels);
+  }
   if (!node.as<TransposedConvolution>()) return 0;
   return count(input(TransposedConvolution::x), input(TransposedConvolution::weights));
 }

@@ -51,8 +51,8 @@ class Graph {
   std::vector<Value> outputs_;
 };
 
-/// Twice the multiply-adds of a convolution or of one of its gradients, done directly. Other ops
-/// count as 0.
+/// Twice the multiply-adds of attention, a convolution or one of its gradients, done directly.
+/// Other ops count as 0.
 double flops(const Graph& graph, Value value);
 
 }  // namespace gloam::graph

@@ -161,6 +161,12 @@ Shape Softmax::output_shape(Shapes inputs) const {
   return inputs[0];
 }
 
+Shape Attention::output_shape(Shapes inputs) const {
+  const Shape& x = inputs[0];
+  require(x.c % heads == 0 && value_channels(x) > 0 && x.h * x.w % areas == 0, name, inputs);
+  return {x.n, heads * value_channels(x), x.h, x.w};
+}
+
 Shape Concat::output_shape(Shapes inputs) const {
   const bool stacks = axis == Axis::samples;
   const Shape& first = inputs[0];

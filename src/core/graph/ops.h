@@ -91,12 +91,13 @@ struct NormalizeChannelsGradient {
   static Shape output_shape(Shapes inputs) { return inputs[x]; }
 };
 
-using Op = std::variant<Input, Parameter, Variable, State, Constant, Accumulate, Convolution,
-                        TransposedConvolution, Pool, Moments, BatchNorm, FoldBatchNorm, Binarize,
-                        Activate, Affine, Power, Detach, Dropout, RandomCrop, Sum, Arithmetic,
-                        Softmax, NormalizeChannels, Concat, Slice, Pad, Upsample, Permute,
-                        FilterGradient, ActivateGradient, ArgMax, PoolGradient, BatchNormSums,
-                        BatchNormGradient, SoftmaxGradient, NormalizeChannelsGradient>;
+using Op =
+    std::variant<Input, Parameter, Variable, State, Constant, Accumulate, Convolution,
+                 TransposedConvolution, Pool, Moments, BatchNorm, FoldBatchNorm, Binarize, Activate,
+                 Affine, Power, Detach, Dropout, RandomCrop, Sum, Arithmetic, Softmax, Attention,
+                 NormalizeChannels, Concat, Slice, Pad, Upsample, Permute, FilterGradient,
+                 ActivateGradient, ArgMax, PoolGradient, BatchNormSums, BatchNormGradient,
+                 SoftmaxGradient, NormalizeChannelsGradient>;
 
 std::string_view name_of(const Op& op);
 

@@ -107,6 +107,44 @@ std::optional<Value> merge_linear_convolution(Rewriter& rewriter, const Node& no
   return rewriter.add(merged, inputs, node.layer);
 }
 
+/// W [upsample(a), b] = upsample(W₁ a) + W₂ b, where W is 1×1.
+std::optional<Value> convolve_before_upsampling(Rewriter& rewriter, const Node& node) {
+  const auto* const op = node.as<Convolution>();
+  if (!op || op->window != Window{} || op->groups > 1 || op->is_binary || has_residual(node)) {
+    return std::nullopt;
+  }
+  const Graph& graph = rewriter.result();
+  const std::vector<Value> inputs = rewriter.renamed(node.inputs);
+  const Node join = graph[inputs[Convolution::x]];
+  if (!join.as<Concat>() || join.as<Concat>()->axis != Concat::Axis::channels ||
+      join.inputs.size() != 2 || !graph[inputs[Convolution::weights]].is_constant) {
+    return std::nullopt;
+  }
+  const auto is_worth_it = [&](int part) {
+    // The addition costs about as much as this many channels of the product.
+    constexpr int least_channels = 32;
+    const Node& input = graph[join.inputs[part]];
+    return input.as<Upsample>() && input.shape.c >= least_channels;
+  };
+  const int side = is_worth_it(0) ? 0 : 1;
+  if (!is_worth_it(side)) return std::nullopt;
+  const Node upsample = graph[join.inputs[side]];
+
+  const auto weights_for = [&](int part) {
+    const Slice columns{{node.shape.c, graph[join.inputs[part]].shape.c},
+                        {part == 0 ? 0 : graph[join.inputs[0]].shape.c}};
+    return rewriter.add(columns, {inputs[Convolution::weights]}, node.layer);
+  };
+  const Value zeros = rewriter.add(Constant{{.c = node.shape.c}, {0}}, {}, node.layer);
+  const Value small =
+      rewriter.add(Convolution{}, {upsample.inputs[0], weights_for(side), zeros}, node.layer);
+  const Value enlarged = rewriter.add(upsample.op, {small}, upsample.layer);
+  return rewriter.add(
+      Convolution{.final_activation = op->activation},
+      {join.inputs[1 - side], weights_for(1 - side), inputs[Convolution::bias], enlarged},
+      node.layer);
+}
+
 }  // namespace
 
 Rewriter::Rewriter(const Graph& source) : source_(source), readers_(source.size()) {
@@ -165,10 +203,16 @@ Graph merge_linear_convolutions(const Graph& graph) {
       [&](Value, const Node& node) { return merge_linear_convolution(rewriter, node); }));
 }
 
+Graph defer_upsampling(const Graph& graph) {
+  Rewriter rewriter(graph);
+  return prune(rewriter.run(
+      [&](Value, const Node& node) { return convolve_before_upsampling(rewriter, node); }));
+}
+
 Graph optimize(const Graph& graph) {
   // Pruning comes first, because a reader that is not needed would prevent a fusion.
-  return merge_linear_convolutions(
-      fuse_convolutions(fold_batch_norms(prune(drop_detaches(graph)))));
+  return defer_upsampling(
+      merge_linear_convolutions(fuse_convolutions(fold_batch_norms(prune(drop_detaches(graph))))));
 }
 
 Graph fuse_batch_norms(const Graph& graph) {
@@ -182,6 +226,50 @@ Graph fuse_batch_norms(const Graph& graph) {
     norm.activation = node.as<Activate>()->activation;
     return rewriter.add(norm, producer->inputs, producer->layer);
   }));
+}
+
+Value add_attention_steps(const Attention& op, Value x, const Shape& shape,
+                          const std::function<Value(Op, std::vector<Value>)>& add) {
+  const int keys = op.key_channels;
+  const int values = op.value_channels(shape);
+  const int pixels = op.area_pixels(shape);
+  const int groups = shape.n * op.areas * op.heads;
+  const int channels = shape.c / op.heads;
+  const Value grouped = add(Permute{{shape.n, op.heads, channels, op.areas, pixels},
+                                    {0, 3, 1, 2, 4},
+                                    {groups, channels, 1, pixels}},
+                            {x});
+  const auto part = [&](int first, int count, std::vector<int> order, const Shape& to) {
+    const Value cut = add(Slice{{groups, count, 1, pixels}, {first}}, {grouped});
+    return add(Permute{{groups, count, pixels}, std::move(order), to}, {cut});
+  };
+  const auto product = [&](Value input, Value weights, int filters) {
+    return add(Convolution{.groups = groups},
+               {input, weights, add(Constant{{.c = groups * filters}, {0}}, {})});
+  };
+  const Value queries = part(0, keys, {0, 1, 2}, {1, groups * keys, 1, pixels});
+  const Value scores =
+      product(queries, part(keys, keys, {0, 2, 1}, {groups * pixels, keys}), pixels);
+  const Value shares = add(Softmax{std::vector(groups, pixels), op.temperature()}, {scores});
+  const Value sums =
+      product(shares, part(2 * keys, values, {0, 1, 2}, {groups * values, pixels}), values);
+  return add(Permute{{shape.n, op.areas, op.heads, values, pixels},
+                     {0, 2, 3, 1, 4},
+                     {shape.n, op.heads * values, shape.h, shape.w}},
+             {sums});
+}
+
+Graph expand_attention(const Graph& graph) {
+  Rewriter rewriter(graph);
+  return rewriter.run([&](Value, const Node& node) -> std::optional<Value> {
+    const auto* const op = node.as<Attention>();
+    if (!op) return std::nullopt;
+    return add_attention_steps(*op, rewriter.renamed(node.inputs[0]), graph[node.inputs[0]].shape,
+                               [&](Op step, std::vector<Value> inputs) {
+                                 return rewriter.add(std::move(step), std::move(inputs),
+                                                     node.layer);
+                               });
+  });
 }
 
 }  // namespace gloam::graph

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -71,11 +72,23 @@ Graph fuse_convolutions(const Graph& graph);
 /// Makes one convolution of a linear one and the 1×1 that follows it, if that is less work.
 Graph merge_linear_convolutions(const Graph& graph);
 
+/// Where a 1×1 convolution reads an upsampled tensor joined to another, works out the first one's
+/// share before the upsampling, on a quarter of the pixels.
+Graph defer_upsampling(const Graph& graph);
+
 /// All of the above.
 Graph optimize(const Graph& graph);
 
 /// Moves an activation into the batch norm before it. This comes before the gradients are made,
 /// which then need only the batch norm's input.
 Graph fuse_batch_norms(const Graph& graph);
+
+/// Adds Attention as two grouped convolutions, whose weights are the keys and the values, with a
+/// softmax between them. These have gradients and kernels on every device, but keep every score.
+Value add_attention_steps(const Attention& op, Value x, const Shape& shape,
+                          const std::function<Value(Op, std::vector<Value>)>& add);
+
+/// Does that for each Attention.
+Graph expand_attention(const Graph& graph);
 
 }  // namespace gloam::graph

@@ -1,6 +1,8 @@
 // The layers that change values and leave them in their places: normalisations, activations,
-// [softmax] and [dropout]. Also [implicit], and the layers that only pass their input on.
+// [attention], [softmax] and [dropout]. Also [implicit], and the layers that only pass their input
+// on.
 
+#include "core/graph/passes.h"
 #include "darknet/cfg.h"
 #include "darknet/layers/layers.h"
 
@@ -38,6 +40,34 @@ Value lower_l2norm(LayerBuilder& layer) {
   const Shape in = layer.shape(x);
   const Value sums = layer.add(graph::Sum{{in.n, 1, in.h, in.w}}, {layer.product(x, x)});
   return layer.product(x, layer.add(graph::Power{-0.5F}, {sums}));
+}
+
+Value lower_attention(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  const Shape in = layer.shape(layer.input());
+  const graph::Attention op{section.integer("heads", 1, positive),
+                            section.integer("key_channels", 1, positive),
+                            section.integer("areas", 1, positive)};
+  if (in.c % op.heads != 0 || op.value_channels(in) < 1) {
+    layer.require_known_channels(layer.input());
+    section.reject(
+        {"heads", "key_channels"},
+        "must divide the {} input channels into parts of more than 2 x {}: a query, a key "
+        "and a value",
+        in.c, op.key_channels);
+  }
+  if (in.h * in.w % op.areas != 0) {
+    layer.require_known_shape(layer.input());
+    throw SizeMismatch(
+        section.where("areas"),
+        fmt::format("areas={} does not divide the input of {}", op.areas, to_string(in)));
+  }
+  layer.set_summary(fmt::format("{} heads", op.heads));
+  if (!layer.regime().is_training) return layer.add(op, {layer.input()});
+  return add_attention_steps(op, layer.input(), in,
+                             [&](graph::Op step, const std::vector<Value>& inputs) {
+                               return layer.add(std::move(step), inputs);
+                             });
 }
 
 Value lower_activation(LayerBuilder& layer) {

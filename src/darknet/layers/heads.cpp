@@ -1,4 +1,5 @@
-// [yolo], [Gaussian_yolo], [region] and [detection], and the layers that train embeddings.
+// [yolo], [Gaussian_yolo], [region], [detection] and [anchor_free], and the layers that train
+// embeddings.
 //
 // A head gives two things. Its Head tells the engine how to read boxes from the raw input.
 // Its output in the graph is that input with the entries activated, as Darknet's is; only a layer
@@ -13,8 +14,6 @@
 #include "darknet/layers/layers.h"
 
 namespace gloam::darknet {
-namespace {}  // namespace
-
 namespace {
 
 using graph::Value;
@@ -121,10 +120,11 @@ bool check_channels(LayerBuilder& layer, const Head& head) {
   const Section& section = layer.section();
   const bool is_vector = head.kind == Head::Kind::detection;
   const std::string formula =
-      is_vector ? fmt::format("{0} x {0} cells x ({1} classes + 5 x {2} boxes)", head.side,
-                              head.classes, head.anchors.size())
-                : fmt::format("({} classes + {}) x {} {}", head.classes, head.coords + 1,
-                              head.anchors.size(), section.find("mask") ? "masks" : "anchors");
+      is_vector
+          ? fmt::format("{0} x {0} cells x ({1} classes + 5 x {2} boxes)", head.side, head.classes,
+                        head.anchors.size())
+          : fmt::format("({} classes + {}) x {} {}", head.classes, head.entries() - head.classes,
+                        head.anchors.size(), section.find("mask") ? "masks" : "anchors");
   const std::string need =
       fmt::format("the [{}] at line {} needs {}", section.name(), section.where().line, formula);
   const std::string_view type = is_vector ? "connected" : "convolutional";
@@ -316,6 +316,30 @@ Value lower_detection(LayerBuilder& layer) {
                                   {layer.channels(head.input, 0, class_entries)});
   return layer.add(graph::Concat{},
                    {classes, layer.channels(head.input, class_entries, size - class_entries)});
+}
+
+/// The head of YOLOv8 and later, and of YOLOX.
+Value lower_anchor_free(LayerBuilder& layer) {
+  const Section& section = layer.section();
+  const Shape grid = layer.shape(layer.input());
+  const Option* const boxes = section.find("boxes");
+  const int bins = section.integer("bins", 1, {1, limits::anchors});
+  const Head head{.kind = Head::Kind::anchor_free,
+                  .input = layer.input(),
+                  .anchors = {{1 / static_cast<float>(grid.w), 1 / static_cast<float>(grid.h)}},
+                  .coords = 4 * bins,
+                  .classes = section.integer("classes", 20, positive),
+                  .gives_distances = !boxes || boxes->value == "distances",
+                  .has_objectness = section.flag("objectness")};
+  if (bins > 1 && !head.gives_distances) section.reject("bins", "needs boxes=distances");
+  section.integer("top_k", 0, not_negative);
+  layer.set_summary(
+      fmt::format("{} classes{}", head.classes, bins > 1 ? fmt::format(", {} bins", bins) : ""));
+  add_head(layer, head);
+  if (!check_channels(layer, head)) return head.input;
+  const Value scores = layer.channels(head.input, head.coords, head.entries() - head.coords);
+  return layer.add(graph::Concat{},
+                   {layer.channels(head.input, 0, head.coords), logistic(layer, scores)});
 }
 
 /// Trains a vector for each box, and does nothing at inference.

@@ -36,6 +36,18 @@ bool may_give_vector(const LayerBuilder& layer) {
          std::ranges::count(readers, layer.section(layer.index() + 1).name()) > 0;
 }
 
+/// The first of the channels that a [route] takes, and their count. The key is gloam's own.
+std::pair<int, int> channel_range(const LayerBuilder& layer, int source, int channels) {
+  const std::vector<int> ends = layer.section().integers("channel_range");
+  if (ends.empty()) return {0, channels};
+  if (ends.size() != 2 || ends[0] < 0 || ends[0] > ends[1] || ends[1] >= channels) {
+    layer.require_known_channels(layer.output_of(source));
+    layer.section().reject("channel_range", "must give a first and a last channel, from 0 to {}",
+                           channels - 1);
+  }
+  return {ends[0], ends[1] - ends[0] + 1};
+}
+
 /// alpha · x + beta · f where the two overlap, and x elsewhere. As in pjreddie's fork, whichever is
 /// larger is visited in steps; this is how his ResNets shrink.
 Value add_overlap(LayerBuilder& layer, Value x, float alpha, int source, Value f, float beta) {
@@ -123,8 +135,9 @@ Value lower_route(LayerBuilder& layer) {
           shape.c, source);
     }
     const int share = shape.c / groups;
-    const Value part = layer.channels(layer.output_of(source), group * share, share);
-    parts.push_back(is_vector ? layer.reshaped(part, {shape.n, share * shape.h * shape.w}) : part);
+    const auto [start, count] = channel_range(layer, source, share);
+    const Value part = layer.channels(layer.output_of(source), group * share + start, count);
+    parts.push_back(is_vector ? layer.reshaped(part, {shape.n, count * shape.h * shape.w}) : part);
   }
   return parts.size() == 1 ? parts.front() : layer.add(graph::Concat{}, parts);
 }

@@ -51,6 +51,7 @@ graph::Value lower_reorg3d(LayerBuilder& layer);
 // activations.cpp
 graph::Value lower_batchnorm(LayerBuilder& layer);
 graph::Value lower_normalization(LayerBuilder& layer);
+graph::Value lower_attention(LayerBuilder& layer);
 graph::Value lower_l2norm(LayerBuilder& layer);
 graph::Value lower_dropout(LayerBuilder& layer);
 graph::Value lower_activation(LayerBuilder& layer);
@@ -63,6 +64,7 @@ graph::Value lower_identity(LayerBuilder& layer);
 graph::Value lower_yolo(LayerBuilder& layer);
 graph::Value lower_gaussian_yolo(LayerBuilder& layer);
 graph::Value lower_region(LayerBuilder& layer);
+graph::Value lower_anchor_free(LayerBuilder& layer);
 graph::Value lower_detection(LayerBuilder& layer);
 graph::Value lower_contrastive(LayerBuilder& layer);
 graph::Value lower_iseg(LayerBuilder& layer);

@@ -21,7 +21,8 @@ namespace {
 engine::LoadSettings load_settings_of(const LoadOptions& options) {
   return {.dialect = options.dialect,
           .names = {.names = options.class_names, .file = options.names_file},
-          .on_warning = options.on_warning};
+          .on_warning = options.on_warning,
+          .onnx = options.onnx};
 }
 
 std::unique_ptr<engine::Session> image_session(SharedModel model, const RunOptions& options) {

@@ -81,7 +81,8 @@ float* Network::output() {
 
 engine::Candidates Network::candidates(int sample, Size size, Fit fit,
                                        const engine::DecodeOptions& options) {
-  const engine::Framing framing(fit, {.width = size.width, .height = size.height}, input_shape());
+  const engine::Framing framing(fit, {.width = size.width, .height = size.height}, input_shape(),
+                                model().preprocessing.rules);
   engine::Candidates found = session_.decode(sample, options, framing);
   std::erase_if(found.scores, [&](const engine::Candidates::Score& score) {
     return skipped_classes.contains(score.class_id);

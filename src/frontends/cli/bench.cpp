@@ -111,8 +111,7 @@ int bench(CommandLine& line) {
             "Time a training step: forward, loss, backward and update");
   line.flag("profile", settings.profiles, "Also show each layer's kernel, time and GFLOP/s");
   line.flag("json", as_json, "Print one JSON object");
-  declare_dialect(line, loading.dialect);
-  declare_size(line, loading.size);
+  declare_loading(line, loading);
   declare_run_options(line, settings.run);
   line.parse();
   if (batch < 0) batch = report.is_training ? usual_training_batch : 1;

@@ -103,6 +103,10 @@ void start_log(const std::string& path) {
   add_output_to(portable_path(path));
 }
 
+void take_list(CLI::Option* option) {
+  option->type_name("N,N")->delimiter(',')->allow_extra_args(false)->take_all();
+}
+
 }  // namespace
 
 bool has_extension(std::string_view path, std::string_view extension) {
@@ -323,11 +327,12 @@ void CommandLine::seed(const std::function<void(std::uint64_t)>& take, const std
 
 void CommandLine::list(const std::string& names, std::vector<int>& values,
                        const std::string& help) {
-  parser_->add_option(dashed(names), values, help)
-      ->type_name("N,N")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->take_all();
+  take_list(parser_->add_option(dashed(names), values, help));
+}
+
+void CommandLine::list(const std::string& names, std::vector<float>& values,
+                       const std::string& help) {
+  take_list(parser_->add_option(dashed(names), values, help));
 }
 
 void CommandLine::choice(const std::string& names, const std::vector<std::string>& choices,

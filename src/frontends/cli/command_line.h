@@ -101,6 +101,7 @@ class CommandLine {
              const std::string& help, int least = 0);
   void seed(const std::function<void(std::uint64_t)>& take, const std::string& help);
   void list(const std::string& names, std::vector<int>& values, const std::string& help);
+  void list(const std::string& names, std::vector<float>& values, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);
 

@@ -28,13 +28,13 @@ constexpr Command measuring_commands[] = {
     {"export", "Write a model as ONNX, for other runtimes", "yolov4-tiny --output model.onnx",
      export_onnx},
     {"info", "Show a model's layers, parameters, FLOPs and memory", "yolov4-tiny", info},
-    {"explain", "Work out one layer by hand, and list its hazards in Darknet",
-     "yolov4-tiny --layer 30 --input dog.jpg --labels dog.txt", explain_layer},
     {"bench", "Time a network, as a whole or layer by layer", "yolov4-tiny --threads 2 --profile",
      bench},
 };
 
 constexpr Command other_commands[] = {
+    {"explain", "Work out one layer by hand, and list its hazards in Darknet",
+     "yolov4-tiny --layer 30 --input dog.jpg --labels dog.txt", explain_layer},
     {"trace", "Show what flows through each layer, and where a NaN begins",
      "yolov4-tiny dog.jpg --backward --truth dog.txt", trace},
     {"compare", "Compare back ends, algorithms, or a port's outputs, layer by layer",
@@ -48,6 +48,8 @@ constexpr Command other_commands[] = {
     {"step", "Train on one batch of tensors, and save the weights",
      "tiny.cfg tiny.weights --input input.npy --truth truth.npy --steps 2 --output new.weights",
      step},
+    {"convert", "Write an ONNX model as a cfg and weights", "yolox-nano --output converted/nano",
+     convert},
     {"devices", "List what gloam can run on, or say why there is no GPU", "", devices},
     {"completion", "Print a script that completes gloam's commands in a shell", "bash", completion},
 };
@@ -150,7 +152,7 @@ constexpr CommandGroup groups[] = {
     {Origin::gloam, "Run a model", running_commands},
     {Origin::gloam, "Train and score", training_commands},
     {Origin::gloam, "Export and measure", measuring_commands},
-    {Origin::gloam, "Debug a network, or set up", other_commands, true},
+    {Origin::gloam, "Debug or convert a network, or set up", other_commands, true},
     {Origin::darknet, "Run a model", darknet_running_commands},
     {Origin::darknet, "Train", darknet_training_commands},
     {Origin::darknet, "Score", darknet_scoring_commands},

@@ -72,6 +72,7 @@ int check_files(CommandLine& line);
 int val(CommandLine& line);
 int partial(CommandLine& line);
 int export_onnx(CommandLine& line);
+int convert(CommandLine& line);
 int info(CommandLine& line);
 int forward(CommandLine& line);
 int step(CommandLine& line);

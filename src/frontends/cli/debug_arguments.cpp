@@ -32,6 +32,7 @@ DebugArguments::DebugArguments(CommandLine& line, const Form& form)
   line.count("steps", options_.steps, "Time steps of a recurrent network (default: 4)", 1);
   line.seed([this](std::uint64_t seed) { options_.seed = seed; }, "For all that is random");
   declare_dialect(line, dialect_);
+  declare_onnx_options(line, onnx_, form.takes_input);
   line.after_parsing([this] {
     if (!input_.empty() && !named_input_.empty()) {
       throw UsageError(fmt::format("{} and {} are both inputs; give one", input_, named_input_));
@@ -58,7 +59,9 @@ SharedModel DebugArguments::load_model() {
   if (size_) options_.side.reset();
   options_.input = portable_path(input_);
   files_ = choice_.find();
-  const engine::LoadSettings settings = tensor_settings(dialect_, size_);
+  engine::LoadSettings settings = tensor_settings(dialect_, size_);
+  settings.onnx = onnx_;
+  if (!input_.empty() && !debug::is_npy_path(input_)) settings.use = engine::Use::tracing;
   return files_.weights.empty() ? engine::load_structure(files_.cfg, settings)
                                 : engine::load_model(files_, settings);
 }

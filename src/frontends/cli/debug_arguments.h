@@ -44,6 +44,7 @@ class DebugArguments {
   engine::ModelFiles files_;
   Dialect dialect_ = Dialect::automatic;
   std::optional<Size> size_;
+  OnnxOptions onnx_;
   std::string input_;
   std::string named_input_;
   int default_batch_;

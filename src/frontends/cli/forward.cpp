@@ -68,7 +68,8 @@ Json boxes_json(engine::Session& session, float threshold, float nms_threshold) 
                       ", unless the input is NaN or infinite; `gloam trace` finds where it begins");
   }
   Json before = to_json(found, network.classes());
-  suppress_per_class(found, nms_threshold, session.model().selection.nms_distance_power);
+  const Selection& selection = session.model().selection;
+  suppress_per_class(found, selection.nms_threshold(nms_threshold), selection.nms_distance_power);
   return {{"before_nms", std::move(before)}, {"after_nms", to_json(found, network.classes())}};
 }
 
@@ -90,8 +91,7 @@ int forward(CommandLine& line) {
   line.fraction("thresh", threshold,
                 "Also write the boxes that score above this to detections.json");
   line.fraction("nms", nms_threshold, "The overlap above which a box is suppressed");
-  declare_dialect(line, loading.dialect);
-  declare_size(line, loading.size);
+  declare_loading(line, loading);
   declare_run_options(line, options);
   line.parse();
   if (line.has("nms") && threshold < 0) line.cannot_honour("--nms", "it needs --thresh");

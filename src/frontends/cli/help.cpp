@@ -27,7 +27,7 @@ constexpr std::pair<std::string_view, std::string_view> command_counterparts[] =
     {"valid validate eval evaluate map", "val"},
     {"infer inference run track demo", "detect"},
     {"benchmark", "bench"},
-    {"convert onnx", "export"},
+    {"onnx", "export"},
     {"summary", "info"},
     {"list download", "models"},
     {"checks settings", "--version"},
@@ -293,7 +293,7 @@ std::string hint_for_command(const std::string& name, Words arguments) {
 void print_commands(std::FILE* stream, Origin origin) {
   const bool is_own = origin == Origin::gloam;
   fmt::print(stream, "{}\nUsage: gloam COMMAND [ARGUMENTS], such as: gloam {}\n",
-             is_own ? "gloam runs and trains YOLO detectors and other Darknet models."
+             is_own ? "gloam runs and trains Darknet's YOLO models, and runs later ones from ONNX."
                     : "These commands have Darknet's arguments, defaults and output.",
              is_own ? "detect dog.jpg" : "ops yolov4-tiny.cfg");
   for (const CommandGroup& group : command_groups()) {
@@ -307,10 +307,8 @@ void print_commands(std::FILE* stream, Origin origin) {
       fmt::print(stream, "  {:<{}}{}\n", command.name, is_own ? 10 : 23, command.summary);
     }
   }
-  fmt::print(stream,
-             "\n`gloam COMMAND --help` describes one. `gloam --version` gives the version.\n{}\n",
-             is_own ? "`gloam help darknet` lists Darknet's commands, such as `detector train`."
-                    : "`gloam help gloam` lists gloam's own commands.");
+  fmt::print(stream, "\nSee also `gloam COMMAND --help`, `gloam help {}` and `gloam --version`.\n",
+             is_own ? "darknet" : "gloam");
 }
 
 void fail_unknown_command(const std::string& name, const Words& arguments) {

@@ -69,8 +69,7 @@ int info(CommandLine& line) {
   engine::LoadSettings loading = tensor_settings();
   bool as_json = false;
   const ModelChoice choice(line, engine::WeightsNeed::none);
-  declare_dialect(line, loading.dialect);
-  declare_size(line, loading.size);
+  declare_loading(line, loading);
   line.flag("json", as_json, "Print one JSON object");
   line.parse();
 

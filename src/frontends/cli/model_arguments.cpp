@@ -6,6 +6,7 @@
 #include "engine/devices.h"
 #include "frontends/cli/command_line.h"
 #include "frontends/cli/console.h"
+#include "onnx/reader.h"
 
 namespace gloam::cli {
 namespace {
@@ -55,6 +56,25 @@ void declare_dialect(CommandLine& line, Dialect& dialect) {
 void declare_size(CommandLine& line, std::optional<Size>& size) {
   line.size("size,imgsz", size,
             "The network's input, such as 640 or 608x352, in place of the cfg's");
+}
+
+void declare_onnx_options(CommandLine& line, OnnxOptions& options, bool takes_images) {
+  if (takes_images) {
+    line.choice(
+        "preprocessing", onnx::preprocessing_names(),
+        [&options](std::size_t index) {
+          options.preprocessing = onnx::preprocessing_names()[index];
+        },
+        "How images are prepared, for an ONNX file that does not say");
+  }
+  line.list("anchors", options.anchors,
+            "Widths and heights, for an ONNX file that decodes no boxes");
+}
+
+void declare_loading(CommandLine& line, engine::LoadSettings& settings) {
+  declare_dialect(line, settings.dialect);
+  declare_size(line, settings.size);
+  declare_onnx_options(line, settings.onnx, settings.use != engine::Use::tensors);
 }
 
 std::vector<std::string> backend_names() {
@@ -126,7 +146,7 @@ engine::LoadSettings tensor_settings(Dialect dialect, std::optional<Size> size) 
 
 void warn_of_numbered_classes(const std::string& cfg) {
   print_warning(fmt::format(
-      "classes are shown by number; to name them give --names FILE, or put {} beside the cfg",
+      "classes are shown by number; to name them give --names FILE, or put {} beside the model",
       portable_path(cfg).filename().replace_extension(".names").string()));
 }
 
@@ -156,6 +176,7 @@ void ModelArguments::declare_flags(CommandLine& line, bool takes_data_file) {
                             : "Class names, in place of the model's own");
   declare_dialect(line, dialect_);
   declare_size(line, size_);
+  if (choice_) declare_onnx_options(line, onnx_);
   declare_run_options(line, run_);
   line.flag("dont_show", dont_show_, "Open no window for a video; images never get one");
 }
@@ -196,7 +217,8 @@ SharedModel ModelArguments::load_model() {
   const engine::LoadSettings settings{.dialect = dialect_,
                                       .size = size_,
                                       .names = name_sources(warnings),
-                                      .on_warning = print_warning};
+                                      .on_warning = print_warning,
+                                      .onnx = onnx_};
   SharedModel model =
       choice_ ? engine::load_model(files_, settings) : engine::load_model(cfg_, weights_, settings);
   if (data_) {

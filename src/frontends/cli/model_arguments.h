@@ -19,6 +19,9 @@ std::optional<Backend> backend_called(std::string_view name);
 
 void declare_dialect(CommandLine& line, Dialect& dialect);
 void declare_size(CommandLine& line, std::optional<Size>& size);
+void declare_onnx_options(CommandLine& line, OnnxOptions& options, bool takes_images = true);
+/// All three of those.
+void declare_loading(CommandLine& line, engine::LoadSettings& settings);
 void declare_backend(CommandLine& line, const std::string& name, Backend& backend,
                      const std::string& help);
 void declare_run_options(CommandLine& line, RunOptions& options);
@@ -80,6 +83,7 @@ class ModelArguments {
   bool needs_names_ = true;
   Dialect dialect_ = Dialect::automatic;
   std::optional<Size> size_;
+  OnnxOptions onnx_;
   RunOptions run_;
   bool dont_show_ = false;
   std::optional<darknet::Section> data_;

@@ -114,6 +114,7 @@ ModelPart part_of(const std::string& word) {
 /// files further on are then inputs, as a wildcard may match them.
 bool leads_with_model(const std::vector<std::string>& words) {
   const std::string& first = words.front();
+  if (part_of(first) == ModelPart::onnx) return true;
   if (part_of(first) != ModelPart::none) return false;
   if (may_be_mistyped_model(first)) return true;
   const ModelPart second = words.size() > 1 ? part_of(words[1]) : ModelPart::none;
@@ -150,6 +151,7 @@ std::string take_first(std::vector<std::string>& words) {
 std::string take_weights(std::vector<std::string>& words) {
   if (std::string weights = take_part(words, ModelPart::weights); !weights.empty()) return weights;
   const bool are_next = !words.empty() && (part_of(words.front()) == ModelPart::foreign ||
+                                           part_of(words.front()) == ModelPart::onnx ||
                                            may_be_mistyped_model(words.front()));
   return are_next ? take_first(words) : "";
 }
@@ -176,7 +178,7 @@ ModelChoice::ModelChoice(CommandLine& line, engine::WeightsNeed weights,
     : line_(line), settings_(find_settings(weights)) {
   settings_.task = task;
   std::string help =
-      "A name from `gloam models`, a project's folder, weights, a cfg, or both files";
+      "A name from `gloam models`, a project's folder, an ONNX file, weights, a cfg, or those two";
   if (task) help += fmt::format(" (default: {})", engine::default_model(*task).name);
   if (!without_weights.empty()) help += fmt::format(". A cfg alone gets {}", without_weights);
   line.model(help, !task, [this](const std::string& given, Words& words) {
@@ -208,7 +210,7 @@ void ModelChoice::take_from(Words& words) {
   }
   if (model_ = take_part(words, ModelPart::weights); !model_.empty()) return;
   auto found = std::ranges::find_if(words, [&](const std::string& word) {
-    return part_of(word) == ModelPart::foreign ||
+    return part_of(word) == ModelPart::onnx || part_of(word) == ModelPart::foreign ||
            stands_for_model(word, &word == words.data() && words.size() > 1);
   });
   // What stands in the model's place must not be skipped as a bad image, under the default model.

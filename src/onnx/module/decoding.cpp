@@ -221,11 +221,60 @@ Decoded decode_cell_vector(Builder& builder, const Head& head, const Tensor& raw
           confidence};
 }
 
+/// From the entries of all four sides to how far each lies from its cell's centre.
+Tensor distances_of(Builder& builder, const Tensor& entries, int count, int bins) {
+  if (bins == 1) return capped(builder, entries);
+  std::vector<float> lengths(bins);
+  std::iota(lengths.begin(), lengths.end(), 0.0F);
+  const Tensor shares =
+      builder.add("Softmax", {builder.reshape(entries, {4 * count, bins})}, {{"axis", 2}});
+  const Tensor terms = builder.add("Mul", {shares, builder.rows_of("bins", lengths, shares)});
+  return builder.reshape(builder.sum(terms, {2}, bins), {count, 4});
+}
+
+Decoded decode_anchor_free(Builder& builder, const Head& head, const Tensor& raw,
+                           const Shape& grid) {
+  const int count = grid.h * grid.w;
+  const Tensor rows = builder.reshape(
+      builder.add("Transpose", {raw}, {{"perm", Integers{0, 2, 3, 1}}}), {count, head.entries()});
+  const auto columns = [&](const Tensor& x, int first, int end) {
+    return builder.slice(x, {{2, first, end}});
+  };
+  Tensor positions;
+  Tensor cells;  // that the box covers
+  if (head.gives_distances) {
+    const Tensor sides =
+        distances_of(builder, columns(rows, 0, head.coords), count, head.coords / 4);
+    const Tensor before = columns(sides, 0, 2);
+    const Tensor after = columns(sides, 2, 4);
+    positions = builder.affine(builder.add("Sub", {after, before}), 0.5F, 0.5F);
+    cells = builder.add("Add", {before, after});
+  } else {
+    positions = columns(rows, 0, 2);
+    cells = builder.add("Exp", {builder.at_most(columns(rows, 2, 4), largest_log_size)});
+  }
+  const Tensor centres = centres_on(builder, head, grid, positions);
+  const auto [across, down] = head.anchors.front();
+  const Tensor sizes = builder.add("Mul", {cells, builder.rows_of("cell", {across, down}, cells)});
+  const Tensor boxes = builder.concat({centres, sizes}, 2);
+
+  const Tensor classes =
+      builder.add("Sigmoid", {columns(rows, head.entries() - head.classes, head.entries())});
+  if (!head.has_objectness) {
+    return {count, boxes, classes, builder.reshape(builder.maximum(classes, 2), {count, 1})};
+  }
+  const Tensor objectness = builder.add("Sigmoid", {columns(rows, head.coords, head.coords + 1)});
+  return {count, boxes,
+          builder.add("Mul", {classes, builder.widen(objectness, count, head.classes)}),
+          objectness};
+}
+
 }  // namespace
 
 Decoded decode(Builder& builder, const Head& head, const Tensor& raw, const Shape& shape) {
   builder.enter(head.layer);
   if (head.kind == Head::Kind::detection) return decode_cell_vector(builder, head, raw);
+  if (head.kind == Head::Kind::anchor_free) return decode_anchor_free(builder, head, raw, shape);
   return AnchorDecoder(builder, head, raw, shape).decode();
 }
 

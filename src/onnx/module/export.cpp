@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "onnx/module/ops.h"
+#include "onnx/module/parse.h"
 
 namespace gloam::onnx {
 namespace {
@@ -144,6 +145,8 @@ class Translator {
     return softmax_runs(builder_, logits, extents_of(node().shape), 1, op.run_lengths);
   }
 
+  Tensor operator()(const graph::Attention& op) { return attend(builder_, op, in(0), shape(0)); }
+
   Tensor operator()(const graph::NormalizeChannels& op) {
     return normalize_channels(builder_, op, in(0), shape(0).c);
   }
@@ -240,6 +243,10 @@ class Translator {
 class Module : public OnnxModule {
  public:
   std::string export_model(const ExportTask& task) const override { return Translator(task).run(); }
+
+  reader::File parse(std::string_view bytes, const reader::ExternalData& external) const override {
+    return parse_file(bytes, external);
+  }
 };
 
 }  // namespace

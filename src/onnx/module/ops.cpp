@@ -153,6 +153,26 @@ Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, 
   return builder.add("Div", {shares, builder.repeat(sum, 1, channels)});
 }
 
+Tensor attend(Builder& builder, const graph::Attention& op, const Tensor& x, const Shape& in) {
+  const auto transposed = [&](const Tensor& tensor, const Integers& order) {
+    return builder.add("Transpose", {tensor}, {{"perm", order}});
+  };
+  const int channels = in.c / op.heads;
+  const int keys = op.key_channels;
+  // Each is [head][area][pixel][channel].
+  const Tensor all = transposed(
+      builder.reshape(x, {op.heads, channels, op.areas, op.area_pixels(in)}), {0, 1, 3, 4, 2});
+  const auto part = [&](int first, int end) { return builder.slice(all, {{4, first, end}}); };
+  const Tensor queries = part(0, keys);
+  const Tensor scores =
+      builder.add("MatMul", {queries, transposed(part(keys, 2 * keys), {0, 1, 2, 4, 3})});
+  const Tensor shares =
+      builder.add("Softmax", {builder.affine(scores, 1 / op.temperature())}, {{"axis", 4}});
+  const Tensor sums = builder.add("MatMul", {shares, part(2 * keys, channels)});
+  return builder.reshape(transposed(sums, {0, 1, 4, 2, 3}),
+                         {op.heads * op.value_channels(in), in.h, in.w});
+}
+
 /// A tree has thousands of runs but few lengths, so the runs of each length go through together.
 Tensor softmax_runs(Builder& builder, const Tensor& x, const Integers& extents, int axis,
                     std::span<const int> run_lengths) {

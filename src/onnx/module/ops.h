@@ -17,6 +17,7 @@ Tensor activate(Builder& builder, graph::Activation activation, const Tensor& x)
 
 Tensor normalize_channels(Builder& builder, const graph::NormalizeChannels& op, const Tensor& x,
                           int channels);
+Tensor attend(Builder& builder, const graph::Attention& op, const Tensor& x, const Shape& in);
 
 /// A softmax over each run along `axis`, which counts the batch's. A sample of x has `extents`.
 Tensor softmax_runs(Builder& builder, const Tensor& x, const Integers& extents, int axis,

@@ -26,7 +26,7 @@ std::filesystem::path& place_for(const std::string& file, Request& request) {
   }
   const std::string name = to_lower(file);
   if (name.ends_with(".data")) return request.data;
-  if (name.ends_with(".cfg")) return request.cfg;
+  if (name.ends_with(".cfg") || name.ends_with(".onnx")) return request.cfg;
   if (name.ends_with(".weights")) return request.weights;
   darknet::FileKind kind{};
   try {

@@ -132,6 +132,14 @@ std::string find_order(const std::vector<std::vector<Axis>>& ways, std::span<con
   return {};
 }
 
+bool has_swapped_extents(const auto& extents, const Shape& shape) {
+  std::vector<std::int64_t> theirs(extents.begin(), extents.end());
+  std::vector<std::int64_t> ours{shape.n, shape.c, shape.h, shape.w};
+  std::erase(theirs, 1);
+  std::erase(ours, 1);
+  return theirs != ours && std::ranges::is_permutation(theirs, ours);
+}
+
 /// Empty if the values are no other layer's.
 std::string find_other_layer(std::span<const float> found, std::span<const Tensor> outputs,
                              double tolerance) {
@@ -160,6 +168,14 @@ std::vector<DumpedLayer> compare_dump(const TestNetwork& test, int steps, const 
     dumped.error =
         fits ? relative_error(found.values, expected) : std::numeric_limits<double>::infinity();
     dumped.passes = dumped.error <= tolerance;
+    if (dumped.passes && has_swapped_extents(found.extents, shape)) {
+      dumped.passes = false;
+      dumped.cause = fmt::format(
+          "its values are in gloam's order, but its shape is ({}) and not ({}, {}, {}, {}), as if "
+          "it was reshaped and not transposed",
+          fmt::join(found.extents, ", "), shape.n, shape.c, shape.h, shape.w);
+      continue;
+    }
     if (dumped.passes) continue;
     if (fits) {
       dumped.cause =

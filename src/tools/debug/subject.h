@@ -25,7 +25,9 @@ class Subject {
   bool has_input() const { return options_.array || image_; }
   const std::optional<Image>& image() const { return image_; }
   /// How the image, if there is one, lies in the input.
-  engine::Framing framing() const { return {spec_->resolve(options_.fit), *image_, shape_}; }
+  engine::Framing framing() const {
+    return {spec_->resolve(options_.fit), *image_, shape_, spec_->preprocessing.rules};
+  }
   /// Of one time step.
   const Shape& shape() const { return shape_; }
   int steps() const { return steps_; }

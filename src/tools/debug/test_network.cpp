@@ -132,7 +132,10 @@ TestNetwork make_test_network(const darknet::Model& model, std::span<const float
     test.seeded.push_back(loss->site().seeded);
     test.losses.push_back(std::move(loss));
   }
-  if (test.losses.empty()) test.seeded.push_back(network.layers.back().output);
+  for (const Head& head : network.heads) {
+    if (head.kind == Head::Kind::anchor_free) test.seeded.push_back(head.input);
+  }
+  if (test.seeded.empty()) test.seeded.push_back(network.layers.back().output);
   return test;
 }
 
@@ -189,7 +192,7 @@ PassResult run_training(const TestNetwork& test, std::span<const graph::Value> o
   pass.forward(test.seed);
   PassResult result{copy_outputs(runner, test.losses.size(), observed.size())};
   for (int index = 0; index < std::ssize(test.seeded); ++index) {
-    if (truth && !test.losses.empty()) {
+    if (truth && index < std::ssize(test.losses)) {
       result.reports.push_back(pass.evaluate(index, *truth, {long_trained, test.seed}));
     } else {
       runner.set_input(pass.delta_input(index), test.fixed_delta(index));

@@ -110,14 +110,14 @@ class ConvolutionStudy {
     return values_[which].view()(at_[0], at_[1], at_[2], at_[3]);
   }
 
-  /// The layer's output, before any blurring or coordinates.
+  /// The layer's output, before any blurring.
   Value activated() const {
-    Value last = norm_.value_or(value_);
-    while (last + 1 < graph_.size() && graph_[last + 1].layer == study_.index() &&
-           graph_[last + 1].as<graph::Activate>()) {
-      ++last;
+    for (Value value = value_ + 1; value < graph_.size(); ++value) {
+      const graph::Node& blur = graph_[value];
+      if (blur.layer == study_.index() && blur.as<Convolution>())
+        return blur.inputs[Convolution::x];
     }
-    return last;
+    return study_.layer().output;
   }
 
   void write_side(std::string_view key, const graph::WindowAxis& axis, int in, int out) {
@@ -139,6 +139,9 @@ class ConvolutionStudy {
     if (study_.section().flag("antialiasing")) {
       page_.remark("With antialiasing the filters move by 1, and a blur then takes the stride.");
     }
+    if (study_.section().flag("coordconv")) {
+      page_.remark("With coordconv, each cell's place then replaces the first three channels.");
+    }
     page_.fact("weights", filters_.size(), "{} × {} × {} × {} = {}", counted(filters_.n, "filter"),
                counted(filters_.c, "channel"), filters_.h, filters_.w, filters_.size());
     page_.fact("groups", {{"count", op_.groups}, {"channels", filters_.c}, {"filters", m_}},
@@ -158,7 +161,8 @@ class ConvolutionStudy {
         "receptive_field",
         {{"width", width}, {"height", height}, {"step_x", across.jump}, {"step_y", down.jump}},
         "{}x{} pixels of the network's input, which move by {} for each output", width, height,
-        number(across.jump));
+        across.jump == down.jump ? number(across.jump)
+                                 : number(across.jump) + " and " + number(down.jump));
   }
 
   void write_products() {

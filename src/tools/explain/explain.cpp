@@ -96,16 +96,20 @@ void explain_other(Study& study) {
                   number(value), number(all.minimum), number(all.maximum));
 }
 
+bool has_anchors(const Head& head) {
+  return head.kind != Head::Kind::detection && head.kind != Head::Kind::anchor_free;
+}
+
 void explain_by_type(Study& study) {
   const std::vector<Head>& heads = study.network().heads;
   const auto head = std::ranges::find(heads, study.index(), &Head::layer);
-  if (head != heads.end() && head->kind != Head::Kind::detection) return explain_head(study, *head);
+  if (head != heads.end() && has_anchors(*head)) return explain_head(study, *head);
 
   const std::string& type = study.layer().type;
   if (!study.options().labels.empty() || study.options().seen) {
     std::vector<int> layers;
     for (const Head& other : heads) {
-      if (other.kind != Head::Kind::detection) layers.push_back(other.layer);
+      if (has_anchors(other)) layers.push_back(other.layer);
     }
     throw BadRequest(fmt::format(
         "labels and a count of images seen are for a [yolo] or [region], but layer {} is [{}]; {}",
@@ -126,6 +130,7 @@ void list_hazards(Study& study) {
   Json list = Json::array();
   if (!study.manual.empty()) {
     study.page.heading(fmt::format("Hazards that this layer meets in Darknet ({})", study.manual));
+    if (!study.scope.empty()) study.page.remark(std::string(study.scope));
     if (study.hazards.empty()) study.page.remark("None.");
   }
   for (const Hazard& hazard : study.hazards) {
@@ -159,9 +164,9 @@ Explanation explain(const SharedModel& model, const Options& options,
     if (!study.figure) {
       throw BadRequest(
           fmt::format("there are figures of [convolutional], [maxpool], [region], [yolo] and "
-                      "[rnn], but none of "
-                      "layer {}, which is this [{}]",
-                      options.layer, study.layer().type));
+                      "[rnn], but none of layer {}, which is this [{}]{}",
+                      options.layer, study.layer().type,
+                      study.section().flag("maxpool_depth") ? " with maxpool_depth" : ""));
     }
     write_output(options.figure, media::image_output, media::render_png(*study.figure));
   }

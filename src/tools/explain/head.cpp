@@ -44,7 +44,7 @@ class HeadStudy {
         coder_(head, grid_),
         input_(study.network().input_shape()),
         seen_(study.options().seen.value_or(study.subject().model().seen)),
-        raw_(grid_.sample_size()) {}
+        raw_(grid_.sample_size(), head.new_coords ? 0.5F : 0) {}
 
   void write() {
     write_layout();
@@ -146,19 +146,25 @@ class HeadStudy {
   }
 
   void write_box() {
-    page_.heading(study_.has_input() ? "Its box"
-                                     : "Its box, where without an input every entry is 0");
+    page_.heading(study_.has_input()
+                      ? "Its box"
+                      : fmt::format("Its box, where without an input every entry is {}", raw_[0]));
     const float* const entries = entries_of(place_);
     const int stride = head_.coordinate_stride();
     const std::array given{entries[0], entries[stride], entries[2 * stride], entries[3 * stride]};
     page_.fact("raw_box", json_of(given), "{}", spelt(given));
 
     const engine::Coordinates values = coder_.coordinates(entries);
+    const std::string offset = fmt::format(
+        head_.scale_xy == 1 ? fmt::runtime("{1}") : fmt::runtime("{0} × {1} - {2}"),
+        number(head_.scale_xy), head_.new_coords ? "t" : "σ(t)", number((head_.scale_xy - 1) / 2));
+    page_.line("decoding", fmt::format("an entry t becomes {} for x and y, and {} for w and h",
+                                       offset, head_.new_coords ? "4t²" : "exp(t)"));
     const RelativeBox box = prediction(place_);
     const auto anchor = as_in_cfg(head_.anchors[place_.anchor]);
     const Shape& unit = is_region_ ? grid_ : input_;
-    const auto centre = [&](char name, int cell, float offset, int cells, float result) {
-      return fmt::format("{} = ({} + {}) / {}{} = {}", name, cell, number(offset), cells,
+    const auto centre = [&](char name, int cell, float within, int cells, float result) {
+      return fmt::format("{} = ({} + {}) / {}{} = {}", name, cell, number(within), cells,
                          head_.point_shift == 0 ? "" : ", moved from its corner,", number(result));
     };
     const auto size = [&](char name, int axis, int extent, float result) {
@@ -238,8 +244,9 @@ class HeadStudy {
     page.fact("box_in_network", json_of(numbers_of(object.box)), "{}",
               spelt(numbers_of(object.box)));
     page.fact("cell", {{"row", cell.row}, {"column", cell.column}},
-              "row {} from {} × {}, column {} from {} × {}", cell.row, number(object.box.y),
-              grid_.h, cell.column, number(object.box.x), grid_.w);
+              "row {} from {} × {}, column {} from {} × {}", cell.row,
+              number(object.box.y + head_.point_shift * object.box.height), grid_.h, cell.column,
+              number(object.box.x + head_.point_shift * object.box.width), grid_.w);
 
     Json rows = Json::array();
     for (int index = 0; index < std::ssize(choice.ious); ++index) {
@@ -311,6 +318,9 @@ class HeadStudy {
                       {"set_by_2", two[1]},
                       {"delta_2", json_of(second.delta[entry])},
                       {"last_delta", json_of(last.delta[entry])}});
+    }
+    if (class_id && study_.section().flag("objectness_smooth")) {
+      page.remark("With objectness_smooth, pass 2 keeps an objectness δ that pass 1 has set.");
     }
     page.table("deltas",
                "For passes 1 and 2: the target, the option that set it, and δ afterwards.", rows);
@@ -388,6 +398,7 @@ class HeadStudy {
     using enum Dialect;
     study_.manual = "docs/layers/region.md";
     if (is_region_) find_region_hazards();
+    if (!is_region_) study_.scope = "Only the hazards that it shares with [region] are checked.";
     if (has_shared_box()) {
       study_.hazard(
           "REGION-11", is_region_ ? automatic : pjreddie,

@@ -33,6 +33,10 @@ int write_sublayers(Study& study) {
   study.page.heading(
       fmt::format("Each step: state = input(x) + self(state){}, and y = output(state)",
                   study.section().flag("shortcut") ? " + state" : ""));
+  if (study.section().flag("batch_normalize")) {
+    study.page.remark(
+        "The steps below use each batch norm's stored statistics, as inference does.");
+  }
   study.page.table("connected_layers", "Each has a bias and the activation. All steps share them.",
                    rows);
   return hidden;

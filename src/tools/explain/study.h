@@ -80,6 +80,8 @@ class Study {
   std::vector<Hazard> hazards;
   /// The page of docs/layers that lists them.
   std::string_view manual;
+  /// What the list leaves out, if anything.
+  std::string_view scope;
   std::optional<media::Drawing> figure;
 
  private:

@@ -154,8 +154,7 @@ Project make_project(const ProjectOptions& options, Diagnostics& warnings) {
   // A cfg that is given says how to read the images, but a template is chosen to suit them.
   std::optional<BaseModel> given;
   if (!options.cfg.empty()) {
-    given =
-        load_base(TextFile::read(options.cfg, describe(darknet::FileKind::cfg)), options, warnings);
+    given = load_base(darknet::read_cfg_text(options.cfg), options, warnings);
   }
   const Dataset set = read_and_split(options, given, warnings);
   BaseModel base = given ? std::move(*given) : load_base(template_for(set), options, warnings);

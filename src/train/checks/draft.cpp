@@ -41,8 +41,7 @@ std::optional<Shape> checked_input(const darknet::Cfg& cfg, Diagnostics& diagnos
 }
 
 darknet::Cfg read_cfg_with_recovery(const std::filesystem::path& path, Diagnostics& diagnostics) {
-  darknet::Cfg cfg = darknet::parse_cfg_with_recovery(
-      TextFile::read(path, describe(darknet::FileKind::cfg)), diagnostics);
+  darknet::Cfg cfg = darknet::parse_cfg_with_recovery(darknet::read_cfg_text(path), diagnostics);
   for (const Diagnostic& error : std::exchange(cfg.training_errors, {})) diagnostics.report(error);
   return cfg;
 }

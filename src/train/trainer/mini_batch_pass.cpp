@@ -50,6 +50,12 @@ std::unique_ptr<MiniBatchPass> make_training_pass(const darknet::Model& model, c
                                                   const VariableLayout& layout,
                                                   const Executor& executor) {
   Network network = model.network_for(input, regime);
+  for (const Head& head : network.heads) {
+    if (head.kind != Head::Kind::anchor_free) continue;
+    fail_at(network.layers[head.layer].where,
+            "gloam runs [anchor_free] heads, but cannot train them; start from a model with [yolo] "
+            "heads, such as yolov4-tiny");
+  }
   Losses losses = make_losses(model.cfg, model.conventions, network);
   if (losses.empty()) {
     fail_at(network.layers.back().where,

@@ -81,6 +81,15 @@ TEST_P(CpuKernel, AccumulateLeavesOutATermWhoseCoefficientIsZero) {
   }
 }
 
+TEST_P(CpuKernel, Attention) {
+  for (int i = 0; i < 16; ++i) {
+    const Attention op{pick(random(), 1, 3), pick(random(), {1, 5, 32}), pick(random(), {1, 1, 4})};
+    const Shape shape{pick(random(), 1, 2), op.heads * (2 * op.key_channels + odd_channels()),
+                      op.areas * pick(random(), 1, 5), pick(random(), 1, 9)};
+    check(op, {{shape, false, pick(random(), {1.0F, 3.0F})}}, "attention", 5e-6);
+  }
+}
+
 TEST_P(CpuKernel, SoftmaxAndItsGradient) {
   for (int i = 0; i < 12; ++i) {
     const Softmax op{{odd_channels(), 1, odd_channels()}, pick(random(), {1.0F, 0.5F, 3.0F})};

@@ -24,8 +24,8 @@ std::vector<std::string_view> optimized_ops(const std::string& layers,
   const std::vector<float> parameters = test::random_parameters(network, random);
   const std::vector<float> input = test::random_values(random, network.input_shape().size());
   const auto expected = test::interpret(network.graph, parameters, input);
-  for (const auto pass :
-       {prune, fold_batch_norms, fuse_convolutions, merge_linear_convolutions, optimize}) {
+  for (const auto pass : {prune, fold_batch_norms, fuse_convolutions, merge_linear_convolutions,
+                          defer_upsampling, optimize}) {
     const auto actual = test::interpret(pass(network.graph), parameters, input);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(is_close(actual.at(i), expected[i], 1e-12));
@@ -42,6 +42,19 @@ std::vector<std::string_view> optimized_ops(const std::string& layers,
 
 TEST(Passes, BatchNormAndActivationJoinTheConvolution) {
   EXPECT_THAT(optimized_ops(conv + "activation=mish"), ElementsAre("convolution"));
+}
+
+TEST(Passes, AConvolutionOfAJoinComesBeforeTheUpsamplingOfItsPart) {
+  for (const std::string order : {"-1,1", "1,-1"}) {
+    const std::string join =
+        "[conv] filters=3 [upsample] [conv] filters=32 stride=2 [upsample] [route] layers=" + order;
+    EXPECT_THAT(optimized_ops(join + " [conv] filters=5 batch_normalize=1 activation=swish"),
+                ElementsAre("convolution", "upsample", "convolution", "convolution", "upsample",
+                            "convolution"));
+    EXPECT_THAT(
+        optimized_ops(join + " [conv] filters=5 size=3"),
+        ElementsAre("convolution", "upsample", "convolution", "upsample", "concat", "convolution"));
+  }
 }
 
 TEST(Passes, ASeparateBatchNormFoldsIntoAConvolutionWithABias) {

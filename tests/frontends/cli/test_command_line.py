@@ -125,8 +125,8 @@ def test_forward_explains_a_wrong_input(gloam, model):
     def error(*flags, status=1):
         return gloam("forward", *model, "--input", "x.npy", *flags, status=status).stderr
 
-    np.save("x.npy", np.zeros((1, 3, 8, 8)))
-    assert "must be float32" in error()
+    np.save("x.npy", np.zeros((1, 3, 8, 8), np.int16))
+    assert "must be float" in error()
     np.save("x.npy", np.zeros((1, 8, 8, 3), np.float32))
     assert "(1, 8, 8, 3), but the network takes (batch, 3, 8, 8)" in error()
     np.save("x.npy", np.zeros((1, 3, 8, 8), np.float32))

@@ -107,6 +107,7 @@ def test_a_right_port_passes_however_numpy_saved_it(port, change):
             lambda a: a.transpose(0, 2, 3, 1),
             "interleaved: its axes are (sample, row, column, channel)",
         ),
+        (0, lambda a: a.reshape(np.roll(a.shape, 1)), "reshaped and not transposed"),
         (0, lambda a: a.swapaxes(2, 3), "transposed: its axes are (sample, channel, column, row)"),
         (
             2,

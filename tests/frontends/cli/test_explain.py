@@ -356,3 +356,16 @@ def test_a_large_layer_has_a_short_text_and_a_small_figure(gloam):
         assert len(text.splitlines()) < 120
         assert max(map(len, text.splitlines())) <= 110
         assert max(Image.open("a.png").size) < 1400
+
+
+def test_the_value_follows_an_activation_of_several_ops(explain):
+    words = (
+        "[net] width=1 height=1 channels=1 [conv] filters=2 activation=normalize_channels_softmax"
+    )
+    facts = explain(words, arrays=[[0, 0], [1, 2]], x=np.ones((1, 1, 1, 1), np.float32))
+    assert facts["value"] == pytest.approx(1 / (1 + np.e), abs=1e-3)
+
+
+def test_without_an_input_new_coords_gives_the_anchor_in_the_middle_of_the_cell(explain):
+    words = "[net] width=2 height=2 channels=6 [yolo] classes=1 anchors=1,2 new_coords=1"
+    assert explain(words)["box_in_network"] == [0.25, 0.25, 0.5, 1]

@@ -153,8 +153,9 @@ PAST = {
     "A side of an image that is written": [
         (f"detect {MODEL} x.pgm", {"x.pgm": b"P5 65501 1 255\n" + bytes(65501)}, "65500")
     ],
-    "An ONNX file, and the weights file that it is made from": [
-        (f"export {MODEL} --output x.onnx", {"m.weights": sparse(2 * GIB, HEADER)}, "of 2 GiB")
+    "An ONNX file, its external data, and a weights file that is exported": [
+        ("info x.onnx", {"x.onnx": sparse(2 * GIB)}, "limit of"),
+        (f"export {MODEL} --output x.onnx", {"m.weights": sparse(2 * GIB, HEADER)}, "of 2 GiB"),
     ],
     "GPUs in `-gpus`": [
         (f"{MAP} -gpus {','.join(map(str, range(17)))}", {}, "up to 16"),

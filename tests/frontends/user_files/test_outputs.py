@@ -54,6 +54,8 @@ LINES = {
         for name in ("denormalize", "reset", "normalize", "rgbgr", "rescale")
     },
     "export": [f"{MODEL} --output m.onnx", MODEL],
+    "convert": ["given.onnx"],
+    "explain": ["m.cfg --layer 0 --figure layer.png"],
     "forward": [f"{MODEL} --input one.npy --thresh 0.5"],
     "step": [f"{MODEL} --input x.npy --truth t.npy --output new.weights"],
     "trace": [f"{CLASSIFIER} one.npy --dump dump"],
@@ -125,6 +127,7 @@ def project(tmp_path_factory):
     user.write("c.weights", HEADER + random.random(8, np.float32).tobytes())
     user.write("r.cfg", "[net]\ninputs=128\nmax_batches=2\n[connected]\noutput=128\n[softmax]\n")
     user.write("r.weights", HEADER + random.random(129 * 128, np.float32).tobytes())
+    run(BINARY, "export", *MODEL.split(), "--output", "given.onnx", cwd=folder)
     return folder
 
 

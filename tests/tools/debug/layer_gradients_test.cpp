@@ -48,6 +48,10 @@ constexpr const char* layer_cases[] = {
     "[conv] filters=4 [shortcut] from=0 weights_type=per_feature weights_normalization=relu",
     "[conv] filters=1 [scale_channels] from=0 scale_wh=1",
     "[conv] filters=4 [sam] from=0",
+    "[conv] filters=14 [attention] heads=2 key_channels=2",
+    "[conv] filters=4 [attention] heads=1 key_channels=1 areas=2 [conv] filters=9 [anchor_free] "
+    "classes=1 bins=2",
+    "[route] layers=0 channel_range=1,3",
     "[upsample] stride=2 scale=3",
     "[upsample] stride=-2",
     "[reorg] stride=2",

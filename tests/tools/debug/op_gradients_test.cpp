@@ -146,6 +146,7 @@ TEST(OpGradients, EveryOpIsCheckedOrHasNoGradient) {
   using WithoutGradient =
       std::variant<Input, Parameter, Variable, State, Constant, Accumulate, Detach, RandomCrop,
                    Moments,         // part of its batch norm's rule
+                   Attention,       // training has its steps in its place
                    FoldBatchNorm>;  // made only for inference
   std::set<std::string_view> covered = names_of(std::type_identity<WithoutGradient>{});
   // The ops that only rules emit are checked by being emitted.

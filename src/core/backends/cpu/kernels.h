@@ -96,6 +96,9 @@ std::unique_ptr<Kernel> make_kernel(const graph::NormalizeChannels& op, const Si
 std::unique_ptr<Kernel> make_kernel(const graph::NormalizeChannelsGradient& op,
                                     const Signature& signature);
 
+// attention.cpp
+std::unique_ptr<Kernel> make_kernel(const graph::Attention& op, const Signature& signature);
+
 // pooling.cpp
 std::unique_ptr<Kernel> make_kernel(const graph::Pool& op, const Signature& signature);
 std::unique_ptr<Kernel> make_kernel(const graph::ArgMax& op, const Signature& signature);

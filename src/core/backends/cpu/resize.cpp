@@ -21,7 +21,7 @@ class ColourSampler {
   }
 
   ColourSampler(const SampledImage& source, std::span<const SampleTap> run)
-      : pixels_(source.pixels) {
+      : values_(source.values), pixels_(source.pixels) {
     columns_.places = {source.red, source.green, source.blue};
     for (const SampleTap& column : run) {
       const int x = columns_.count++;
@@ -33,8 +33,8 @@ class ColourSampler {
 
   void write(const SampleTap& row, float* pixels) {
     if (offsets_[1 - top_] == row.before) top_ = 1 - top_;
-    simd::mix_down(mixed(top_, row.before), mixed(1 - top_, row.after), row.weight, columns_.count,
-                   pixels);
+    simd::mix_down(mixed(top_, row.before), mixed(1 - top_, row.after), row.weight, values_,
+                   columns_.count, pixels);
   }
 
  private:
@@ -48,6 +48,7 @@ class ColourSampler {
   simd::Columns columns_;
   std::array<simd::MixedLine, 2> lines_;
   std::array<std::size_t, 2> offsets_{SIZE_MAX, SIZE_MAX};  ///< Of those lines in the source.
+  PixelValues values_;
   const std::uint8_t* pixels_;
   int top_ = 0;
 };

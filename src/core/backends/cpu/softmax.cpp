@@ -1,5 +1,5 @@
 // Kernels that turn a pixel's channels into shares of their sum, and their gradients. They run once
-// in a network, on few values, so only the exponentials and the scaling use vectors.
+// in a network, on few values, so only some of their loops use vectors.
 
 #include <algorithm>
 #include <cmath>
@@ -46,10 +46,10 @@ std::unique_ptr<Kernel> run_kernel(std::string_view name, std::vector<int> run_l
   });
 }
 
-/// Writes exp(rate · (x − the largest x)), and returns that largest.
-float write_exponentials(const Channels& run, float rate) {
+/// Writes exp(x − the largest x), and returns that largest.
+float write_exponentials(const Channels& run) {
   const float largest = std::ranges::max(run.in(0));
-  simd::exponential(rate, largest, {run.in(0).data()}, {run.out().data()}, {1, run.count});
+  simd::exponential(1, largest, {run.in(0).data()}, {run.out().data()}, {1, run.count});
   return largest;
 }
 
@@ -71,7 +71,7 @@ void normalize_pixel(const NormalizeChannels& op, const Channels& run) {
     return divide_by_sum(run, op.epsilon);
   }
   // An absolute epsilon is shifted along with the exponentials.
-  const double largest = write_exponentials(run, 1);
+  const double largest = write_exponentials(run);
   divide_by_sum(run,
                 op.epsilon * (op.kind == NormalizeChannels::Kind::exp ? std::exp(-largest) : 1));
 }
@@ -100,8 +100,7 @@ void normalize_pixel_gradient(const NormalizeChannels& op, const Channels& run) 
 std::unique_ptr<Kernel> make_kernel(const graph::Softmax& op, const Signature&) {
   return run_kernel(graph::Softmax::name, op.run_lengths,
                     [rate = 1 / op.temperature](const Channels& run) {
-                      write_exponentials(run, rate);
-                      divide_by_sum(run, 0);
+                      simd::softmax(rate, {run.in(0).data()}, {run.out().data()}, {1, run.count});
                     });
 }
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "core/graph/passes.h"
+
 namespace gloam::backends::cuda {
 namespace {
 
@@ -143,7 +145,7 @@ class Preparer {
 }  // namespace
 
 graph::Graph prepare_for_device(const graph::Graph& graph, ElementType precision) {
-  return Preparer(graph, precision).run();
+  return Preparer(expand_attention(graph), precision).run();
 }
 
 }  // namespace gloam::backends::cuda

@@ -236,6 +236,33 @@ struct Forward : Operands<T> {
     });
   }
 
+  void operator()(const Attention& op) const {
+    const Shape& shape = in[0].shape;
+    const int values = op.value_channels(shape);
+    const int pixels = op.area_pixels(shape);
+    std::vector<T> shares(pixels);
+    for_each_index({shape.n, op.heads, shape.h, shape.w}, [&](int n, int head, int y, int x) {
+      const int query = head * (shape.c / op.heads);
+      const int first = (y * shape.w + x) / pixels * pixels;
+      const auto other = [&](int i, int c) {
+        return in[0](n, query + op.key_channels + c, (first + i) / shape.w, (first + i) % shape.w);
+      };
+      for (int i = 0; i < pixels; ++i) {
+        shares[i] = 0;
+        for (int c = 0; c < op.key_channels; ++c)
+          shares[i] += in[0](n, query + c, y, x) * other(i, c);
+      }
+      const T largest = std::ranges::max(shares);
+      T total = 0;
+      for (T& share : shares) total += share = std::exp((share - largest) / op.temperature());
+      for (int c = 0; c < values; ++c) {
+        T sum = 0;
+        for (int i = 0; i < pixels; ++i) sum += shares[i] * other(i, op.key_channels + c);
+        out(n, head * values + c, y, x) = sum / total;
+      }
+    });
+  }
+
   void operator()(const NormalizeChannels& op) const {
     using enum NormalizeChannels::Kind;
     for_each_pixel([&](int n, int y, int x) {

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "darknet/cfg.h"
+#include "engine/catalogue.h"
 
 namespace gloam::cli {
 
@@ -45,22 +46,12 @@ inline constexpr BuiltInSet voc_set{
     .result_format = "voc",
     .valid_threshold = 0.001F};
 
-inline constexpr BuiltInSet coco_set{
-    .command = "coco",
-    .names =
-        "person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire "
-        "hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, "
-        "bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, "
-        "snowboard, sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis "
-        "racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, "
-        "orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, "
-        "dining table, toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, "
-        "toaster, sink, refrigerator, book, clock, vase, scissors, teddy bear, hair drier, "
-        "toothbrush",
-    .train_list = "data/coco.trainval.txt",
-    .valid_list = "data/coco_val_5k.list",
-    .recall_list = "data/voc/test/2007_test.txt",
-    .result_format = "coco",
-    .valid_threshold = 0.01F};
+inline constexpr BuiltInSet coco_set{.command = "coco",
+                                     .names = engine::coco_classes,
+                                     .train_list = "data/coco.trainval.txt",
+                                     .valid_list = "data/coco_val_5k.list",
+                                     .recall_list = "data/voc/test/2007_test.txt",
+                                     .result_format = "coco",
+                                     .valid_threshold = 0.01F};
 
 }  // namespace gloam::cli

@@ -43,7 +43,8 @@ std::string head_lines(const Network& network) {
   std::string lines;
   for (const Head& head : network.heads) {
     using Kind = Head::Kind;
-    if (head.kind == Kind::detection) continue;  // Darknet has no such line for it
+    // Darknet has no such line for these.
+    if (head.kind == Kind::detection || head.kind == Kind::anchor_free) continue;
     const int darknet_type = head.kind == Kind::region ? 27 : head.kind == Kind::yolo ? 28 : 29;
     lines += fmt::format(" Detection layer: {} - type = {} \n", head.layer, darknet_type);
   }

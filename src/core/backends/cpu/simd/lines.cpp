@@ -42,14 +42,15 @@ void run_mix_across(const std::uint8_t* line, const Columns& columns, MixedLine&
   }
 }
 
-void run_mix_down(const MixedLine& top, const MixedLine& bottom, float weight, int count,
-                  float* pixels) {
+void run_mix_down(const MixedLine& top, const MixedLine& bottom, float weight,
+                  const PixelValues& values, int count, float* pixels) {
   constexpr int lanes = lanes_of<Full>;
   const auto store = [&](int x, float* to) GLOAM_LAMBDA {
     const auto colour = [&](int c) GLOAM_LAMBDA {
       const Vector above = hn::Load(Full{}, &top.colours[c][x]);
       const Vector below = hn::Load(Full{}, &bottom.colours[c][x]);
-      return hn::MulAdd(all(weight), below - above, above) * all(1.0F / 255);
+      return hn::MulAdd(hn::MulAdd(all(weight), below - above, above), all(values.gains[c]),
+                        all(values.offsets[c]));
     };
     hn::StoreInterleaved3(colour(0), colour(1), colour(2), Full{}, to);
   };
@@ -93,9 +94,9 @@ void mix_across(const std::uint8_t* line, const Columns& columns, MixedLine& mix
   HWY_DYNAMIC_DISPATCH(run_mix_across)(line, columns, mixed);
 }
 
-void mix_down(const MixedLine& top, const MixedLine& bottom, float weight, int count,
-              float* pixels) {
-  HWY_DYNAMIC_DISPATCH(run_mix_down)(top, bottom, weight, count, pixels);
+void mix_down(const MixedLine& top, const MixedLine& bottom, float weight,
+              const PixelValues& values, int count, float* pixels) {
+  HWY_DYNAMIC_DISPATCH(run_mix_down)(top, bottom, weight, values, count, pixels);
 }
 
 }  // namespace gloam::backends::cpu::simd

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/base/sampled_image.h"
+
 /// From 8-bit colour to floats. A bilinear resize takes two steps: along a line of the source, and
 /// between two.
 namespace gloam::backends::cpu::simd {
@@ -30,9 +32,9 @@ struct alignas(64) MixedLine {
 
 void mix_across(const std::uint8_t* line, const Columns& columns, MixedLine& mixed);
 
-/// Writes `count` pixels of three colours, from 0 to 1.
-void mix_down(const MixedLine& top, const MixedLine& bottom, float weight, int count,
-              float* pixels);
+/// Writes `count` pixels of three colours.
+void mix_down(const MixedLine& top, const MixedLine& bottom, float weight,
+              const PixelValues& values, int count, float* pixels);
 
 /// Writes three planes of `count` values from 0 to 1, as far as whole vectors reach, and says how
 /// far.

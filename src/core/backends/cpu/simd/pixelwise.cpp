@@ -67,6 +67,35 @@ void run_exponential(float rate, float centre, Pixels<const float> x, Pixels<flo
   map([=](V v) GLOAM_LAMBDA { return bounded_exp(all(rate) * (v - all(centre))); }, extent, y, x);
 }
 
+void run_softmax(float rate, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  const Full d;
+  for (int pixel = 0; pixel < extent.pixels; ++pixel) {
+    const float* const logits = x[pixel];
+    float* const shares = y[pixel];
+    // The lanes past the end get a value that changes nothing.
+    const auto or_else = [&](V value, int c, V neutral) GLOAM_LAMBDA {
+      return HWY_LIKELY(c + lanes_of<Full> <= extent.channels)
+                 ? value
+                 : hn::IfThenElse(hn::FirstN(d, extent.channels - c), value, neutral);
+    };
+    V largest = all(logits[0]);
+    for_each_vector(d, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
+      largest = hn::Max(largest, or_else(part.load(logits + c), c, largest));
+    });
+    largest = hn::MaxOfLanes(d, largest);
+    V total = all(0);
+    for_each_vector(d, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
+      const V power = bounded_exp(all(rate) * (part.load(logits + c) - largest));
+      total += or_else(power, c, all(0));
+      part.store(power, shares + c);
+    });
+    const V inverse = all(1) / hn::SumOfLanes(d, total);
+    for_each_vector(d, extent.channels, [&](auto part, int c) GLOAM_LAMBDA {
+      part.store(part.load(shares + c) * inverse, shares + c);
+    });
+  }
+}
+
 void run_drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
                   Pixels<const float> x, Pixels<float> y, Extent extent) {
   // The compiler vectorises this where the target multiplies 64-bit lanes.
@@ -93,6 +122,7 @@ HWY_EXPORT(run_affine);
 HWY_EXPORT(run_blend);
 HWY_EXPORT(run_power);
 HWY_EXPORT(run_exponential);
+HWY_EXPORT(run_softmax);
 HWY_EXPORT(run_drop_out);
 
 void copy(Pixels<const float> x, Pixels<float> y, Extent extent) {
@@ -128,6 +158,10 @@ void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent
 
 void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent) {
   HWY_DYNAMIC_DISPATCH(run_exponential)(rate, centre, x, y, extent);
+}
+
+void softmax(float rate, Pixels<const float> x, Pixels<float> y, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(run_softmax)(rate, x, y, extent);
 }
 
 void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,

@@ -34,6 +34,9 @@ void power(float exponent, Pixels<const float> x, Pixels<float> y, Extent extent
 /// y = exp(rate · (x − centre))
 void exponential(float rate, float centre, Pixels<const float> x, Pixels<float> y, Extent extent);
 
+/// Of rate · x, over the channels of each pixel.
+void softmax(float rate, Pixels<const float> x, Pixels<float> y, Extent extent);
+
 /// For at most `block_floats` elements, which take the draws from `first_draw` on.
 void drop_out(float probability, graph::Noise noise, std::uint32_t first_draw,
               Pixels<const float> x, Pixels<float> y, Extent extent);

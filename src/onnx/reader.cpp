@@ -1,0 +1,188 @@
+#include "onnx/reader.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "core/base/file.h"
+#include "core/base/system.h"
+#include "core/base/text.h"
+#include "darknet/weights.h"
+#include "onnx/onnx_module.h"
+#include "onnx/reader/metadata.h"
+
+namespace gloam::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Links are followed first, so that none leads out of the folder either.
+std::string read_beside(const fs::path& model, const std::string& location, std::int64_t offset,
+                        std::int64_t length) {
+  std::error_code error;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(model).parent_path(), error);
+  const fs::path path = fs::weakly_canonical(folder / location, error);
+  if (error || location.find('\0') != std::string::npos ||
+      std::ranges::mismatch(folder, path).in1 != folder.end()) {
+    fail("its data is in '{}', and only files in the model's own folder are read",
+         excerpt(location));
+  }
+  if (!fs::is_regular_file(path, error)) {
+    fail("its data is in '{}', which is not beside the model; copy that file too",
+         excerpt(location));
+  }
+  if (InputFile(path).size() < offset + length) {
+    fail("'{}' ends before its data does; copy or download that file again", excerpt(location));
+  }
+  std::string bytes(length, '\0');
+  if (!std::ifstream(path, std::ios::binary).seekg(offset).read(bytes.data(), length)) {
+    fail("'{}' cannot be read", excerpt(location));
+  }
+  return bytes;
+}
+
+/// With a size for each axis that has none.
+reader::Dims input_of(const reader::File& file, Size open_size) {
+  constexpr int oldest_opset = 7;
+  if (file.opset < oldest_opset) {
+    fail("its opset is {}, but gloam reads {} and later; export it again", file.opset,
+         oldest_opset);
+  }
+  if (file.inputs.size() != 1 || file.outputs.empty()) {
+    fail("it has {} and {}, but gloam runs graphs from one image to its results",
+         counted(std::ssize(file.inputs), "input"), counted(std::ssize(file.outputs), "output"));
+  }
+  reader::Dims dims = file.inputs.front().second;
+  if (dims.size() != 4 || (!are_image_channels(static_cast<int>(dims[1])) && dims[3] == 3)) {
+    fail("its input has the shape ({}), but gloam needs (batch, channels, height, width)",
+         fmt::join(std::span(dims).first(std::min<std::size_t>(dims.size(), 8)), ", "));
+  }
+  const reader::Dims usual{1, 3, open_size.height, open_size.width};
+  std::ranges::transform(dims, usual, dims.begin(),
+                         [](auto own, auto other) { return own > 0 ? own : other; });
+  reader::checked_size(dims);
+  return dims;
+}
+
+/// Nothing for a network without heads.
+std::optional<reader::Family> add_layers(reader::Body& body, const reader::Metadata& metadata,
+                                         const OnnxOptions& options) {
+  const reader::Flow& flow = body.flow();
+  if (const std::string task = reader::other_task_in(metadata); !task.empty()) {
+    flow.refuse(flow.outputs().back(),
+                fmt::format("the model's task is '{}', and gloam only detects boxes and classifies",
+                            excerpt(task)));
+  }
+  if (has_plain_output(flow)) {
+    body.add_filters_of(flow.outputs());
+    reader::Draft& draft = body.draft();
+    const int output = body.flat_layer_of(flow.outputs().front());
+    if (output != draft.last() || output < 0)
+      draft.add("empty", "", output, Shape(draft.shape(output)));
+    return std::nullopt;
+  }
+  reader::TailOptions tail = reader::tail_options_in(metadata);
+  tail.anchors = options.anchors;
+  return add_detector(body, tail);
+}
+
+std::string net_keys(reader::Body& body, const reader::Metadata& metadata,
+                     std::optional<reader::Family> detector, const OnnxOptions& options,
+                     bool will_take_images) {
+  const reader::Flow& flow = body.flow();
+  const bool is_ours = reader::is_from_gloam(metadata);
+  std::optional<std::string> keys = reader::preprocessing_in(metadata, detector);
+  // A graph that scales its own input has been changed from its family's.
+  if (!is_ours && body.draft().type(0) == "batchnorm") keys.reset();
+  if (!options.preprocessing.empty()) keys = reader::named_preprocessing(options.preprocessing);
+  if (!keys && will_take_images) {
+    fail(
+        "the file does not say how its images are prepared; give --preprocessing (`preprocessing` "
+        "in "
+        "Python and C++) with one of {}, which docs/onnx.md describes",
+        fmt::join(preprocessing_names(), ", "));
+  }
+  const std::vector<reader::Id> last = flow.sources(
+      flow.outputs(), [&](reader::Id id) { return !reader::only_moves(flow.op_of(id)); });
+  const std::string_view op = last.empty() ? "" : flow.op_of(last.front());
+  const bool gives_logits =
+      is_ours ? metadata.contains("logits") : op != "Softmax" && op != "Sigmoid";
+  return keys.value_or("") + (!detector && gives_logits ? " logits=1" : "");
+}
+
+/// The layers' shapes were taken from the graph, so lowering must come to the same.
+void require_same_shapes(const reader::Draft& draft, const Network& network) {
+  for (int layer = 0; layer <= draft.last(); ++layer) {
+    const int index = layer + draft.layers_before();
+    if (network.output_shape(index) == draft.shape(layer)) continue;
+    fail("its layer {} [{}] gives {} in the file, which gloam's would make {}", index,
+         draft.type(layer), to_string(draft.shape(layer)), to_string(network.output_shape(index)));
+  }
+  if (network.parameter_count != std::ssize(draft.parameters())) {
+    fail("its weights do not fit its layers; export it again");
+  }
+}
+
+Translation translated(reader::File file, const fs::path& path, const OnnxOptions& options,
+                       bool will_take_images) {
+  const reader::Metadata metadata = std::move(file.metadata);
+  // Detectors enlarge their maps, and classifiers do not.
+  const bool enlarges = std::ranges::any_of(file.nodes, [](const reader::Node& node) {
+    return node.op == "Resize" || node.op == "Upsample";
+  });
+  const int side = enlarges ? 640 : 224;
+  const reader::Dims input =
+      input_of(file, reader::usual_size_in(metadata).value_or(Size{side, side}));
+  const reader::Flow flow(std::move(file), input);
+  reader::Body body(flow);
+  const std::optional<reader::Family> detector = add_layers(body, metadata, options);
+  const reader::Draft& draft = body.draft();
+
+  std::string text = draft.text(net_keys(body, metadata, detector, options, will_take_images));
+  Diagnostics ignored;
+  darknet::Model model = load_structure(
+      darknet::parse_cfg(TextFile::from_bytes(text, path.string(), "a cfg file"), ignored),
+      Dialect::automatic, ignored);
+  require_same_shapes(draft, model.network);
+  darknet::check_values(model.network, draft.parameters(), path.string());
+  model.parameters = Buffer(draft.parameters().size());
+  std::ranges::copy(draft.parameters(), model.parameters.data());
+  model.own_names = reader::class_names_in(metadata);
+  return {std::move(text), std::move(model)};
+}
+
+}  // namespace
+
+bool has_onnx_name(const fs::path& path) {
+  return to_lower(path.extension().native()) == ".onnx";
+}
+
+Translation read_model(const fs::path& path, const OnnxOptions& options, bool will_take_images) {
+  return translate(read_file(path, limits::onnx_file_bytes), path, options, will_take_images);
+}
+
+Translation translate(std::string_view bytes, const fs::path& path, const OnnxOptions& options,
+                      bool will_take_images) {
+  reject_wrong_download(bytes.substr(0, 1024), path.string(), "an ONNX model");
+  const OnnxModule& module = onnx_module();
+  // The weights exist three times while they are translated, and 8-bit ones grow to 32.
+  const auto require_room_for = [&](std::int64_t count) {
+    require_memory(4 * count, "reading " + path.string());
+  };
+  require_room_for(std::ssize(bytes));
+  std::int64_t outside = 0;
+  const auto external = [&](const std::string& location, std::int64_t offset, std::int64_t length) {
+    if ((outside += length) > limits::onnx_file_bytes) {
+      fail("the external data is past the limit of {}", format_bytes(limits::onnx_file_bytes));
+    }
+    return read_beside(path, location, offset, length);
+  };
+  try {
+    return translated(module.parse(bytes, external), path, options, will_take_images);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    throw with_location(error, {path.string()});
+  }
+}
+
+}  // namespace gloam::onnx
