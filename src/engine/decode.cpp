@@ -343,8 +343,9 @@ void decode(const Head& head, const ConstView& raw, int sample, const DecodeOpti
 
 std::optional<backends::OutputFilter> output_filter_for(const Head& head, float threshold) {
   if (head.kind == Head::Kind::detection || head.background || !is_gated(head) ||
-      !head.has_objectness)
+      !head.has_objectness) {
     return std::nullopt;
+  }
   return backends::OutputFilter{head.entries(), head.coords, hopeless_entry(head, threshold)};
 }
 

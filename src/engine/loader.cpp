@@ -47,8 +47,9 @@ onnx::Translation read_onnx(const fs::path& file, const LoadSettings& settings) 
   }
   onnx::Translation read = onnx::read_model(path, settings.onnx, settings.use != Use::tensors);
   if (read.model.own_names.empty() && is_published_file(path)) {
-    for (const std::string_view name : split(coco_classes, ','))
+    for (const std::string_view name : split(coco_classes, ',')) {
       read.model.own_names.emplace_back(name);
+    }
   }
   apply_settings(read.model, settings);
   return read;
@@ -102,8 +103,9 @@ ClassNames find_names(const darknet::Model& model, const fs::path& own_file,
   const bool may_lack_classes =
       settings.use == Use::exporting && model.network.heads.empty() && sources.file.empty();
   if (settings.use == Use::tensors || settings.use == Use::tracing ||
-      (may_lack_classes && classes > limits::classes))
+      (may_lack_classes && classes > limits::classes)) {
     return {};
+  }
   require_few_classes(model.network);
 
   fs::path file;
@@ -111,6 +113,11 @@ ClassNames find_names(const darknet::Model& model, const fs::path& own_file,
     file = sources.file.empty() ? own_file : portable_path(sources.file.native());
     if (file.empty() && std::ssize(model.own_names) == classes) {
       return class_names_of(model.own_names, false);
+    }
+    if (file.empty() && !model.own_names.empty()) {
+      warnings.warn({model.cfg.net.where().file},
+                    "its metadata has {} for {}, so they are not used",
+                    counted(std::ssize(model.own_names), "name"), counted(classes, "class"));
     }
     if (file.empty() && sources.fallback) file = sources.fallback(classes);
     if (file.empty()) return class_names_of(darknet::numbered_names(classes), true);
@@ -143,8 +150,9 @@ SharedModel make_spec(darknet::Model model, std::shared_ptr<Parameters> paramete
   const std::vector<Head>& heads = source->network.heads;
   std::map<std::string, std::string> stated_rules;
   for (const std::string_view key : darknet::input_rule_keys) {
-    if (const darknet::Option* const option = net.find(key))
+    if (const darknet::Option* const option = net.find(key)) {
       stated_rules.emplace(key, option->value);
+    }
   }
   const darknet::Section& last = source->cfg.layers[heads.empty() ? 0 : heads.back().layer];
   const bool needs_nms =
@@ -270,13 +278,16 @@ std::vector<fs::path> convert_onnx(const fs::path& model, const fs::path& stem,
   // They may have been edited or trained since an earlier run wrote them.
   for (const auto& [path, bytes] : files) {
     if (!is_present(path)) continue;
-    if (InputFile(path).size() == std::ssize(bytes) && read_file(path, std::ssize(bytes)) == bytes)
+    if (InputFile(path).size() == std::ssize(bytes) &&
+        read_file(path, std::ssize(bytes)) == bytes) {
       continue;
+    }
     fail_at({path.string()},
             "this file exists, and differs; remove it, or choose another --output");
   }
-  if (const fs::path folder = named("").parent_path(); !folder.empty())
+  if (const fs::path folder = named("").parent_path(); !folder.empty()) {
     create_writable_folder(folder);
+  }
   std::vector<fs::path> written;
   for (const auto& [path, bytes] : files) write_file(written.emplace_back(path), bytes);
   warnings.summarize();

@@ -426,8 +426,9 @@ std::vector<float> Session::scores(int sample) {
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     fail_overflowed();
   }
-  if (model_->selection.gives_logits)
-    std::ranges::transform(values, values.begin(), Softmax(values));
+  if (!model_->selection.gives_logits) return values;
+  if (values.size() == 1) return {logistic(values.front())};
+  std::ranges::transform(values, values.begin(), Softmax(values));
   return values;
 }
 

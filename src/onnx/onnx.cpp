@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <fstream>
+
 #include "core/base/file.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
@@ -60,8 +62,9 @@ std::map<std::string, std::string> metadata_for(const ModelSpec& model) {
   if (model.is_detector()) {
     metadata["nms_distance_power"] = fmt::format("{}", model.selection.nms_distance_power);
   }
-  if (!model.selection.needs_nms)
+  if (!model.selection.needs_nms) {
     metadata["top_k"] = std::to_string(model.selection.most_detections);
+  }
   if (model.selection.gives_logits) metadata["logits"] = "1";
   const auto& tree = model.is_detector() ? network.heads.back().tree : network.tree;
   if (tree && tree->size() == network.classes()) {
@@ -116,10 +119,16 @@ void require_onnx_name(const std::filesystem::path& path) {
 }
 
 std::filesystem::path name_for(const std::filesystem::path& weights) {
-  if (to_lower(weights.extension().native()) == ".onnx")
-    return weights.stem().string() + "-exported.onnx";
-  const bool has_usual_end = to_lower(weights.extension().native()) == ".weights";
-  return (has_usual_end ? weights.stem() : weights.filename()).string() + ".onnx";
+  const std::string extension = to_lower(weights.extension().native());
+  const std::string stem =
+      extension == ".weights" || extension == ".onnx" ? weights.stem() : weights.filename();
+  // A file from elsewhere may be the one that the model was converted from. The producer's name
+  // follows the version of the format.
+  std::string start(16, '\0');
+  const bool is_taken = is_present(stem + ".onnx") &&
+                        std::ifstream(stem + ".onnx").read(start.data(), std::ssize(start)) &&
+                        onnx_output.matches({}, start) && start.find("gloam") == std::string::npos;
+  return stem + (is_taken || extension == ".onnx" ? "-exported.onnx" : ".onnx");
 }
 
 std::int64_t write_model(const ModelSpec& model, const std::filesystem::path& path,

@@ -15,14 +15,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Links are followed first, so that none leads out of the folder either.
+/// Links are followed first, so that none leads out of the folder either. If the model is a link
+/// itself, as in Hugging Face's cache, the folder that it leads to counts too.
 std::string read_beside(const fs::path& model, const std::string& location, std::int64_t offset,
                         std::int64_t length) {
   std::error_code error;
   const fs::path folder = fs::weakly_canonical(fs::absolute(model).parent_path(), error);
+  const fs::path real_folder = fs::weakly_canonical(fs::absolute(model), error).parent_path();
   const fs::path path = fs::weakly_canonical(folder / location, error);
+  const auto is_in = [&](const fs::path& outer) {
+    return !outer.empty() && std::ranges::mismatch(outer, path).in1 == outer.end();
+  };
   if (error || location.find('\0') != std::string::npos ||
-      std::ranges::mismatch(folder, path).in1 != folder.end()) {
+      (!is_in(folder) && !is_in(real_folder))) {
     fail("its data is in '{}', and only files in the model's own folder are read",
          excerpt(location));
   }
@@ -52,7 +57,8 @@ reader::Dims input_of(const reader::File& file, Size open_size) {
          counted(std::ssize(file.inputs), "input"), counted(std::ssize(file.outputs), "output"));
   }
   reader::Dims dims = file.inputs.front().second;
-  if (dims.size() != 4 || (!are_image_channels(static_cast<int>(dims[1])) && dims[3] == 3)) {
+  // TensorFlow's files have their colours last.
+  if (dims.size() != 4 || (dims[3] == 3 && (std::min(dims[1], dims[2]) > 4 || dims[1] == 0))) {
     fail("its input has the shape ({}), but gloam needs (batch, channels, height, width)",
          fmt::join(std::span(dims).first(std::min<std::size_t>(dims.size(), 8)), ", "));
   }
@@ -75,9 +81,15 @@ std::optional<reader::Family> add_layers(reader::Body& body, const reader::Metad
   if (has_plain_output(flow)) {
     body.add_filters_of(flow.outputs());
     reader::Draft& draft = body.draft();
-    const int output = body.flat_layer_of(flow.outputs().front());
-    if (output != draft.last() || output < 0)
+    if (!options.anchors.empty()) fail("the file is no detector, so leave out the anchors");
+    // Logarithms of probabilities stand for the same ones as the logits that they are made from.
+    reader::Id last = flow.outputs().front();
+    if (flow.op_of(last) == "LogSoftmax" && flow[last].rank() == 2)
+      last = flow.operands(last).front();
+    const int output = body.flat_layer_of(last);
+    if (output != draft.last() || output < 0) {
       draft.add("empty", "", output, Shape(draft.shape(output)));
+    }
     return std::nullopt;
   }
   reader::TailOptions tail = reader::tail_options_in(metadata);
@@ -91,18 +103,24 @@ std::string net_keys(reader::Body& body, const reader::Metadata& metadata,
   const reader::Flow& flow = body.flow();
   const bool is_ours = reader::is_from_gloam(metadata);
   std::optional<std::string> keys = reader::preprocessing_in(metadata, detector);
-  // A graph that scales its own input has been changed from its family's.
-  if (!is_ours && body.draft().type(0) == "batchnorm") keys.reset();
+  const reader::Id output = flow.outputs().front();
+  if (!is_ours && !detector && will_take_images && flow.shape(output).pixels() > 1) {
+    flow.refuse(output,
+                "it gives a map, as for segmentation, and gloam only detects boxes and classifies");
+  }
+  // Such a graph has been changed from its family's.
+  if (!is_ours && body.prepares_input()) keys.reset();
   if (!options.preprocessing.empty()) keys = reader::named_preprocessing(options.preprocessing);
   if (!keys && will_take_images) {
     fail(
         "the file does not say how its images are prepared; give --preprocessing (`preprocessing` "
-        "in "
-        "Python and C++) with one of {}, which docs/onnx.md describes",
+        "in Python and C++) with one of {}, which docs/onnx.md describes",
         fmt::join(preprocessing_names(), ", "));
   }
-  const std::vector<reader::Id> last = flow.sources(
-      flow.outputs(), [&](reader::Id id) { return !reader::only_moves(flow.op_of(id)); });
+  const std::vector<reader::Id> last = flow.sources({&output, 1}, [&](reader::Id id) {
+    const bool scales = flow.op_of(id) == "Mul" && flow.operands(id).size() == 1;
+    return !scales && !reader::only_moves(flow.op_of(id));
+  });
   const std::string_view op = last.empty() ? "" : flow.op_of(last.front());
   const bool gives_logits =
       is_ours ? metadata.contains("logits") : op != "Softmax" && op != "Sigmoid";
@@ -176,12 +194,16 @@ Translation translate(std::string_view bytes, const fs::path& path, const OnnxOp
     }
     return read_beside(path, location, offset, length);
   };
+  std::string hint;
   try {
-    return translated(module.parse(bytes, external), path, options, will_take_images);
+    reader::File file = module.parse(bytes, external);
+    if (reader::is_from_gloam(file.metadata))
+      hint = "; give the cfg and weights that it was exported from";
+    return translated(std::move(file), path, options, will_take_images);
   } catch (const OutOfMemory&) {
     throw;
   } catch (const Error& error) {
-    throw with_location(error, {path.string()});
+    throw with_location(with_suffix(error, hint), {path.string()});
   }
 }
 

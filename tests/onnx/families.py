@@ -202,7 +202,10 @@ def v7_with_nms():
     g = Graph(12)
     boxes, objectness, classes = g.split(rows(g), [4, 1, CLASSES], 2)
     to_corners = [[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]
-    boxes, scores = g.MatMul(boxes, to_corners), g.Mul(classes, objectness)
+    boxes, scores = (
+        g.MatMul(boxes, to_corners),
+        objectness if CLASSES == 1 else g.Mul(classes, objectness),
+    )
     best, chosen = g.ReduceMax(scores, axes=[2]), g.Cast(g.ArgMax(scores, axis=2), to=1)
     kept = g.NonMaxSuppression(
         g.Add(boxes, g.Mul(chosen, 640.0)), g.Transpose(best, perm=[0, 2, 1]), [50], [0.45], [0.1]
@@ -211,11 +214,11 @@ def v7_with_nms():
     return g.model(g.Gather(table, g.Gather(kept, 2, axis=1)))
 
 
-def yolox():
+def yolox(*, focuses=True):
     g = Graph(11)
     maps = [
         g.join(g.conv(x, 4), g.Sigmoid(g.conv(x, 1)), g.Sigmoid(g.conv(x, CLASSES)))
-        for x in features(g, focuses=True)
+        for x in features(g, focuses=focuses)
     ]
     flat = g.Concat(*(g.Reshape(x, [1, 5 + CLASSES, -1]) for x in maps), axis=2)
     return g.model(g.Transpose(flat, perm=[0, 2, 1]))

@@ -191,6 +191,55 @@ def test_preprocessing_is_never_guessed():
         assert "--preprocessing" in gloam(words[0], "m.onnx", *words[1:], status=1).stderr
 
 
+@pytest.mark.parametrize("make", [families.v8, families.yolox])
+@pytest.mark.parametrize(("op", "operand"), [("Gather", [2, 1, 0]), ("Div", np.float32(255))])
+def test_a_graph_that_prepares_its_own_input_has_no_familys_preprocessing(make, op, operand):
+    model = make()
+    model.graph.input[0].name = "given"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(operand), "k"))
+    axis = {"axis": 1} if op == "Gather" else {}
+    model.graph.node.append(onnx.helper.make_node(op, ["given", "k"], ["images"], **axis))
+    assert "--preprocessing" in refusal(model)
+
+
+def test_yoloxs_tail_without_its_stem_is_not_taken_for_it():
+    assert "--preprocessing" in refusal(families.yolox(focuses=False))
+
+
+def test_a_top_k_that_only_shortens_the_table_leaves_nms_to_do():
+    g = Graph(13)
+    table = families.columns(g)
+    _, places = g.TopK(g.ReduceMax(g.split(table, [4, 3], 1)[1], axes=[1]), [9], axis=2, count=2)
+    short = g.GatherElements(table, g.Tile(places, [1, 7, 1]), axis=2)
+    found = objects(saved(g.model(short, metadata=families.NAMES)), "wide.ppm")
+    assert found == objects(saved(families.v8()), "wide.ppm")
+
+
+def test_with_one_class_yolov7s_score_is_its_objectness(tmp_path, monkeypatch):
+    monkeypatch.setattr(families, "CLASSES", 1)
+    assert_agrees(saved(families.v7_with_nms()), "suppressed", tmp_path)
+
+
+def test_one_logit_gets_a_logistic_and_a_map_is_no_classifier():
+    flags = "wide.ppm", "--preprocessing", "stretch"
+    g = Graph()
+    logit = g.Gemm(g.Flatten(g.GlobalAveragePool("images")), np.zeros((3, 1)), [np.log(3)])
+    assert "0: 0.75" in gloam("classify", saved(g.model(logit)), *flags).stdout
+    g = Graph()
+    assert (
+        "gives a map"
+        in gloam("classify", saved(g.model(g.conv("images", 2))), *flags, status=1).stderr
+    )
+
+
+def test_an_export_leaves_the_file_that_its_model_came_from():
+    original = saved(families.v8()).read_bytes()
+    gloam("convert", "m.onnx")
+    for model in "m.cfg", "m.onnx":
+        assert "m-exported.onnx" in gloam("export", model).stderr
+    assert Path("m.onnx").read_bytes() == original
+
+
 def test_a_classifiers_logits_become_probabilities():
     flags = "--preprocessing", "imagenet", "--top", "10"
     printed = gloam("classify", saved(families.resnet()), "wide.ppm", *flags).stdout

@@ -39,6 +39,12 @@ Body::Body(const Flow& flow)
   parts_[flow.input()] = all_of(Draft::input);
 }
 
+void Body::fix_channel(Id id, int channel, float value) {
+  ChannelAffine& after = filters_.at(id).after;
+  after.scales[channel] = 0;
+  after.shifts[channel] = value;
+}
+
 void Body::add_filters_of(std::span<const Id> ids) {
   for (const Id id : ids) flow_.require_known(id);
   // Depth first, so that a layer follows the one that it reads while that is in the cache.
@@ -71,8 +77,9 @@ const Parts& Body::parts_of(Id id) {
 int Body::layer_of(Id id, const Parts& parts) {
   std::vector<int> layers;
   for (const Part& part : parts) {
-    if (part.step > 1)
+    if (part.step > 1) {
       flow_.refuse(id, "only a convolution can read every so many pixels of a layer");
+    }
     layers.push_back(draft_.slice(part.layer, part.first, part.count));
   }
   return draft_.join(layers);
@@ -80,7 +87,11 @@ int Body::layer_of(Id id, const Parts& parts) {
 
 int Body::flat_layer_of(Id id) {
   flow_.require_known(id);
-  while (is_reshape(flow_.op_of(id))) id = flow_.operands(id).front();
+  // The earliest with a layer's shape, since a later one may be any view of it.
+  for (Id earlier = id; is_reshape(flow_.op_of(earlier));) {
+    earlier = flow_.operands(earlier).front();
+    if (flow_[earlier].rank() == 2 || flow_[earlier].rank() == 4) id = earlier;
+  }
   return layer_of(id);
 }
 
@@ -141,6 +152,12 @@ int Body::add_filters(const Filters& filters) {
     return part.step > 1 && part.step == parts[0].step && part.layer == parts[0].layer;
   });
   const bool reads_lattice = is_one_lattice && step.node.number("group", 1) == 1;
+  if (reads_lattice && parts[0].layer == Draft::input) {
+    has_focus_ = true;
+    const int colours = draft_.shape(Draft::input).c;
+    const auto has_all = [&](const Part& part) { return part.count == colours; };
+    reorders_colours_ = reorders_colours_ || !std::ranges::all_of(parts, has_all);
+  }
   return add_convolution(draft_, flow_, filters, reads_lattice ? parts : all_of(layer_of(input)));
 }
 
@@ -236,8 +253,10 @@ int Body::add_other(Id id) {
     return draft_.add("maxpool", fmt::format("size={} stride=1 padding=0", in.w), layer_of(input),
                       out);
   }
-  flow_.refuse(id, is_pointwise(node.op) ? "it is no activation that gloam has"
-                                         : "no layer computes what it does here");
+  flow_.refuse(
+      id, is_pointwise(node.op)
+              ? "it is no activation that gloam has; a leaky one must have the slope 0.1 or 0.01"
+              : "no layer computes what it does here");
 }
 
 Id Body::source_of(Id id) const {

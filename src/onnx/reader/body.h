@@ -17,6 +17,14 @@ class Body {
   Draft& draft() { return draft_; }
   bool is_from_filters(Id id) const { return filters_.contains(id); }
 
+  /// Whether the first layer reads each pixel of every 2×2 block apart, as YOLOX's stem does.
+  bool has_focus() const { return has_focus_; }
+  /// Whether the graph scales the image or reorders its colours before the first convolution.
+  bool prepares_input() const { return reorders_colours_ || draft_.type(0) != "convolutional"; }
+
+  /// Makes one output of some filters a constant. They must not have been added yet.
+  void fix_channel(Id id, int channel, float value);
+
   /// Adds the layers with weights that these depend on.
   void add_filters_of(std::span<const Id> ids);
   /// Throws an Error that names a node, if no layers give the tensor.
@@ -43,6 +51,8 @@ class Body {
   std::map<Id, Filters> filters_;
   std::map<Id, Parts> parts_;
   int depth_ = 0;
+  bool has_focus_ = false;
+  bool reorders_colours_ = false;
 };
 
 }  // namespace gloam::onnx::reader

@@ -105,8 +105,9 @@ class Matcher {
       guesses.push_back({parts, grid, distances, classes, coords, has_objectness});
       // YOLOX's objectness has a column of its own, which would pass for one more class.
       const bool hides_objectness = !has_objectness && reading_.scores.id == reading_.boxes.id;
-      if (coords == 4 && !hides_objectness)
+      if (coords == 4 && !hides_objectness) {
         guesses.push_back({parts, grid, offsets, classes, coords, has_objectness});
+      }
     }
     for (const bool is_by_anchor : {true, false}) {
       guesses.push_back({parts, grid, squares, classes, 4, true, false, is_by_anchor});
@@ -135,8 +136,9 @@ class Matcher {
   double raw(const Level& level, Slot slot, int entry) const {
     int channel = slot.anchor * level.entries() + entry;
     auto part = level.parts.begin();
-    for (; channel >= flow_[*part].dims[1]; ++part)
+    for (; channel >= flow_[*part].dims[1]; ++part) {
       channel -= static_cast<int>(flow_[*part].dims[1]);
+    }
     return probe_.at(*part, std::int64_t{channel} * level.grid.pixels() + slot.cell);
   }
 
@@ -256,8 +258,9 @@ class Matcher {
     const int first_class = level.entries() - level.classes;
     double factor = level.has_objectness ? squashed(raw(level, slot, level.coords)) : 1;
     if (reading_.objectness) {
-      if (!is_near(found(level, slot, *reading_.objectness, 0), std::exchange(factor, 1)))
+      if (!is_near(found(level, slot, *reading_.objectness, 0), std::exchange(factor, 1))) {
         return false;
+      }
     }
     if (level.boxes == Level::Boxes::gaussian) {
       double doubt = 0;

@@ -82,8 +82,9 @@ class SquareWindow {
   std::string keys() const {
     const std::string strides = stride_keys(window_.y.stride * step_, window_.x.stride * step_);
     const int padding = padding_ * step_;
-    if (is_dilated_)
+    if (is_dilated_) {
       return fmt::format("size={} {} pad=1 dilation={}", size_, strides, window_.x.dilation);
+    }
     return fmt::format("size={} {} {}", size_, strides,
                        padding == size_ / 2 ? "pad=1" : fmt::format("padding={}", padding));
   }
@@ -117,8 +118,9 @@ int add_square_convolution(Draft& draft, const Flow& flow, Id id, const Parts& i
   }
   for (int f = 0; f < out.c; ++f) {
     float* const filter = &weights[std::size_t{1} * f * shape.sample_size()];
-    for (std::size_t i = 0; i < places.size(); ++i)
+    for (std::size_t i = 0; i < places.size(); ++i) {
       filter[places[i]] += weight(f, f * places.size() + i);
+    }
   }
   draft.add_parameters(biases);
   draft.add_parameters(weights);
@@ -143,8 +145,9 @@ std::optional<ChannelAffine> channel_affine(const Flow& flow, Id id) {
   for (const Id input : flow.producer(id)->inputs) {
     if (op == "BatchNormalization" || input == operands[0] || flow[input].size() == 1) continue;
     const int channel_axis = flow[input].rank() - flow[id].rank() + 1;
-    if (channel_axis < 0 || flow[input].size() != flow[input].dims[channel_axis])
+    if (channel_axis < 0 || flow[input].size() != flow[input].dims[channel_axis]) {
       return std::nullopt;
+    }
   }
 
   ChannelAffine affine;

@@ -15,8 +15,9 @@ std::int64_t allowed_elements(const File& file) {
   std::int64_t stored = 0;
   for (const auto& [name, array] : file.initializers) stored += std::ssize(array.values);
   for (const Node& node : file.nodes) {
-    for (const auto& [name, given] : node.attributes)
+    for (const auto& [name, given] : node.attributes) {
       stored += given.tensor ? given.tensor->size() : 0;
+    }
   }
   return (std::int64_t{1} << 25) + 8 * stored;
 }
@@ -53,8 +54,9 @@ std::vector<Node> in_running_order(std::vector<Node> nodes) {
       if (--awaited[reader] == 0) ready.insert(reader);
     }
   }
-  if (ordered.size() < nodes.size())
+  if (ordered.size() < nodes.size()) {
     fail("some of its nodes read their own results; export the model again");
+  }
   return ordered;
 }
 
@@ -190,8 +192,9 @@ std::vector<Id> Flow::sources(std::span<const Id> ids, const std::function<bool(
 }
 
 void Flow::require_known(Id id) const {
-  if (const Step* const failed = tensors_[id].failed)
+  if (const Step* const failed = tensors_[id].failed) {
     refuse(failed->outputs.front(), failed->fault);
+  }
 }
 
 void Flow::refuse(Id id, std::string_view reason) const {

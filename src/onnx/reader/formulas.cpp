@@ -91,8 +91,9 @@ std::vector<Element> broadcast_inputs(const Call& call, Dims& dims) {
   for (int i = 0; i < std::ssize(call.inputs); ++i) dims = broadcast(dims, call.in(i).dims);
   std::vector<Element> elements;
   elements.reserve(call.inputs.size());
-  for (const Array* const input : call.inputs)
+  for (const Array* const input : call.inputs) {
     elements.push_back(repeated(call.meter, *input, dims));
+  }
   return elements;
 }
 
@@ -160,8 +161,9 @@ Array softmax(const Call& call) {
             const std::int64_t first = i - place * step;
             if (row->key != std::pair(meter.epoch, first)) {
               std::vector<double> shares;
-              for (std::int64_t k = 0; k < length; ++k)
+              for (std::int64_t k = 0; k < length; ++k) {
                 shares.push_back(meter.at(x, first + k * step));
+              }
               const double largest = std::ranges::max(shares);
               double total = 0;
               for (double& share : shares) total += share = std::exp(share - largest);
@@ -198,8 +200,9 @@ Array reduced(const Call& call) {
   result.element = [=, &meter = call.meter, &x](std::int64_t i) {
     const std::int64_t first = kept(i);
     double value = meter.at(x, first);
-    for (std::int64_t k = 1; k < gone.size(); ++k)
+    for (std::int64_t k = 1; k < gone.size(); ++k) {
       value = function(value, meter.at(x, first + gone(k)));
+    }
     return value / divisor;
   };
   return result;
@@ -310,6 +313,7 @@ const std::map<std::string_view, Array (*)(const Call&)> other_ops{
     {"GlobalAveragePool", reduced},
     {"GlobalMaxPool", reduced},
     {"LRN", same_shape},
+    {"LogSoftmax", same_shape},
     {"MatMul", matrix_product},
     {"MaxPool", pooled},
     {"ReduceMax", reduced},

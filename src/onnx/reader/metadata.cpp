@@ -20,6 +20,7 @@ constexpr std::pair<std::string_view, std::string_view> preprocessings[] = {
      "pixel_mean=123.675,116.28,103.53 pixel_std=58.395,57.12,57.375"},
     {"libreyolo", "fit=letterbox resampling=edges placement=top_left pad_value=114"},
     {"bytes", "fit=letterbox resampling=edges pad_value=114 pixel_std=1"},
+    {"bgr-bytes", "fit=letterbox resampling=edges pad_value=114 bgr=1 pixel_std=1"},
     {"imagenet",
      "fit=centre_crop crop_fraction=0.875 resampling=edges pixel_mean=123.675,116.28,103.53 "
      "pixel_std=58.395,57.12,57.375"},
@@ -126,6 +127,7 @@ std::string other_task_in(const Metadata& metadata) {
 TailOptions tail_options_in(const Metadata& metadata) {
   TailOptions options;
   if (value_in(metadata, "end2end") == "True") options.top_k = 0;
+  options.may_be_end_to_end = value_in(metadata, "end2end") != "False";
   if (!is_from_gloam(metadata)) return options;
   if (const std::optional<double> count = parse_number(value_in(metadata, "top_k"))) {
     options.top_k = static_cast<int>(std::clamp<double>(*count, 0, limits::cfg_integer));

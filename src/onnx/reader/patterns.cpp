@@ -72,8 +72,9 @@ double attended(const graph::Attention& op, const Shape& in, const Element& sour
   double sum = 0;
   for (int other = first; other < first + op.area_pixels(in); ++other) {
     double score = 0;
-    for (int c = 0; c < op.key_channels; ++c)
+    for (int c = 0; c < op.key_channels; ++c) {
       score += at(c, pixel) * at(op.key_channels + c, other);
+    }
     const double share = std::exp(score / op.temperature());
     total += share;
     sum += share * at(2 * op.key_channels + channel, other);
@@ -204,8 +205,9 @@ bool is_moved_by(const Flow& flow, Id id, Id source, std::string_view section, b
   Flow::Probe probe(flow);
   probe.set_noise(source);
   graph::Constant input{in, std::vector<float>(in.size())};
-  for (int i = 0; i < in.size(); ++i)
+  for (int i = 0; i < in.size(); ++i) {
     input.pattern[i] = static_cast<float>(flow[source].element(i));
+  }
   graph::Graph graph;
   for (graph::Value value = 0; value < network.graph.size(); ++value) {
     const graph::Node& node = network.graph[value];

@@ -54,8 +54,9 @@ Id Flow::dequantised(Id id, Id scale, Id zero, std::int64_t axis) {
   for (std::int64_t first = 0, run = 0; first < std::ssize(floats.values); first += inner, ++run) {
     const float factor = scales[run % scales.size()];
     const float offset = zeros[run % zeros.size()];
-    for (float& value : std::span(floats.values).subspan(first, inner))
+    for (float& value : std::span(floats.values).subspan(first, inner)) {
       value = (value - offset) * factor;
+    }
   }
   return add_tensor(std::move(floats));
 }
@@ -90,8 +91,9 @@ Id Flow::add_quantised_op(Node& node, const std::vector<Id>& inputs) {
   std::size_t output = inputs.size() / 3 * 3;
   if (node.op == "Concat") {
     output = 0;
-    for (std::size_t first = 2; first < inputs.size(); first += 3)
+    for (std::size_t first = 2; first < inputs.size(); first += 3) {
       operands.push_back(operand(first, 0));
+    }
   } else if (node.op == "Conv" || node.op == "Gemm") {
     const bool is_conv = node.op == "Conv";
     output = is_conv ? 6 : 7;

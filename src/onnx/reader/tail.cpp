@@ -1,6 +1,7 @@
 #include "onnx/reader/tail.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "onnx/reader/decodings.h"
@@ -9,9 +10,12 @@
 namespace gloam::onnx::reader {
 namespace {
 
-/// How a graph picks among its boxes, if it does.
+/// How a graph picks among its boxes or their classes, if it does.
 struct Picking {
+  bool picks = false;
   bool has_nms = false;
+  /// What ONNX's own NMS ranks by.
+  Id scores = no_tensor;
   std::optional<int> top_k;
   /// The last tensors before that whose shapes are known.
   std::vector<Id> inputs;
@@ -21,16 +25,19 @@ Picking find_picking(const Flow& flow) {
   Picking picking;
   picking.inputs = flow.sources(flow.outputs(), [&](Id id) {
     const std::string_view op = flow.op_of(id);
-    if (op == "NonMaxSuppression" || op.find("NMS") != std::string_view::npos)
-      picking.has_nms = true;
+    const bool is_nms = op == "NonMaxSuppression" || op.find("NMS") != std::string_view::npos;
+    if (!is_nms && op != "TopK" && op != "ArgMax") return flow.is_known(id);
+    picking.picks = true;
+    picking.has_nms = picking.has_nms || is_nms;
+    const Step& step = *flow.producer(id);
+    const Id second = step.inputs.size() > 1 ? step.inputs[1] : no_tensor;
+    if (op == "NonMaxSuppression") picking.scores = second;
     if (op == "TopK" && !picking.top_k) {
-      const Step& step = *flow.producer(id);
-      const bool is_given = step.inputs.size() > 1 && step.inputs[1] != no_tensor &&
-                            flow[step.inputs[1]].values.size() == 1;
-      const double k = is_given ? flow[step.inputs[1]].values[0] : step.node.number("k", 0);
+      const bool is_given = second != no_tensor && flow[second].values.size() == 1;
+      const double k = is_given ? flow[second].values[0] : step.node.number("k", 0);
       picking.top_k = static_cast<int>(std::clamp<std::int64_t>(whole(k), 0, limits::cfg_integer));
     }
-    return flow.is_known(id);
+    return false;
   });
   return picking;
 }
@@ -41,16 +48,20 @@ class TailReader {
       : body_(body), flow_(body.flow()), options_(options), picking_(find_picking(flow_)) {}
 
   Family read() {
-    const bool picks = picking_.has_nms || picking_.top_k;
     const std::optional<Decoding> decoding =
-        picks ? decoding_before_picking() : decoding_of_outputs();
+        picking_.picks ? decoding_before_picking() : decoding_of_outputs();
     if (!decoding) refuse();
-    const std::optional<int>& count = picks ? picking_.top_k : options_.top_k;
+    if (!options_.anchors.empty() && flow_[flow_.outputs().front()].rank() != 5) {
+      fail("the file decodes its own boxes, so leave out the anchors");
+    }
+    follow_suppressed_scores(decoding->levels);
+    const std::optional<int>& count = gives_final_boxes() ? picking_.top_k : options_.top_k;
     const std::string top_k = count && !picking_.has_nms ? fmt::format(" top_k={}", *count) : "";
     add_heads(decoding->levels, top_k);
 
     switch (decoding->levels.front().boxes) {
-      case Level::Boxes::offsets: return Family::yolox;
+      // The first YOLOv6 has the same tail, but neither that stem nor that preprocessing.
+      case Level::Boxes::offsets: return body_.has_focus() ? Family::yolox : Family::unknown;
       case Level::Boxes::squares: return Family::ultralytics;
       // LibreYOLO's YOLOv9 gives corners, and has a letterbox of its own.
       case Level::Boxes::distances:
@@ -66,11 +77,43 @@ class TailReader {
       const std::vector<Id> last =
           flow_.sources({&output, 1}, [&](Id id) { return flow_.op_of(id) == "Conv"; });
       for (const Id id : last) flow_.require_known(id);
-      if (!picking_.has_nms && !picking_.top_k) flow_.require_known(output);
+      if (!picking_.picks) flow_.require_known(output);
     }
     flow_.refuse(flow_.outputs().front(),
                  "the tail that ends there does not decode boxes as any YOLO that gloam knows; "
                  "segmentation, pose, oriented boxes and raw heads are not supported");
+  }
+
+  /// Whether a top-k ends in rows of a box, a score and a class. Any other only makes NMS quicker.
+  bool gives_final_boxes() const {
+    Id output = flow_.outputs().front();
+    while (flow_.op_of(output) == "Cast") output = flow_.operands(output).front();
+    return picking_.top_k && options_.may_be_end_to_end && flow_.outputs().size() == 1 &&
+           flow_.op_of(output) == "Concat" && flow_.operands(output).size() == 3;
+  }
+
+  /// The scores may change between the tables and the NMS. With one class, YOLOv7's are the
+  /// objectness alone, since it does not train that class.
+  void follow_suppressed_scores(std::span<const Level> levels) {
+    const Level& first = levels.front();
+    if (picking_.scores == no_tensor || !is_table(picking_.scores) || first.has_softmax) return;
+    constexpr double logit = 3;
+    const double each = 1 / (1 + std::exp(-logit));
+    Flow::Probe probe(flow_);
+    probe.ignore_ranges();
+    for (const Level& level : levels) {
+      for (const Id part : level.parts) probe.set(part, [](std::int64_t) { return logit; });
+    }
+    const double found = probe.at(picking_.scores, 0);
+    const auto is = [&](double expected) { return std::abs(found - expected) < 0.01; };
+    if (std::isnan(found) || is(first.has_objectness ? each * each : each)) return;
+    if (!is(each) || first.classes > 1 || first.anchors.empty() || first.parts.size() > 1) refuse();
+    for (const Level& level : levels) {
+      for (int anchor = 1; anchor <= level.boxes_in_cell(); ++anchor) {
+        constexpr float certain = 20;
+        body_.fix_channel(level.parts.front(), anchor * level.entries() - 1, certain);
+      }
+    }
   }
 
   bool is_table(Id id) const {
@@ -101,8 +144,7 @@ class TailReader {
     std::optional<Decoding> decoding;
     if (outputs.size() == 1 || are_alike) decoding = decoding_of({outputs.back()});
     if (!decoding && outputs.size() > 1) decoding = decoding_of({outputs[0], outputs[1]});
-    if (!decoding && outputs.size() > 2 && flow_[outputs[1]].rank() == 5)
-      decoding = decoding_of({outputs[0]});
+    if (!decoding && outputs.size() > 2) decoding = decoding_of({outputs[0]});
     if (!decoding) return undecoded_heads();
 
     // Any other output may only repeat what the heads have, as gloam's objectness does.
@@ -140,11 +182,13 @@ class TailReader {
     for (const Id output : flow_.outputs()) {
       const std::vector<Id> parts = convolutions_of({&output, 1});
       const Dims& dims = flow_[output].dims;
-      if (dims.size() != 5 || dims[4] < 6 || dims[1] > limits::anchors || parts.size() != 1)
+      if (dims.size() != 5 || dims[4] < 6 || dims[1] > limits::anchors || parts.size() != 1) {
         return std::nullopt;
+      }
       const Shape grid = flow_.shape(parts[0]);
-      if (grid.c != dims[1] * dims[4] || grid.h != dims[2] || grid.w != dims[3])
+      if (grid.c != dims[1] * dims[4] || grid.h != dims[2] || grid.w != dims[3]) {
         return std::nullopt;
+      }
       Flow::Probe probe(flow_);
       probe.ignore_ranges();
       probe.set_noise(parts[0]);
@@ -168,14 +212,12 @@ class TailReader {
                              [](const Level& level) { return level.grid.w; });
     std::size_t needed = 0;
     for (const Level& level : levels) needed += level.boxes_in_cell();
-    if (options_.anchors.size() != 2 * needed) {
+    if (options_.anchors.size() != 2 * needed ||
+        !std::ranges::all_of(options_.anchors, [](float side) { return side > 0; })) {
       fail(
-          "the file ends before its anchors; give the {} widths and heights of the model's yaml, "
-          "in "
-          "their order, as --anchors 10,13,16,30,... (`anchors` in Python and C++), or export it "
-          "with "
-          "--grid",
-          needed);
+          "the file ends before its anchors; give the {} positive numbers of the model's yaml as "
+          "--anchors W,H,W,H,... (`anchors` in Python and C++), or export it with --grid",
+          2 * needed);
     }
     auto next = options_.anchors.begin();
     for (Level& level : levels) {

@@ -17,6 +17,7 @@ struct TailOptions {
   std::span<const float> anchors;
   /// What the metadata says, of a file whose graph leaves the selection to its user.
   std::optional<int> top_k;
+  bool may_be_end_to_end = true;
   float nms_distance_power = 0;
 };
 

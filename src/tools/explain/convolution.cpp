@@ -114,8 +114,9 @@ class ConvolutionStudy {
   Value activated() const {
     for (Value value = value_ + 1; value < graph_.size(); ++value) {
       const graph::Node& blur = graph_[value];
-      if (blur.layer == study_.index() && blur.as<Convolution>())
+      if (blur.layer == study_.index() && blur.as<Convolution>()) {
         return blur.inputs[Convolution::x];
+      }
     }
     return study_.layer().output;
   }

@@ -249,8 +249,9 @@ struct Forward : Operands<T> {
       };
       for (int i = 0; i < pixels; ++i) {
         shares[i] = 0;
-        for (int c = 0; c < op.key_channels; ++c)
+        for (int c = 0; c < op.key_channels; ++c) {
           shares[i] += in[0](n, query + c, y, x) * other(i, c);
+        }
       }
       const T largest = std::ranges::max(shares);
       T total = 0;
