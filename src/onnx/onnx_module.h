@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <istream>
 #include <limits>
 #include <map>
 #include <span>
@@ -53,8 +54,7 @@ class OnnxModule {
   virtual std::string export_model(const ExportTask& task) const = 0;
 
   /// Throws Error if the bytes are no model, or if a tensor is not as large as its shape says.
-  virtual reader::File parse(std::string_view bytes,
-                             const reader::ExternalData& external) const = 0;
+  virtual reader::File parse(std::istream& bytes, const reader::ExternalData& external) const = 0;
 };
 
 /// Loads the module at the first call.

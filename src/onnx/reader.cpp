@@ -153,7 +153,7 @@ Translation translated(reader::File file, const fs::path& path, const OnnxOption
   const reader::Flow flow(std::move(file), input);
   reader::Body body(flow);
   const std::optional<reader::Family> detector = add_layers(body, metadata, options);
-  const reader::Draft& draft = body.draft();
+  reader::Draft& draft = body.draft();
 
   std::string text = draft.text(net_keys(body, metadata, detector, options, will_take_images));
   Diagnostics ignored;
@@ -162,8 +162,7 @@ Translation translated(reader::File file, const fs::path& path, const OnnxOption
       Dialect::automatic, ignored);
   require_same_shapes(draft, model.network);
   darknet::check_values(model.network, draft.parameters(), path.string());
-  model.parameters = Buffer(draft.parameters().size());
-  std::ranges::copy(draft.parameters(), model.parameters.data());
+  model.parameters = draft.take_parameters();
   model.own_names = reader::class_names_in(metadata);
   return {std::move(text), std::move(model)};
 }
@@ -175,18 +174,16 @@ bool has_onnx_name(const fs::path& path) {
 }
 
 Translation read_model(const fs::path& path, const OnnxOptions& options, bool will_take_images) {
-  return translate(read_file(path, limits::onnx_file_bytes), path, options, will_take_images);
-}
-
-Translation translate(std::string_view bytes, const fs::path& path, const OnnxOptions& options,
-                      bool will_take_images) {
-  reject_wrong_download(bytes.substr(0, 1024), path.string(), "an ONNX model");
+  InputFile input(path);
+  if (input.size() > limits::onnx_file_bytes) {
+    fail_at({path.string()}, "it is past ONNX's limit of 2 GiB; check that it is the right file");
+  }
+  std::string start(1024, '\0');
+  start.resize(input.read(start));
+  reject_wrong_download(start, path.string(), "an ONNX model");
   const OnnxModule& module = onnx_module();
-  // The weights exist three times while they are translated, and 8-bit ones grow to 32.
-  const auto require_room_for = [&](std::int64_t count) {
-    require_memory(4 * count, "reading " + path.string());
-  };
-  require_room_for(std::ssize(bytes));
+  // The weights exist twice while they are translated, and narrow ones grow.
+  require_memory(4 * input.size(), "reading " + path.string());
   std::int64_t outside = 0;
   const auto external = [&](const std::string& location, std::int64_t offset, std::int64_t length) {
     if ((outside += length) > limits::onnx_file_bytes) {
@@ -196,6 +193,7 @@ Translation translate(std::string_view bytes, const fs::path& path, const OnnxOp
   };
   std::string hint;
   try {
+    std::ifstream bytes(path, std::ios::binary);
     reader::File file = module.parse(bytes, external);
     if (reader::is_from_gloam(file.metadata))
       hint = "; give the cfg and weights that it was exported from";

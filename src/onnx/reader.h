@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "darknet/model.h"
@@ -26,9 +25,5 @@ struct Translation {
 /// file that is damaged, or has a node that no layer computes.
 Translation read_model(const std::filesystem::path& path, const OnnxOptions& options,
                        bool will_take_images);
-
-/// The same from the bytes of a file. Any external data lies beside `path`.
-Translation translate(std::string_view bytes, const std::filesystem::path& path,
-                      const OnnxOptions& options, bool will_take_images);
 
 }  // namespace gloam::onnx

@@ -23,8 +23,8 @@ constexpr std::string_view exported_cfgs[] = {
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
 void feed_onnx(std::string_view bytes) {
-  const std::filesystem::path path = scratch().write("fuzzed.onnx", "");
-  const onnx::Translation read = onnx::translate(bytes, path, {}, false);
+  const std::filesystem::path path = scratch().write("fuzzed.onnx", bytes);
+  const onnx::Translation read = onnx::read_model(path, {}, false);
   exercise(read.model.cfg, Dialect::automatic);
 }
 

@@ -139,6 +139,9 @@ class Buffer {
   std::span<float> span() { return {data(), size_}; }
   std::span<const float> span() const { return {data(), size_}; }
 
+  /// Keeps the first `size` floats. The others take no memory if they were never written.
+  void truncate(std::size_t size) { size_ = size; }
+
   /// Gives the system back the memory of the first `count` floats, which must not be read again.
   void discard_first(std::size_t count);
 

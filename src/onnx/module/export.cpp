@@ -244,7 +244,7 @@ class Module : public OnnxModule {
  public:
   std::string export_model(const ExportTask& task) const override { return Translator(task).run(); }
 
-  reader::File parse(std::string_view bytes, const reader::ExternalData& external) const override {
+  reader::File parse(std::istream& bytes, const reader::ExternalData& external) const override {
     return parse_file(bytes, external);
   }
 };

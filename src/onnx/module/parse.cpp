@@ -120,11 +120,10 @@ reader::Node node_of(const ::onnx::NodeProto& proto, const reader::ExternalData&
 
 }  // namespace
 
-reader::File parse_file(std::string_view bytes, const reader::ExternalData& external) {
+reader::File parse_file(std::istream& bytes, const reader::ExternalData& external) {
   ::onnx::ModelProto model;
   // The opsets come after the graph, so a file that was cut just there has none.
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph() ||
-      model.opset_import().empty()) {
+  if (!model.ParseFromIstream(&bytes) || !model.has_graph() || model.opset_import().empty()) {
     fail("this is not a whole ONNX model; if it was cut short, copy or download it again");
   }
   reader::File file;

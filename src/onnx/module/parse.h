@@ -1,12 +1,12 @@
 #pragma once
 
-#include <string_view>
+#include <istream>
 
 #include "onnx/reader/file.h"
 
 namespace gloam::onnx {
 
 /// What `OnnxModule::parse` does.
-reader::File parse_file(std::string_view bytes, const reader::ExternalData& external);
+reader::File parse_file(std::istream& bytes, const reader::ExternalData& external);
 
 }  // namespace gloam::onnx

@@ -32,10 +32,20 @@ Part channel_of(const Parts& parts, int channel) {
   return {part->layer, part->first + channel, 1, part->step, part->row, part->column};
 }
 
+/// The constants that are in use, and some room for biases and square windows.
+std::size_t expected_parameters(const Flow& flow) {
+  std::size_t count = 0;
+  for (Id id = 0; id < flow.size(); ++id) count += flow.readers(id).size() * flow[id].values.size();
+  constexpr std::size_t most = 1 << 26;
+  return std::min(count + count / 16, most);
+}
+
 }  // namespace
 
 Body::Body(const Flow& flow)
-    : flow_(flow), draft_(flow.shape(flow.input())), filters_(find_filters(flow)) {
+    : flow_(flow),
+      draft_(flow.shape(flow.input()), expected_parameters(flow)),
+      filters_(find_filters(flow)) {
   parts_[flow.input()] = all_of(Draft::input);
 }
 

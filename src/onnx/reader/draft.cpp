@@ -11,6 +11,21 @@
 
 namespace gloam::onnx::reader {
 
+void Draft::add_parameters(std::span<const float> values) {
+  if (parameter_count_ + values.size() > parameters_.size()) {
+    Buffer larger(2 * parameter_count_ + values.size());
+    std::ranges::copy(parameters(), larger.data());
+    parameters_ = std::move(larger);
+  }
+  std::ranges::copy(values, parameters_.data() + parameter_count_);
+  parameter_count_ += values.size();
+}
+
+Buffer Draft::take_parameters() {
+  parameters_.truncate(parameter_count_);
+  return std::move(parameters_);
+}
+
 int Draft::append(Section section) {
   if (last() + 2 >= limits::layers) fail("it has more layers than the limit of {}", limits::layers);
   is_input_named_ = is_input_named_ || std::ranges::count(section.links, input) > 0;

@@ -16,7 +16,8 @@ class Draft {
   /// The layer that stands for the network's input.
   static constexpr int input = -1;
 
-  explicit Draft(const Shape& input_shape) : input_shape_(input_shape) {}
+  Draft(const Shape& input_shape, std::size_t expected_parameters)
+      : input_shape_(input_shape), parameters_(expected_parameters) {}
 
   /// Adds a section that reads the layer `source`, and any `others` through its key `from`.
   int add(std::string_view type, std::string keys, int source, const Shape& shape,
@@ -29,9 +30,7 @@ class Draft {
   /// y = scale · x + shift, for each channel.
   int add_affine(int source, std::span<const float> scales, std::span<const float> shifts);
 
-  void add_parameters(std::span<const float> values) {
-    parameters_.insert(parameters_.end(), values.begin(), values.end());
-  }
+  void add_parameters(std::span<const float> values);
 
   int last() const { return static_cast<int>(sections_.size()) - 1; }
   const Shape& shape(int layer) const {
@@ -44,7 +43,9 @@ class Draft {
   int layers_before() const { return is_input_named_ ? 1 : 0; }
 
   std::string text(std::string_view net_keys) const;
-  const std::vector<float>& parameters() const { return parameters_; }
+  std::span<const float> parameters() const { return {parameters_.data(), parameter_count_}; }
+  /// It is the last call.
+  Buffer take_parameters();
 
  private:
   struct Section {
@@ -58,7 +59,8 @@ class Draft {
 
   Shape input_shape_;
   std::vector<Section> sections_;
-  std::vector<float> parameters_;
+  Buffer parameters_;
+  std::size_t parameter_count_ = 0;
   std::map<std::pair<std::vector<int>, std::string>, int> routes_;
   bool is_input_named_ = false;
 };

@@ -107,3 +107,14 @@ def test_calling_a_model_does_its_task(model, photo):
     assert classifier(photo, top=1) == classifier.classify(photo)[:1]
     with pytest.raises(ValueError, match="call forward or step"):
         rnn(photo)
+
+
+def test_an_onnx_file_keeps_its_preprocessing_in_a_pickle(data):
+    file, photo = data / "onnx/squeezenet-fp16.onnx", data / "images/dog.jpg"
+    with pytest.raises(ValueError, match="`preprocessing` in Python"):
+        gloam.load(file)
+    with pytest.raises(ValueError, match="must be one of"):
+        gloam.load(file, preprocessing="guess")
+    model = pickle.loads(pickle.dumps(gloam.load(file, preprocessing="caffe")))
+    best = model(photo)[0]
+    assert (best.class_id, best.score) == (537, pytest.approx(0.74, abs=0.02))
