@@ -170,7 +170,7 @@ void bind_model(nb::module_& module) {
   module.def("find_model", find_model, "model"_a, "weights"_a, "note"_a, "warn"_a,
              "progress_bar"_a);
   module.def("fetch_model", fetch_model, "name"_a, "note"_a, "warn"_a, "progress_bar"_a);
-  module.def("explain", explain_layer, "model"_a, "run"_a, "layer"_a, "input"_a, "array"_a.none(),
+  module.def("explain", explain_layer, "model"_a, "run"_a, "layer"_a, "file"_a, "array"_a.none(),
              "labels"_a, "at"_a, "seen"_a.none(), "fit"_a, "figure"_a, "warn"_a);
   module.def("load", load, "cfg"_a, "weights"_a, "names_file"_a, "names"_a, "size"_a.none(),
              "dialect"_a, "preprocessing"_a, "anchors"_a, "warn"_a);

@@ -1,5 +1,7 @@
 #include "engine/loader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <memory>
 #include <utility>

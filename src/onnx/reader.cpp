@@ -84,8 +84,9 @@ std::optional<reader::Family> add_layers(reader::Body& body, const reader::Metad
     if (!options.anchors.empty()) fail("the file is no detector, so leave out the anchors");
     // Logarithms of probabilities stand for the same ones as the logits that they are made from.
     reader::Id last = flow.outputs().front();
-    if (flow.op_of(last) == "LogSoftmax" && flow[last].rank() == 2)
+    if (flow.op_of(last) == "LogSoftmax" && flow[last].rank() == 2) {
       last = flow.operands(last).front();
+    }
     const int output = body.flat_layer_of(last);
     if (output != draft.last() || output < 0) {
       draft.add("empty", "", output, Shape(draft.shape(output)));
@@ -186,7 +187,8 @@ Translation read_model(const fs::path& path, const OnnxOptions& options, bool wi
   require_memory(4 * input.size(), "reading " + path.string());
   std::int64_t outside = 0;
   const auto external = [&](const std::string& location, std::int64_t offset, std::int64_t length) {
-    if ((outside += length) > limits::onnx_file_bytes) {
+    outside += length;
+    if (outside > limits::onnx_file_bytes) {
       fail("the external data is past the limit of {}", format_bytes(limits::onnx_file_bytes));
     }
     return read_beside(path, location, offset, length);
@@ -195,8 +197,9 @@ Translation read_model(const fs::path& path, const OnnxOptions& options, bool wi
   try {
     std::ifstream bytes(path, std::ios::binary);
     reader::File file = module.parse(bytes, external);
-    if (reader::is_from_gloam(file.metadata))
+    if (reader::is_from_gloam(file.metadata)) {
       hint = "; give the cfg and weights that it was exported from";
+    }
     return translated(std::move(file), path, options, will_take_images);
   } catch (const OutOfMemory&) {
     throw;

@@ -221,7 +221,9 @@ class Matcher {
       std::array<double, 2>& size = level.anchors.emplace_back();
       for (const int axis : {0, 1}) {
         size[axis] = box[axis + 2] / growth(level, {0, anchor}, axis);
-        if (!(size[axis] > 1e-3 && size[axis] < limits::cfg_integer)) return false;
+        if (std::isnan(size[axis]) || size[axis] <= 1e-3 || size[axis] >= limits::cfg_integer) {
+          return false;
+        }
         size[axis] = tidied(size[axis], slack);
       }
     }

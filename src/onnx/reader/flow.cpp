@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "core/base/text.h"
@@ -140,11 +141,11 @@ std::vector<Id> Flow::add_step(Node node, std::vector<Id> inputs) {
 
 void Flow::find_readers() {
   for (const Id output : outputs_) tensors_[output].readers.push_back(nullptr);
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+  for (const Step& step : steps_ | std::views::reverse) {
     const auto is_needed = [&](Id id) { return producer(id) && !readers(id).empty(); };
-    if (std::ranges::none_of(step->outputs, is_needed)) continue;
-    for (const Id input : step->inputs) {
-      if (input != no_tensor) tensors_[input].readers.push_back(&*step);
+    if (std::ranges::none_of(step.outputs, is_needed)) continue;
+    for (const Id input : step.inputs) {
+      if (input != no_tensor) tensors_[input].readers.push_back(&step);
     }
   }
 }

@@ -21,46 +21,52 @@ double softplus(double x) {
   return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
 }
 
-const std::map<std::string_view, Unary> unary_ops{
-    {"Abs", [](double x) { return std::abs(x); }},
-    {"Ceil", [](double x) { return std::ceil(x); }},
-    {"Erf", [](double x) { return std::erf(x); }},
-    {"Exp", [](double x) { return std::exp(x); }},
-    {"Floor", [](double x) { return std::floor(x); }},
-    {"Gelu", [](double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }},
-    {"HardSwish", [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
-    {"Log", [](double x) { return std::log(x); }},
-    {"Mish", [](double x) { return x * std::tanh(softplus(x)); }},
-    {"Neg", [](double x) { return -x; }},
-    {"Not", [](double x) { return x == 0 ? 1.0 : 0.0; }},
-    {"Reciprocal", [](double x) { return 1 / x; }},
-    {"Relu", [](double x) { return std::max(x, 0.0); }},
-    {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }},
-    {"Softplus", softplus},
-    {"Sqrt", [](double x) { return std::sqrt(x); }},
-    {"Tanh", [](double x) { return std::tanh(x); }}};
+const auto& unary_ops() {
+  static const std::map<std::string_view, Unary> ops{
+      {"Abs", [](double x) { return std::abs(x); }},
+      {"Ceil", [](double x) { return std::ceil(x); }},
+      {"Erf", [](double x) { return std::erf(x); }},
+      {"Exp", [](double x) { return std::exp(x); }},
+      {"Floor", [](double x) { return std::floor(x); }},
+      {"Gelu", [](double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }},
+      {"HardSwish", [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
+      {"Log", [](double x) { return std::log(x); }},
+      {"Mish", [](double x) { return x * std::tanh(softplus(x)); }},
+      {"Neg", [](double x) { return -x; }},
+      {"Not", [](double x) { return x == 0 ? 1.0 : 0.0; }},
+      {"Reciprocal", [](double x) { return 1 / x; }},
+      {"Relu", [](double x) { return std::max(x, 0.0); }},
+      {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {"Softplus", softplus},
+      {"Sqrt", [](double x) { return std::sqrt(x); }},
+      {"Tanh", [](double x) { return std::tanh(x); }}};
+  return ops;
+}
 
-const std::map<std::string_view, Binary> binary_ops{
-    {"Add", [](double a, double b) { return a + b; }},
-    {"And", [](double a, double b) { return a * b; }},
-    {"Div", [](double a, double b) { return a / b; }},
-    {"Equal", [](double a, double b) { return a == b ? 1.0 : 0.0; }},
-    {"Greater", [](double a, double b) { return a > b ? 1.0 : 0.0; }},
-    {"Less", [](double a, double b) { return a < b ? 1.0 : 0.0; }},
-    {"Max", [](double a, double b) { return std::max(a, b); }},
-    {"Min", [](double a, double b) { return std::min(a, b); }},
-    {"Mod", [](double a, double b) { return a - b * std::floor(a / b); }},
-    {"Mul", [](double a, double b) { return a * b; }},
-    {"Pow", [](double a, double b) { return std::pow(a, b); }},
-    {"PRelu", [](double a, double b) { return a < 0 ? a * b : a; }},
-    {"Sub", [](double a, double b) { return a - b; }},
-    {"Sum", [](double a, double b) { return a + b; }}};
+const auto& binary_ops() {
+  static const std::map<std::string_view, Binary> ops{
+      {"Add", [](double a, double b) { return a + b; }},
+      {"And", [](double a, double b) { return a * b; }},
+      {"Div", [](double a, double b) { return a / b; }},
+      {"Equal", [](double a, double b) { return a == b ? 1.0 : 0.0; }},
+      {"Greater", [](double a, double b) { return a > b ? 1.0 : 0.0; }},
+      {"Less", [](double a, double b) { return a < b ? 1.0 : 0.0; }},
+      {"Max", [](double a, double b) { return std::max(a, b); }},
+      {"Min", [](double a, double b) { return std::min(a, b); }},
+      {"Mod", [](double a, double b) { return a - b * std::floor(a / b); }},
+      {"Mul", [](double a, double b) { return a * b; }},
+      {"Pow", [](double a, double b) { return std::pow(a, b); }},
+      {"PRelu", [](double a, double b) { return a < 0 ? a * b : a; }},
+      {"Sub", [](double a, double b) { return a - b; }},
+      {"Sum", [](double a, double b) { return a + b; }}};
+  return ops;
+}
 
 /// Empty unless the op is a function of its first input alone.
 std::function<double(double)> function_of(const Call& call) {
   const Node& node = call.node;
   const std::string& op = node.op;
-  if (unary_ops.contains(op)) return unary_ops.at(op);
+  if (unary_ops().contains(op)) return unary_ops().at(op);
   if (op == "LeakyRelu") {
     return [slope = node.number("alpha", 0.01)](double x) { return x < 0 ? slope * x : x; };
   }
@@ -161,6 +167,8 @@ Array softmax(const Call& call) {
             const std::int64_t first = i - place * step;
             if (row->key != std::pair(meter.epoch, first)) {
               std::vector<double> shares;
+              meter.spend(length);  // before the memory is taken
+              shares.reserve(length);
               for (std::int64_t k = 0; k < length; ++k) {
                 shares.push_back(meter.at(x, first + k * step));
               }
@@ -192,9 +200,9 @@ Array reduced(const Call& call) {
     }
   }
   require(gone.size() > 0, call);
-  const Binary function = binary_ops.at(op.find("Max") != std::string::npos ? "Max"
-                                        : op == "ReduceProd"                ? "Mul"
-                                                                            : "Add");
+  const Binary function = binary_ops().at(op.find("Max") != std::string::npos ? "Max"
+                                          : op == "ReduceProd"                ? "Mul"
+                                                                              : "Add");
   const double divisor =
       op == "ReduceMean" || op == "GlobalAveragePool" ? static_cast<double>(gone.size()) : 1;
   result.element = [=, &meter = call.meter, &x](std::int64_t i) {
@@ -302,31 +310,35 @@ Array same_shape(const Call& call) {
   return {.dims = call.in(0).dims};
 }
 
-const std::map<std::string_view, Array (*)(const Call&)> other_ops{
-    {"AveragePool", pooled},
-    {"BatchNormalization", normalized},
-    {"Cast", cast},
-    {"CastLike", cast},
-    {"Conv", convolved},
-    {"ConvTranspose", spread},
-    {"Gemm", dense},
-    {"GlobalAveragePool", reduced},
-    {"GlobalMaxPool", reduced},
-    {"LRN", same_shape},
-    {"LogSoftmax", same_shape},
-    {"MatMul", matrix_product},
-    {"MaxPool", pooled},
-    {"ReduceMax", reduced},
-    {"ReduceMean", reduced},
-    {"ReduceProd", reduced},
-    {"ReduceSum", reduced},
-    {"Softmax", softmax},
-    {"Where", chosen}};
+const auto& other_ops() {
+  static const std::map<std::string_view, Array (*)(const Call&)> ops{
+      {"AveragePool", pooled},
+      {"BatchNormalization", normalized},
+      {"Cast", cast},
+      {"CastLike", cast},
+      {"Conv", convolved},
+      {"ConvTranspose", spread},
+      {"Gemm", dense},
+      {"GlobalAveragePool", reduced},
+      {"GlobalMaxPool", reduced},
+      {"LRN", same_shape},
+      {"LogSoftmax", same_shape},
+      {"MatMul", matrix_product},
+      {"MaxPool", pooled},
+      {"ReduceMax", reduced},
+      {"ReduceMean", reduced},
+      {"ReduceProd", reduced},
+      {"ReduceSum", reduced},
+      {"Softmax", softmax},
+      {"Where", chosen}};
+  return ops;
+}
 
 }  // namespace
 
 void Meter::spend(std::int64_t elements) {
-  if ((left_ -= elements) >= 0) return;
+  left_ -= elements;
+  if (left_ >= 0) return;
   throw TooMuchWork("the graph's constants and its tail take more work than the limit allows");
 }
 
@@ -370,13 +382,13 @@ std::vector<Array> outputs_of(const Call& call) {
                          &x](std::int64_t i) { return function(meter.at(x, i)); },
              .is_integer = x.is_integer}};
   }
-  if (binary_ops.contains(op)) return {combined(call, binary_ops.at(op))};
-  if (other_ops.contains(op)) return {other_ops.at(op)(call)};
+  if (binary_ops().contains(op)) return {combined(call, binary_ops().at(op))};
+  if (other_ops().contains(op)) return {other_ops().at(op)(call)};
   return moved_or_made(call);
 }
 
 bool is_pointwise(std::string_view op) {
-  return unary_ops.contains(op) || binary_ops.contains(op) ||
+  return unary_ops().contains(op) || binary_ops().contains(op) ||
          std::ranges::count(words_in("LeakyRelu Swish Elu Selu HardSigmoid Clip Where"), op) > 0;
 }
 

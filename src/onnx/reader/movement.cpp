@@ -11,23 +11,23 @@ namespace {
 
 /// The first input's elements, each from the position that `source` gives.
 template <class Source>
-Array gathered(const Call& call, Dims dims, Source source) {
+Array gathered(const Call& call, const Dims& dims, const Source& source) {
   const Array& x = call.in(0);
   checked_size(dims);
-  return {.dims = std::move(dims),
+  return {.dims = dims,
           .element = [&meter = call.meter, &x,
                       source](std::int64_t i) { return meter.at(x, source(i)); },
           .is_integer = x.is_integer};
 }
 
-Array in_shape(const Call& call, Dims dims) {
+Array in_shape(const Call& call, const Dims& dims) {
   require(checked_size(dims) == call.in(0).size(), call);
-  return gathered(call, std::move(dims), std::identity{});
+  return gathered(call, dims, std::identity{});
 }
 
 /// `source(axis, index)` gives the first input's index along an axis, or −1 for the `fill`.
 template <class Source>
-Array by_axes(const Call& call, const Dims& dims, Source source, double fill = 0) {
+Array by_axes(const Call& call, const Dims& dims, const Source& source, double fill = 0) {
   const Array& x = call.in(0);
   checked_size(dims);
   require(x.size() > 0, call);
@@ -337,12 +337,12 @@ Array size(const Call& call) {
 
 Array filled(const Call& call) {
   const auto given = call.node.attributes.find("value");
-  const bool is_given = given != call.node.attributes.end() && given->second.tensor &&
-                        given->second.tensor->values.size() == 1;
-  const double value = is_given ? given->second.tensor->values.front() : 0;
+  const Array one =
+      given == call.node.attributes.end() ? Array{} : given->second.tensor.value_or(Array{});
+  const double value = one.values.empty() ? 0 : one.values.front();
   return {.dims = call.integers(0, "shape"),
           .element = [value](std::int64_t) { return value; },
-          .is_integer = is_given && given->second.tensor->is_integer};
+          .is_integer = one.is_integer};
 }
 
 Array range(const Call& call) {
@@ -355,23 +355,29 @@ Array range(const Call& call) {
 
 using Rule = Array (*)(const Call&);
 
-const std::map<std::string_view, Rule> moving_ops{{"Concat", concat},
-                                                  {"Expand", expand},
-                                                  {"Flatten", flatten},
-                                                  {"Gather", gather},
-                                                  {"Pad", pad},
-                                                  {"Reshape", reshape},
-                                                  {"Slice", slice},
-                                                  {"SpaceToDepth", space_to_depth},
-                                                  {"Squeeze", squeeze},
-                                                  {"Tile", tile},
-                                                  {"Transpose", transpose},
-                                                  {"Unsqueeze", unsqueeze}};
+const auto& moving_ops() {
+  static const std::map<std::string_view, Rule> ops{{"Concat", concat},
+                                                    {"Expand", expand},
+                                                    {"Flatten", flatten},
+                                                    {"Gather", gather},
+                                                    {"Pad", pad},
+                                                    {"Reshape", reshape},
+                                                    {"Slice", slice},
+                                                    {"SpaceToDepth", space_to_depth},
+                                                    {"Squeeze", squeeze},
+                                                    {"Tile", tile},
+                                                    {"Transpose", transpose},
+                                                    {"Unsqueeze", unsqueeze}};
+  return ops;
+}
 
-const std::map<std::string_view, Rule> making_ops{
-    {"Constant", constant}, {"ConstantOfShape", filled}, {"Range", range},
-    {"Resize", resize},     {"ScatterND", scatter},      {"Shape", shape},
-    {"Size", size},         {"Upsample", resize}};
+const auto& making_ops() {
+  static const std::map<std::string_view, Rule> ops{
+      {"Constant", constant}, {"ConstantOfShape", filled}, {"Range", range},
+      {"Resize", resize},     {"ScatterND", scatter},      {"Shape", shape},
+      {"Size", size},         {"Upsample", resize}};
+  return ops;
+}
 
 }  // namespace
 
@@ -446,13 +452,13 @@ Element repeated(Meter& meter, const Array& array, const Dims& to) {
 std::vector<Array> moved_or_made(const Call& call) {
   const std::string& op = call.node.op;
   if (op == "Split") return split(call);
-  if (moving_ops.contains(op)) return {moving_ops.at(op)(call)};
-  if (making_ops.contains(op)) return {making_ops.at(op)(call)};
+  if (moving_ops().contains(op)) return {moving_ops().at(op)(call)};
+  if (making_ops().contains(op)) return {making_ops().at(op)(call)};
   fail("gloam does not support this op");
 }
 
 bool only_moves(std::string_view op) {
-  return op == "Split" || moving_ops.contains(op);
+  return op == "Split" || moving_ops().contains(op);
 }
 
 Dims margins_of(const Call& call) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "core/backends/reference/activation.h"
@@ -113,8 +114,8 @@ std::optional<Pointwise> find_pointwise(const Flow& flow, Id id,
     }
     if (open.size() == 1) cuts.push_back({*open.begin(), reads == reads_inside});
   }
-  for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
-    if (identify(flow, id, *cut)) return *cut;
+  for (Pointwise& cut : cuts | std::views::reverse) {
+    if (identify(flow, id, cut)) return cut;
   }
   return std::nullopt;
 }
@@ -164,7 +165,9 @@ std::optional<Parts> find_copy(const Flow& flow, Id id, Id source) {
   Parts parts;
   for (int c = 0; c < out.c; ++c) {
     const double found = probe.at(id, c * plane) - 1;
-    if (!(found >= 0 && found < static_cast<double>(in.size()))) return std::nullopt;
+    if (std::isnan(found) || found < 0 || found >= static_cast<double>(in.size())) {
+      return std::nullopt;
+    }
     const auto first = static_cast<int>(found);
     const Part part{0, first / (in.h * in.w), 1, step, first / in.w % in.h, first % in.w};
     const auto is_copied = [&](std::int64_t pixel) {

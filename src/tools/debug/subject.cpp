@@ -74,7 +74,7 @@ TestNetwork Subject::make(bool is_training) const {
   const ImageView view = checked(*image_);
   ThreadPool pool(1);
   for (int sample = 0; sample < all.n; ++sample) {
-    engine::write_input(view, framing(), input, sample, pool);
+    engine::write_input(view, framing(view), input, sample, pool);
   }
   test.input = Tensor::copy_of(input).values;
   return test;
@@ -86,7 +86,7 @@ std::vector<train::Object> Subject::read_labels(const std::filesystem::path& pat
       data::read_labels(path, {spec_->network.classes()}, warnings);
   warnings.summarize();
   if (!image_) return objects;
-  for (train::Object& object : objects) object.box = framing().to_input(object.box, shape_);
+  for (train::Object& object : objects) object.box = framing(*image_).to_input(object.box, shape_);
   return objects;
 }
 

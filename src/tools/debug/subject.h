@@ -24,9 +24,9 @@ class Subject {
   /// False if the input is noise.
   bool has_input() const { return options_.array || image_; }
   const std::optional<Image>& image() const { return image_; }
-  /// How the image, if there is one, lies in the input.
-  engine::Framing framing() const {
-    return {spec_->resolve(options_.fit), *image_, shape_, spec_->preprocessing.rules};
+  /// How an image lies in the input.
+  engine::Framing framing(const ImageView& image) const {
+    return {spec_->resolve(options_.fit), image, shape_, spec_->preprocessing.rules};
   }
   /// Of one time step.
   const Shape& shape() const { return shape_; }

@@ -66,7 +66,7 @@ class ConvolutionStudy {
       : study_(study),
         page_(study.page),
         graph_(study.graph()),
-        value_(*study.find<Convolution>()),
+        value_(study.find<Convolution>().value()),  // NOLINT(bugprone-unchecked-optional-access)
         node_(graph_[value_]),
         op_(*node_.as<Convolution>()),
         window_(op_.window),

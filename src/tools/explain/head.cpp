@@ -179,7 +179,7 @@ class HeadStudy {
     RelativeBox corrected = box;
     Size pixels{input_.w, input_.h};
     if (const std::optional<Image>& image = study_.subject().image()) {
-      const engine::Framing framing = study_.subject().framing();
+      const engine::Framing framing = study_.subject().framing(*image);
       corrected = framing.to_image(box, input_);
       pixels = {image->width, image->height};
       page_.fact("box_in_image", json_of(numbers_of(corrected)), "{}, since the image {} {}x{}",
@@ -213,8 +213,7 @@ class HeadStudy {
                               counted(static_cast<std::int64_t>(seen_), "image")));
     page_.remark(
         fmt::format("Pass 1 goes through every box, and pass 2 through the labels. The last δ goes "
-                    "to the layer "
-                    "before{}.",
+                    "to the layer before{}.",
                     is_region_ ? ", through the derivative of each logistic" : ""));
     for (int label = 0; label < std::ssize(objects_); ++label) {
       page_.append("labels", describe_label(label), label < most_labels_shown);

@@ -39,7 +39,7 @@ class MaxpoolStudy {
   explicit MaxpoolStudy(Study& study)
       : study_(study),
         page_(study.page),
-        value_(*study.find<graph::Pool>()),
+        value_(study.find<graph::Pool>().value()),  // NOLINT(bugprone-unchecked-optional-access)
         pool_(*study.graph()[value_].as<graph::Pool>()),
         window_(pool_.window),
         in_(study.graph()[study.layer().input].shape),

@@ -142,8 +142,9 @@ void Page::align(const std::vector<std::vector<std::string>>& rows) {
   }
   for (const std::vector<std::string>& row : rows) {
     std::string cells = "    ";
-    for (std::size_t i = 0; i < row.size(); ++i)
+    for (std::size_t i = 0; i < row.size(); ++i) {
       cells += fmt::format("  {:>{}}", row[i], widths[i]);
+    }
     text_ += cells.erase(cells.find_last_not_of(' ') + 1) + '\n';
   }
 }

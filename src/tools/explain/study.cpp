@@ -13,7 +13,7 @@ Study::Study(const SharedModel& model, const Options& options, const WarningHand
 }
 
 std::vector<Tensor> Study::values_of(const std::vector<graph::Value>& values) const {
-  return run(*test_, values);
+  return run(test_.value(), values);  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 std::vector<Tensor> Study::run(const debug::TestNetwork& test,
