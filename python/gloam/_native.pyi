@@ -75,7 +75,19 @@ def find_model(
 def fetch_model(
     name: str, note: Callable[[str], None], warn: Callable[[str], None], progress_bar: bool
 ) -> tuple[pathlib.Path, pathlib.Path, pathlib.Path | None, str, pathlib.Path | None]: ...
-def explain(model: Model, run: RunOptions, layer: int, file: str | os.PathLike, array: Annotated[NDArray[numpy.float32], dict(order='C', writable=False)] | None, labels: str | os.PathLike, at: Sequence[int], seen: int | None, fit: Fit, figure: str | os.PathLike, warn: Callable[[str], None]) -> tuple[str, str]: ...
+def explain(
+    model: Model,
+    run: RunOptions,
+    layer: int,
+    file: str | os.PathLike,
+    array: Annotated[NDArray[numpy.float32], dict(order="C", writable=False)] | None,
+    labels: str | os.PathLike,
+    at: Sequence[int],
+    seen: int | None,
+    fit: Fit,
+    figure: str | os.PathLike,
+    warn: Callable[[str], None],
+) -> tuple[str, str]: ...
 def load(
     cfg: str | os.PathLike,
     weights: str | os.PathLike,
