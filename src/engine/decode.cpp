@@ -53,6 +53,13 @@ float hopeless_entry(const Head& head, float threshold) {
   return head.new_coords ? threshold : std::log(threshold / (1 - threshold)) - 0.01F;
 }
 
+/// Whether one of a box's entries is not finite, which it also records.
+bool has_overflowed(const Head& head, const float* raw, Candidates& candidates) {
+  if (are_finite(raw, head.entries())) return false;
+  candidates.has_overflowed = true;
+  return true;
+}
+
 /// For the heads with anchors.
 class Decoder {
  public:
@@ -64,14 +71,15 @@ class Decoder {
         hopeless_(hopeless_entry(head, options.score)) {}
 
   void decode_box(const float* raw, const Place& place) {
-    if (is_hopeless(raw) || has_overflowed(raw)) return;
+    if (is_hopeless(raw) || has_overflowed(head_, raw, candidates_)) return;
     activate(raw, hopeless_, box_);
     propose(box_, place);
   }
 
   void decode_mean(const float* raw, const float* mirrored, const Place& place) {
     if (is_hopeless(raw) && is_hopeless(mirrored)) return;
-    if (has_overflowed(raw) || has_overflowed(mirrored)) return;
+    if (has_overflowed(head_, raw, candidates_)) return;
+    if (has_overflowed(head_, mirrored, candidates_)) return;
     activate(raw, -INFINITY, box_);
     activate(mirrored, -INFINITY, mirrored_);
     mirrored_.coordinates[0] = 1 - mirrored_.coordinates[0];
@@ -92,12 +100,6 @@ class Decoder {
 
   bool is_hopeless(const float* raw) const {
     return is_gated(head_) && !head_.background && raw[head_.coords] <= hopeless_;
-  }
-
-  bool has_overflowed(const float* raw) {
-    if (are_finite(raw, head_.entries())) return false;
-    candidates_.has_overflowed = true;
-    return true;
   }
 
   /// A logistic class whose entry is not above `negligible` gets 0.
@@ -202,10 +204,7 @@ class CellDecoder {
   void decode_box(const float* raw, const Place& place) {
     const std::span classes(raw + head_.entries() - head_.classes, head_.classes);
     if (are_hopeless(head_.has_objectness ? std::span(raw + head_.coords, 1) : classes)) return;
-    if (!are_finite(raw, head_.entries())) {
-      candidates_.has_overflowed = true;
-      return;
-    }
+    if (has_overflowed(head_, raw, candidates_)) return;
     const float gate = head_.has_objectness ? logistic(raw[head_.coords]) : 1;
     const float objectness = head_.has_objectness ? gate : logistic(std::ranges::max(classes));
     if (!(objectness > options_.score)) return;
