@@ -18,8 +18,8 @@ ORDER = (
     "engine",
     *("train/distributed", "train/data", "train/score", "train/losses", "train/trainer"),
     *("train/checks", "train/checkpoint", "train/loop", "train"),
-    *("tools/project", "tools/check", "tools/validate", "tools/report", "tools/debug"),
-    "tools/explain",
+    *("tools/project", "tools/check", "tools/validate", "tools/labelling", "tools/audit"),
+    *("tools/report", "tools/debug", "tools/explain"),
     *("frontends/api", "frontends/capi", "frontends/cli", "frontends/python"),
 )
 ROOMS = {folder.partition("/")[0] for folder in ORDER}

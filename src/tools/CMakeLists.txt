@@ -10,6 +10,8 @@ gloam_library(check FOLDERS check USES gloam_loop gloam_project)
 
 gloam_library(validate FOLDERS validate USES gloam_loop gloam_project)
 
+gloam_library(labelling FOLDERS labelling USES gloam_validate nlohmann_json::nlohmann_json)
+
 gloam_library(report FOLDERS report USES gloam_score)
 gloam_embed(gloam_report report/page.html report/coco.html report/classes.html
             report/class_card.html report/image_card.html report/classifier_page.html

@@ -2,8 +2,8 @@ gloam_require(libcli11-dev PACKAGE CLI11 CONFIG)
 
 gloam_sources(sources . darknet)
 add_executable(gloam ${sources})
-target_link_libraries(gloam PRIVATE gloam_api gloam_check gloam_explain gloam_onnx gloam_report
-                                    CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(gloam PRIVATE gloam_api gloam_check gloam_explain gloam_labelling gloam_onnx
+                                    gloam_report CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gloam PRIVATE GLOAM_VERSION="${PROJECT_VERSION}")
 # CLI11 takes as long to compile as all the rest.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -35,15 +35,15 @@ int run_classifier(CommandLine& line, bool as_darknet) {
   ClassifyOptions options = arguments.classify_options(top);
   options.keeps_state = session.model().tracks;
 
-  return images.run(session.model().preprocessing.images, [&](const std::string& path,
+  return images.run(session.model().preprocessing.images, [&](const engine::Source& source,
                                                               const Image& image, Json& record) {
     const Stopwatch stopwatch;
     const std::vector<Prediction> predictions = session.classify(image, options);
     ImageResult result;
     if (as_pjreddie) {
-      fmt::print(stderr, "{}", seconds_line(path, stopwatch.milliseconds()));
+      fmt::print(stderr, "{}", seconds_line(source.path, stopwatch.milliseconds()));
     } else {
-      result.text = timing_line(path, stopwatch.milliseconds());
+      result.text = timing_line(source.path, stopwatch.milliseconds());
     }
     if (!predictions.empty()) result.to_draw = {engine::as_detection(predictions.front(), image)};
 

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <charconv>
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -146,6 +147,7 @@ struct CommandLine::Parser : CLI::App {
   std::map<const CLI::Option*, std::vector<std::string>> choices;
   /// For each `optional_path`, the extensions by which its value is known.
   std::map<const CLI::Option*, std::vector<std::string>> value_extensions;
+  std::set<const CLI::Option*> optional_choices;
   bool stops_at_parse = false;
 };
 
@@ -178,6 +180,7 @@ FlagLookup CommandLine::flags_of(int (*command)(CommandLine&)) {
     const CLI::Option* const option = line->parser_->find_flag(flag);
     if (option == nullptr) return FlagKind::unknown;
     if (line->parser_->value_extensions.contains(option)) return FlagKind::without_value;
+    if (line->parser_->optional_choices.contains(option)) return FlagKind::without_value;
     return option->get_expected_min() > 0 ? FlagKind::with_value : FlagKind::without_value;
   };
 }
@@ -346,6 +349,13 @@ void CommandLine::choice(const std::string& names, const std::vector<std::string
   parser_->choices[parser_->get_options().back()] = choices;
 }
 
+void CommandLine::optional_choice(const std::string& names, const std::vector<std::string>& choices,
+                                  const std::function<void(std::size_t)>& choose,
+                                  const std::string& help) {
+  choice(names, choices, choose, help);
+  parser_->optional_choices.insert(parser_->get_options().back());
+}
+
 void CommandLine::flag(const std::string& names, const std::function<void()>& take,
                        const std::string& help) {
   parser_->add_flag_callback(dashed(names), take, help);
@@ -511,6 +521,16 @@ std::vector<std::string> CommandLine::respelled(std::vector<std::size_t>& positi
         }
         result.back() += '=';
         result.back() += has_file ? *++argument : "-";
+      } else if (parser_->optional_choices.contains(option)) {
+        if (equals < argument->size()) continue;
+        const std::vector<std::string>& choices = parser_->choices.at(option);
+        const bool has_choice = has_next && std::ranges::count(choices, to_lower(argument[1])) > 0;
+        if (has_choice && is_present(argument[1])) {
+          throw UsageError(fmt::format(
+              "{0} is both a value of {1} and an input; write {1}={0}, or for the input ./{0}",
+              argument[1], *argument));
+        }
+        result.back() += '=' + (has_choice ? to_lower(*++argument) : choices.front());
       } else if (has_next && option->get_expected_min() > 0) {
         if (is_flag(argument[1]) && option->get_type_name() != text_type) {
           throw UsageError(fmt::format("{} needs a value", *argument));

@@ -105,6 +105,11 @@ class CommandLine {
   void choice(const std::string& names, const std::vector<std::string>& choices,
               const std::function<void(std::size_t index)>& choose, const std::string& help);
 
+  /// A flag that takes the next word only if that is one of the choices. Alone it means the first.
+  void optional_choice(const std::string& names, const std::vector<std::string>& choices,
+                       const std::function<void(std::size_t index)>& choose,
+                       const std::string& help);
+
   /// A flag of Darknet's that changes nothing here.
   void ignored(const std::string& names, const std::string& help);
   /// One with a value, which the user should be told has no effect.

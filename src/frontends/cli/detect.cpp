@@ -24,7 +24,7 @@
 #include "frontends/cli/layer_timer.h"
 #include "frontends/cli/model_arguments.h"
 #include "frontends/cli/video_run.h"
-#include "train/label_writer.h"
+#include "tools/labelling/labelling.h"
 
 namespace gloam::cli {
 namespace {
@@ -38,11 +38,12 @@ class DetectCommand {
 
  private:
   void declare_flags();
+  void declare_label_flags();
   void check_sources();
   /// Without a model, it knows only ids.
   void refuse_classes_among_arguments(const ModelSpec* model) const;
   void choose_classes(const ModelSpec& model);
-  ImageResult detect_in_image(const std::string& path, const Image& image, Json& record);
+  ImageResult detect_in_image(const engine::Source& source, const Image& image, Json& record);
   VideoResult detect_in_video(const engine::Source& source);
   /// What an image or a frame gets on stdout, unless that has records.
   std::string lines_for(const std::string& name, const Image& image, double milliseconds,
@@ -60,7 +61,7 @@ class DetectCommand {
   bool with_boxes_ = false;
   bool times_layers_ = false;
   bool saves_labels_ = false;
-  bool overwrites_labels_ = false;
+  labelling::Settings labelling_{.on_warning = print_warning, .on_note = print_note};
 
   bool prints_summaries_ = false;
   std::string heading_;
@@ -69,7 +70,7 @@ class DetectCommand {
   std::unique_ptr<engine::Session> session_;
   std::optional<LayerTimer> timer_;
   std::optional<engine::DarknetJsonFile> result_file_;
-  std::optional<train::LabelWriter> labels_;
+  std::optional<labelling::LabelWriter> labels_;
 };
 
 DetectCommand::DetectCommand(CommandLine& line, const DetectVariant& variant)
@@ -82,7 +83,12 @@ DetectCommand::DetectCommand(CommandLine& line, const DetectVariant& variant)
   if (variant.built_in) arguments_.use(*variant.built_in);
   declare_flags();
   line.parse();
-  saves_labels_ |= overwrites_labels_;
+  saves_labels_ |= labelling_.overwrites;
+  if (labelling_.overwrites && labelling_.format == labelling::Format::coco) {
+    line.cannot_honour(
+        "--overwrite_labels",
+        "a COCO file may hold the labels of other images too; remove it to label its images again");
+  }
   if (!images_.saves_crops()) line.refuse_beside("output", "no_pictures");
   if (times_layers_ && images_.prints_records()) {
     throw UsageError(
@@ -120,9 +126,25 @@ void DetectCommand::declare_flags() {
              "Also write Darknet's JSON to this file; or with --format pjreddie, name the image");
   declare_wording(line_, wording_);
   line_.flag("benchmark_layers", times_layers_, "Also print each layer's time for each image");
-  line_.flag("save_labels", saves_labels_, "Write a label file for each image that has none");
-  line_.flag("overwrite_labels", overwrites_labels_, "The same, but also replace those that exist");
+  declare_label_flags();
   if (!is_darknets_) video_.declare(line_);
+}
+
+void DetectCommand::declare_label_flags() {
+  labelling_.ignores_names_files = is_darknets_ || is_called_darknet();
+  if (is_darknets_) {
+    line_.flag("save_labels", saves_labels_, "Write a label file for each image that has none");
+  } else {
+    line_.optional_choice(
+        "save_labels", {std::begin(labelling::format_words), std::end(labelling::format_words)},
+        [this](std::size_t index) {
+          saves_labels_ = true;
+          labelling_.format = static_cast<labelling::Format>(index);
+        },
+        "Write labels for each image that has none (default: yolo)");
+  }
+  line_.flag("overwrite_labels", labelling_.overwrites,
+             "The same, but also replace those that exist");
 }
 
 /// In `--classes person car`, the second class has become an argument.
@@ -180,6 +202,12 @@ int DetectCommand::run() {
   if (wording_ == Wording::alexeyab && (is_darknets_ || isatty(STDOUT_FILENO) == 0)) {
     heading_ = head_lines(model->network);
   }
+  if (saves_labels_) {
+    labels_.emplace(*model, labelling_);
+    for (const engine::Source& source : images_.sources()) {
+      if (!source.is_video) labels_->prepare(source);
+    }
+  }
   const ImageOptions image_options = model->preprocessing.images;
   if (times_layers_) timer_.emplace(model, arguments_.run_options());
   if (std::ranges::any_of(images_.sources(), &engine::Source::is_video)) model_ = model;
@@ -193,7 +221,6 @@ int DetectCommand::run() {
   } else if (!result_path_.empty()) {
     result_file_.emplace(portable_path(result_path_), print_warning);
   }
-  if (saves_labels_) labels_.emplace(overwrites_labels_, print_warning);
 
   const int status =
       images_.run(image_options, std::bind_front(&DetectCommand::detect_in_image, this),
@@ -204,7 +231,7 @@ int DetectCommand::run() {
   if (prints_summaries_ && !result_path_.empty() && images_.has_results()) {
     print_note("Wrote " + result_path_);
   }
-  if (labels_) print_note(fmt::format("Wrote {} label file(s)", labels_->finish()));
+  if (labels_) labels_->finish();
   return status;
 }
 
@@ -217,13 +244,14 @@ std::string DetectCommand::lines_for(const std::string& name, const Image& image
          '\n';
 }
 
-ImageResult DetectCommand::detect_in_image(const std::string& path, const Image& image,
+ImageResult DetectCommand::detect_in_image(const engine::Source& source, const Image& image,
                                            Json& record) {
+  const std::string& path = source.path;
   const Stopwatch stopwatch;
   const std::vector<Detection> detections = session_->detect(image, options_);
   const double milliseconds = stopwatch.milliseconds();
   if (result_file_) result_file_->add_image(path, image, detections);
-  if (labels_) labels_->write(portable_path(path), image, detections);
+  if (labels_) labels_->write(source, {image.width, image.height}, detections);
   if (images_.needs_records()) record["objects"] = engine::to_json(detections);
   return {heading_ + (timer_ ? timer_->lines(image) : "") +
               lines_for(path, image, milliseconds, detections),

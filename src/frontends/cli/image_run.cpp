@@ -182,7 +182,7 @@ void ImageRun::process_image(const engine::Source& source, const std::function<I
   }
   if (image) {
     record.update({{"width", image->width}, {"height", image->height}, {"picture", nullptr}});
-    result = handle(source.path, *image, record);
+    result = handle(source, *image, record);
     has_results_ = true;
     // Before the result is printed, since a script may fetch the files as soon as it sees that.
     failure = failure_to_write("the annotated copy of " + source.path, "use --no_pictures", [&] {

@@ -40,7 +40,7 @@ class ImageRun {
  public:
   /// It adds its findings to `record`, which is the image's element for --json.
   using Handler =
-      std::function<ImageResult(const std::string& path, const Image& image, Json& record)>;
+      std::function<ImageResult(const engine::Source& source, const Image& image, Json& record)>;
   /// It gives each frame to `add_result`.
   using VideoHandler = std::function<VideoResult(const engine::Source&)>;
 
