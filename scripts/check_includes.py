@@ -28,7 +28,9 @@ BELOW_FRONT_ENDS = re.compile(r"core/(graph|backends|runtime)/|train/\w+/|tools/
 # The only files outside the runtime that may compile a graph.
 PLAN_MAKERS = ("src/engine/session.cpp", "src/train/trainer/", "src/tools/debug/")
 # Public headers of plain values, which any folder may include.
-VALUE_HEADERS = {f"gloam/{name}.h" for name in ("error", "export", "options", "pixels", "results")}
+VALUE_HEADERS = {
+    f"gloam/{name}.h" for name in ("error", "export", "options", "pixels", "results", "suspects")
+}
 # The C++ standard library, and the part of C's that an interface can need.
 STANDARD_HEADER = re.compile(r"[a-z_]+|(std[a-z]+|float|inttypes|limits|math|string|time)\.h")
 

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "gloam/error.h"
 #include "gloam/export.h"
+#include "gloam/model.h"
 #include "gloam/options.h"
+#include "gloam/suspects.h"
 
 namespace gloam {
 
@@ -19,6 +23,15 @@ struct CheckOptions {
   int threads = 0;
 };
 
+struct LabelCheckOptions {
+  /// If not empty, the likeliest suspects are shown there as crops, on one HTML page.
+  std::filesystem::path page;
+  RunOptions run;
+  /// These two are as in EvaluateOptions.
+  std::string layout;
+  std::function<void(std::size_t done, std::size_t total)> on_progress;
+};
+
 struct CheckReport {
   /// Errors first, and then warnings.
   std::vector<Diagnostic> problems;
@@ -26,6 +39,8 @@ struct CheckReport {
   std::vector<std::string> notes;
   /// Empty if none was written. It has a number if the name was taken.
   std::filesystem::path contact_sheet;
+  /// Only from `check_labels`. The likeliest mistake comes first.
+  std::vector<Suspect> suspects{};
 
   /// Whether no problem is an error.
   bool ok() const {
@@ -38,5 +53,11 @@ struct CheckReport {
 /// returned. It throws Error only if it cannot tell what to check.
 GLOAM_API CheckReport check(const std::vector<std::filesystem::path>& files,
                             const CheckOptions& options = {});
+
+/// Ranks the labels that may be wrong or missing, as `gloam check DATA --model M` does. `data` is
+/// as for `evaluate_detector`, and the images of every split are examined. Faulty data throws
+/// Error, and warnings are returned as problems.
+GLOAM_API CheckReport check_labels(const Model& model, const std::filesystem::path& data,
+                                   const LabelCheckOptions& options = {});
 
 }  // namespace gloam

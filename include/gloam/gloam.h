@@ -10,5 +10,6 @@
 #include "gloam/image.h"
 #include "gloam/model.h"
 #include "gloam/onnx.h"
+#include "gloam/suspects.h"
 #include "gloam/tensor_runner.h"
 #include "gloam/training.h"

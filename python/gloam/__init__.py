@@ -22,6 +22,7 @@ __all__ = [
     "Prediction",
     "Predictions",
     "Problem",
+    "Suspect",
     "TrainingProgress",
     "TrainingResult",
     "__version__",
@@ -35,7 +36,7 @@ __all__ = [
 # names are imported when one is first used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gloam._checking import CheckReport, Problem, check
+    from gloam._checking import CheckReport, Problem, Suspect, check
     from gloam._detections import Detections, Predictions
     from gloam._drawing import Picture, draw
     from gloam._errors import Error, GloamWarning

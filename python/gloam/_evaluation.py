@@ -98,6 +98,16 @@ class ClassifierEvaluation:
     unmatched_classes: tuple[str, ...]
 
 
+def data_path(data: StrPath) -> str:
+    """Raises OSError unless it is a folder or a readable file."""
+    path = _arguments.path("data", data)
+    if not path:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+    if not Path(path).is_dir():
+        _arguments.readable_file("data", path)
+    return path
+
+
 def evaluate(
     model: _native.Model,
     run: _native.RunOptions,
@@ -115,11 +125,7 @@ def evaluate(
     recall_points: int = 0,
     annotations: StrPath | None = None,
 ) -> Evaluation | ClassifierEvaluation:
-    path = _arguments.path("data", data)
-    if not path:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-    if not Path(path).is_dir():
-        _arguments.readable_file("data", path)
+    path = data_path(data)
     options = _native.EvaluateOptions(
         run,
         _arguments.choice("protocol", protocol, _native.Protocol),

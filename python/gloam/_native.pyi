@@ -301,6 +301,25 @@ def check(
     dialect: Dialect,
     threads: int,
 ) -> tuple[list[tuple[bool, pathlib.Path, int, str]], list[str], pathlib.Path]: ...
+def check_labels(
+    model: Model, run: RunOptions, data: str | os.PathLike, layout: str, page: str | os.PathLike
+) -> tuple[
+    list[tuple[bool, pathlib.Path, int, str]],
+    list[str],
+    list[
+        tuple[
+            str,
+            float,
+            pathlib.Path,
+            str,
+            tuple[float, float, float, float] | None,
+            str,
+            tuple[float, float, float, float] | None,
+            float,
+            str,
+        ]
+    ],
+]: ...
 def onnx_name(weights: str | os.PathLike) -> pathlib.Path: ...
 def export_onnx(
     model: Model, path: str | os.PathLike, is_raw: bool, has_dynamic_batch: bool

@@ -5,6 +5,7 @@
 #include "gloam/model.h"
 #include "gloam/onnx.h"
 #include "onnx/onnx.h"
+#include "tools/audit/audit.h"
 #include "tools/validate/validate.h"
 
 namespace gloam::python {
@@ -89,6 +90,16 @@ Path project_data(const Path& cfg, const Path& weights) {
 }
 
 /// A problem is whether it is an error, its file, its line and its message.
+auto problem_rows(const CheckReport& report) {
+  std::vector<std::tuple<bool, Path, int, nb::str>> problems;
+  problems.reserve(report.problems.size());
+  for (const Diagnostic& one : report.problems) {
+    problems.emplace_back(one.severity == Severity::error, one.where.file, one.where.line,
+                          to_str(one.text));
+  }
+  return problems;
+}
+
 auto check_for_python(const std::vector<Path>& files, const Path& contact_sheet, Dialect dialect,
                       int threads) {
   const CheckReport report = blaming_arguments([&] {
@@ -99,13 +110,40 @@ auto check_for_python(const std::vector<Path>& files, const Path& contact_sheet,
     if (contact_sheet.empty()) unforked.reset();
     return check(files, {contact_sheet, dialect, threads});
   });
-  std::vector<std::tuple<bool, Path, int, nb::str>> problems;
-  problems.reserve(report.problems.size());
-  for (const Diagnostic& one : report.problems) {
-    problems.emplace_back(one.severity == Severity::error, one.where.file, one.where.line,
-                          to_str(one.text));
+  return std::tuple(problem_rows(report), to_strs(report.notes), report.contact_sheet);
+}
+
+using BoxRow = std::optional<std::tuple<float, float, float, float>>;
+
+BoxRow box_row(const std::optional<Box>& box) {
+  if (!box) return std::nullopt;
+  return std::tuple(box->left, box->top, box->width, box->height);
+}
+
+auto check_labels_for_python(const Model& model, const RunOptions& run, const Path& data,
+                             const std::string& layout, const Path& page) {
+  blaming_arguments(
+      [&] { validate::check_options(*detail::ModelAccess::spec(model), {.layout = layout}); });
+  const CheckReport report = without_gil([&] {
+    // The network has been planned by the first image.
+    std::optional<WithoutFork> unforked(std::in_place);
+    validate::load_modules();
+    SignalCheck check_signals;
+    const auto before_image = [&](std::size_t, std::size_t) {
+      unforked.reset();
+      check_signals();
+    };
+    return check_labels(model, data, {page, run, layout, before_image});
+  });
+  std::vector<std::tuple<nb::str, float, Path, nb::str, BoxRow, nb::str, BoxRow, float, nb::str>>
+      suspects;
+  suspects.reserve(report.suspects.size());
+  for (const Suspect& one : report.suspects) {
+    suspects.emplace_back(to_str(audit::word_for(one.kind)), one.score, one.image,
+                          to_str(one.label), box_row(one.label_box), to_str(one.found),
+                          box_row(one.found_box), one.found_score, to_str(audit::describe(one)));
   }
-  return std::tuple(problems, to_strs(report.notes), report.contact_sheet);
+  return std::tuple(problem_rows(report), to_strs(report.notes), suspects);
 }
 
 void export_for_python(const Model& model, const Path& path, bool is_raw, bool has_dynamic_batch) {
@@ -136,6 +174,8 @@ void bind_evaluation(nb::module_& module) {
   module.def("evaluate_classifier", evaluate_classes, "model"_a, "data"_a, "options"_a, "warn"_a);
   module.def("project_data", project_data, "cfg"_a, "weights"_a);
   module.def("check", check_for_python, "files"_a, "contact_sheet"_a, "dialect"_a, "threads"_a);
+  module.def("check_labels", check_labels_for_python, "model"_a, "run"_a, "data"_a, "layout"_a,
+             "page"_a);
   module.def("onnx_name", onnx::name_for, "weights"_a);
   module.def("export_onnx", export_for_python, "model"_a, "path"_a, "is_raw"_a,
              "has_dynamic_batch"_a);

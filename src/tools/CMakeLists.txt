@@ -12,10 +12,12 @@ gloam_library(validate FOLDERS validate USES gloam_loop gloam_project)
 
 gloam_library(labelling FOLDERS labelling USES gloam_validate nlohmann_json::nlohmann_json)
 
-gloam_library(report FOLDERS report USES gloam_score)
+gloam_library(audit FOLDERS audit USES gloam_validate)
+
+gloam_library(report FOLDERS report USES gloam_audit)
 gloam_embed(gloam_report report/page.html report/coco.html report/classes.html
             report/class_card.html report/image_card.html report/classifier_page.html
-            report/style.css)
+            report/suspects_page.html report/style.css)
 
 gloam_library(debug FOLDERS debug USES gloam_data gloam_trainer)
 

@@ -5,6 +5,7 @@
 #include "core/base/file.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
+#include "frontends/cli/check_labels.h"
 #include "frontends/cli/commands.h"
 #include "frontends/cli/console.h"
 #include "frontends/cli/model_arguments.h"
@@ -137,19 +138,22 @@ int check_files(CommandLine& line) {
   checking::Request request;
   line.remaining("FILE", files,
                  "A project's folder, a model's name, or any of a .data file, a cfg and its "
-                 "weights, in any order");
+                 "weights, in any order. With --model, any labelled images that `gloam val` takes");
   std::string model;
-  line.path("model", model, "The same as a FILE");
+  line.path("model", model,
+            "A trained model, with which to rank the labels that may be wrong or missing");
   line.flag("json", as_json, "Print one JSON object");
   line.path(
       "sheet", sheet,
       "The contact sheet (default: contact_sheet.png). It replaces no file, but takes a number");
   line.flag("no_sheet", wants_no_sheet, "Write no contact sheet");
-  line.count("threads", request.threads,
-             "Threads that read the data set (default: one for each core)", 1);
-  declare_dialect(line, request.dialect);
+  LabelCheck labels(line);
   line.parse();
   line.refuse_beside("sheet", "no_sheet");
+  if (labels.takes(model, files)) return labels.run(as_json);
+  request.threads = labels.threads();
+  request.dialect = labels.dialect();
+  if (!labels.names().empty()) files.push_back(labels.names());
   if (!model.empty()) files.insert(files.begin(), model);
   if (files.empty()) {
     throw UsageError(

@@ -21,7 +21,8 @@ namespace {
 std::filesystem::path& place_for(const std::string& file, Request& request) {
   if (std::error_code absent; std::filesystem::is_directory(file, absent)) {
     fail(
-        "{} is a folder; give a .data file and a cfg, which `gloam init` makes for labelled images",
+        "{} is a folder; give a .data file and a cfg, which `gloam init` makes for labelled "
+        "images, or to look for wrong labels add --model MODEL",
         file);
   }
   const std::string name = to_lower(file);

@@ -45,21 +45,6 @@ std::vector<Detection> objects_among(std::span<const Detection> detections, Size
   return objects;
 }
 
-bool holds_label_folder(const fs::path& folder) {
-  return is_present(folder / "labels") || is_present(folder / "annotations") ||
-         is_present(folder / "Annotations");
-}
-
-/// The top of the data set that a folder such as images/new or valid/ is a part of, or else the
-/// folder itself.
-fs::path top_of_data_set(const fs::path& folder) {
-  for (fs::path part = folder; part.has_relative_path(); part = part.parent_path()) {
-    const bool holds_images = part.filename() == "images" || part.filename() == "JPEGImages";
-    if (holds_images && holds_label_folder(part.parent_path())) return part.parent_path();
-  }
-  return folder;
-}
-
 /// An image that is named by itself may lie in a home folder, which is too large to search.
 project::Inventory files_directly_in(const fs::path& folder) {
   project::Inventory found{.root = fs::canonical(folder)};
@@ -72,6 +57,27 @@ project::Inventory files_directly_in(const fs::path& folder) {
   std::ranges::sort(found.images, {}, &fs::path::native);
   std::ranges::sort(found.others, {}, &fs::path::native);
   return found;
+}
+
+/// Whether it has labels for the images in its subfolders.
+bool holds_labels_apart(const fs::path& folder) {
+  for (const char* const name : {"labels", "annotations", "Annotations"}) {
+    if (is_present(folder / name)) return true;
+  }
+  const Folder direct(files_directly_in(folder));
+  return !project::coco_files(direct.files, direct.images).empty();
+}
+
+/// The top of the data set that a folder such as images/new or val2017 is a part of, or else the
+/// folder itself. New labels in a part would otherwise take the place of those that it has above.
+fs::path top_of_data_set(const fs::path& folder) {
+  for (fs::path part = folder; part.has_relative_path(); part = part.parent_path()) {
+    const bool holds_images = part.filename() == "images" || part.filename() == "JPEGImages" ||
+                              (part == folder && project::subset_named(part.filename().native()) !=
+                                                     project::Subset::unassigned);
+    if (holds_images && holds_labels_apart(part.parent_path())) return part.parent_path();
+  }
+  return folder;
 }
 
 /// In the order of `Format`.
@@ -124,14 +130,15 @@ struct LabelWriter::State {
 
   /// The writer of the image's data set, and the image's path as that has it.
   std::pair<FormatWriter*, fs::path> place_of(const engine::Source& source) {
-    // As the system resolves it, since ".." after a link is not the folder that holds the link.
     const fs::path image = fs::absolute(portable_path(source.path));
     const fs::path named =
         source.searched.empty() ? image.parent_path() : fs::absolute(source.searched);
+    // Links stay as they are written, but only the system knows where ".." leads after one.
     const bool climbs = std::ranges::count(named, fs::path("..")) > 0;
     const fs::path start =
         ((climbs ? fs::canonical(named) : named) / "").lexically_normal().parent_path();
-    const fs::path top = top_of_data_set(start);
+    fs::path& top = tops[start];
+    if (top.empty()) top = top_of_data_set(start);
     DataSet& set = sets[fs::canonical(top)];
     if (!set.writer) {
       const bool is_deep = !source.searched.empty() || top != start;
@@ -145,6 +152,8 @@ struct LabelWriter::State {
   }
 
   Job job;
+  /// By the folder that was searched, or that holds an image that was named.
+  std::map<fs::path, fs::path> tops{};
   std::map<fs::path, DataSet> sets{};
 };
 

@@ -70,6 +70,8 @@ std::optional<Numbering> NamesFiles::find(const fs::path& labels) const {
 std::optional<Numbering> NamesFiles::choose(const std::vector<fs::path>& files) const {
   std::vector<TextFile> read;
   for (const fs::path& file : files) {
+    // It may have to be written, which no input of the run may be.
+    if (std::error_code gone; fs::is_empty(file, gone)) continue;
     TextFile names = TextFile::read(shown(file), "a names file");
     if (names.lines == job_.names) return match(file, names.lines);
     if (!names.lines.empty()) read.push_back(std::move(names));

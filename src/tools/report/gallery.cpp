@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "core/base/text.h"
+#include "engine/crops.h"
 #include "media/image/drawing.h"
 #include "media/image/images.h"
 #include "tools/report/image_card.html.h"
@@ -127,6 +129,77 @@ std::string image_card(const TestImage& image, const score::ImageOutcome& outcom
       fmt::arg("found", outcome.true_positives.size()));
 }
 
+/// The suspect's boxes with some of their surroundings, in the frame's shape if the image allows.
+Box crop_around(const Suspect& suspect, Size image) {
+  const auto width = static_cast<float>(image.width);
+  const auto height = static_cast<float>(image.height);
+  if (!suspect.label_box && !suspect.found_box) return {0, 0, width, height};
+  const Box one = suspect.label_box ? *suspect.label_box : *suspect.found_box;
+  const Box other = suspect.found_box.value_or(one);
+  const float left = std::min(one.left, other.left);
+  const float top = std::min(one.top, other.top);
+  const float across = std::max(one.left + one.width, other.left + other.width) - left;
+  const float down = std::max(one.top + one.height, other.top + other.height) - top;
+
+  constexpr float margin = 1.8F;
+  constexpr float least_width = 100;
+  constexpr auto shape = static_cast<float>(frame_width / frame_height);
+  const float wanted = std::max({margin * across, margin * down * shape, least_width});
+  Box crop{0, 0, std::min(wanted, width), std::min(wanted / shape, height)};
+  crop.left = std::clamp(left + (across - crop.width) / 2, 0.0F, width - crop.width);
+  crop.top = std::clamp(top + (down - crop.height) / 2, 0.0F, height - crop.height);
+  return crop;
+}
+
+std::string suspect_svg(const Suspect& suspect, const audit::Ranking& ranking) {
+  const media::ImageHeader header = media::inspect_image(suspect.image, ranking.image_options);
+  const Box wanted = crop_around(suspect, {header.width, header.height});
+  const double zoom = std::min({frame_width / wanted.width, frame_height / wanted.height, 1.0});
+  const Image pixels =
+      media::read_reduced_image(suspect.image,
+                                {static_cast<int>(std::ceil(header.width * zoom)),
+                                 static_cast<int>(std::ceil(header.height * zoom))},
+                                ranking.image_options);
+  const float across = static_cast<float>(pixels.width) / static_cast<float>(header.width);
+  const float down = static_cast<float>(pixels.height) / static_cast<float>(header.height);
+  const Box cut{std::round(wanted.left * across), std::round(wanted.top * down),
+                wanted.width * across, wanted.height * down};
+  const Image crop = engine::crop_box(pixels, cut);
+
+  BoxOverlay overlay({.width = crop.width, .height = crop.height});
+  const auto within_crop = [&](const Box& box) {
+    const auto width = static_cast<float>(crop.width);
+    const auto height = static_cast<float>(crop.height);
+    return engine::RelativeBox{((box.left + box.width / 2) * across - cut.left) / width,
+                               ((box.top + box.height / 2) * down - cut.top) / height,
+                               box.width * across / width, box.height * down / height};
+  };
+  if (const auto others = ranking.boxes.find(suspect.image); others != ranking.boxes.end()) {
+    for (const Box& box : drawn(others->second)) {
+      const engine::RelativeBox place = within_crop(box);
+      if (box == suspect.label_box || iou(place, {0.5F, 0.5F, 1, 1}) == 0) continue;
+      overlay.add("other", place, "Another label", false);
+    }
+  }
+  if (suspect.found_box) {
+    overlay.add("alarm", within_crop(*suspect.found_box), escaped(suspect.found, 24),
+                !suspect.label_box);
+  }
+  if (suspect.label_box) {
+    overlay.add("miss", within_crop(*suspect.label_box), escaped(suspect.label, 24), true);
+  }
+  return overlay.svg(media::encode_image(crop, ".jpg"));
+}
+
+/// `name` and `path` are the user's text, and the others are HTML.
+std::string captioned(const std::string& svg, const std::string& path, const std::string& name,
+                      const std::string& caption) {
+  return fmt::format(
+      R"(<figure class="card">{}<figcaption><div class="title" title="{}"><span>{}</span></div>)"
+      "<small>{}</small></figcaption></figure>",
+      svg, escaped(path, 4096), escaped(name), caption);
+}
+
 }  // namespace
 
 std::string worst_images(const TestSet& set, const score::ScoreOptions& options,
@@ -159,19 +232,37 @@ std::string worst_images(const validate::ClassifierResult& result, Diagnostics& 
     try {
       const Image pixels =
           media::read_reduced_image(answer->path, {400, 300}, result.image_options);
-      cards += fmt::format(
-          R"(<figure class="card">{}<figcaption><div class="title" title="{}"><span>{}</span></div>)"
-          "<small>{} taken for {}, with {:.0f}%</small></figcaption></figure>",
+      cards += captioned(
           BoxOverlay({.width = pixels.width, .height = pixels.height})
               .svg(media::encode_image(pixels, ".jpg")),
-          escaped(answer->path, 4096), escaped(std::filesystem::path(answer->path).filename()),
-          escaped(result.names[answer->truth], 40), escaped(result.names[answer->predicted], 40),
-          100 * answer->score);
+          answer->path, std::filesystem::path(answer->path).filename(),
+          fmt::format("{} taken for {}, with {:.0f}%", escaped(result.names[answer->truth], 40),
+                      escaped(result.names[answer->predicted], 40), 100 * answer->score));
     } catch (const Error& error) {
       warnings.warn({}, "the report lacks the image {}: {}", answer->path, error.what());
     }
   }
   return fmt::format(R"(<div class="grid gallery">{}</div>)", cards);
+}
+
+std::string suspect_cards(const audit::Ranking& ranking, std::size_t count, Diagnostics& warnings) {
+  std::string cards;
+  for (std::size_t index = 0; index < count; ++index) {
+    const Suspect& suspect = ranking.suspects[index];
+    try {
+      cards +=
+          captioned(suspect_svg(suspect, ranking), suspect.image,
+                    fmt::format("{}. {}", index + 1, suspect.image.filename().string()),
+                    fmt::format("{:.2f} · {}", suspect.score, escaped(audit::describe(suspect))));
+    } catch (const Error& error) {
+      warnings.warn({}, "the page lacks the image {}: {}", suspect.image.string(), error.what());
+    }
+  }
+  const std::string legend = ranking.boxes.empty() ? ""
+                                                   : legend_key("miss", "The label") +
+                                                         legend_key("alarm", "The model") +
+                                                         legend_key("other", "Other labels");
+  return fmt::format(R"({}<div class="grid gallery suspects">{}</div>)", legend, cards);
 }
 
 }  // namespace gloam::report

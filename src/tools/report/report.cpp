@@ -16,6 +16,7 @@
 #include "tools/report/page.html.h"
 #include "tools/report/sections.h"
 #include "tools/report/style.css.h"
+#include "tools/report/suspects_page.html.h"
 
 namespace gloam::report {
 namespace {
@@ -27,6 +28,7 @@ using score::Scores;
 
 constexpr std::size_t most_class_cards = 200;
 constexpr std::size_t most_absent_names = 40;
+constexpr std::size_t most_suspect_cards = 120;
 
 /// An earlier report is known by the page's text up to its title, so that must not change.
 bool is_report(const std::filesystem::path& /*path*/, std::string_view start) {
@@ -35,6 +37,13 @@ bool is_report(const std::filesystem::path& /*path*/, std::string_view start) {
 }
 
 constexpr OutputKind report_output{"a report of gloam's", is_report};
+
+bool is_suspects_page(const std::filesystem::path& /*path*/, std::string_view start) {
+  const std::string_view page = embedded::suspects_page_html;
+  return start.starts_with(page.substr(0, page.find('{')));
+}
+
+constexpr OutputKind suspects_output{"a page of suspect labels", is_suspects_page};
 
 /// Such as "45.6%".
 std::string percent(double fraction) {
@@ -162,11 +171,25 @@ std::string classifier_page(const std::string& model, const std::string& data,
       arg("worst_images", worst_images(result, warnings)));
 }
 
+std::string suspects_page(const std::string& model, const std::string& data,
+                          const audit::Ranking& ranking, Diagnostics& warnings) {
+  const std::size_t all = ranking.suspects.size();
+  const std::size_t shown = std::min(all, most_suspect_cards);
+  std::string count = fmt::format("It finds {}.", counted(std::ssize(ranking.suspects), "suspect"));
+  if (all > 1)
+    count += shown < all ? fmt::format(" These are the likeliest {}.", shown)
+                         : " The likeliest comes first.";
+  return fmt::format(embedded::suspects_page_html, arg("style", embedded::style_css),
+                     arg("model", escaped(model)), arg("data", escaped(data)),
+                     arg("summary", ranking.summary()), arg("count", count),
+                     arg("cards", suspect_cards(ranking, shown, warnings)));
+}
+
 /// `text_of(warnings)` gives the page. If the score lacks images, an earlier page is kept too.
-void write_page(const std::filesystem::path& page, bool lacks_images,
+void write_page(const std::filesystem::path& page, const OutputKind& kind, bool lacks_images,
                 const WarningHandler& on_warning, const auto& text_of) {
   Diagnostics warnings(on_warning);
-  GrowingOutput output(page, report_output, on_warning);
+  GrowingOutput output(page, kind, on_warning);
   output.write(text_of(warnings));
   output.finish(lacks_images ? EarlierFile::kept : EarlierFile::removed);
   warnings.summarize();
@@ -199,14 +222,25 @@ std::filesystem::path prepare(const std::filesystem::path& folder) {
 
 void write(const std::filesystem::path& page, const std::string& model,
            const train::MapResult& result, const WarningHandler& on_warning) {
-  write_page(page, result.set.skipped > 0, on_warning,
+  write_page(page, report_output, result.set.skipped > 0, on_warning,
              [&](Diagnostics& warnings) { return whole_page(model, result, warnings); });
 }
 
 void write(const std::filesystem::path& page, const std::string& model, const std::string& data,
            const validate::ClassifierResult& result, const WarningHandler& on_warning) {
-  write_page(page, result.coverage.skipped > 0, on_warning,
+  write_page(page, report_output, result.coverage.skipped > 0, on_warning,
              [&](Diagnostics& warnings) { return classifier_page(model, data, result, warnings); });
+}
+
+void prepare_suspects(const std::filesystem::path& page) {
+  if (page.has_parent_path()) create_folder(page.parent_path());
+  check_output(page, suspects_output);
+}
+
+void write(const std::filesystem::path& page, const std::string& model, const std::string& data,
+           const audit::Ranking& ranking, const WarningHandler& on_warning) {
+  write_page(page, suspects_output, ranking.coverage.skipped > 0, on_warning,
+             [&](Diagnostics& warnings) { return suspects_page(model, data, ranking, warnings); });
 }
 
 }  // namespace gloam::report

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/base/error.h"
+#include "tools/audit/audit.h"
 #include "tools/validate/validate.h"
 #include "train/score/scores.h"
 
@@ -48,5 +49,8 @@ std::string worst_images(const score::TestSet& set, const score::ScoreOptions& o
 
 /// The same for a classifier: the wrong answers that have the highest scores.
 std::string worst_images(const validate::ClassifierResult& result, Diagnostics& warnings);
+
+/// The first so many suspects, each as a crop with the label's box and the model's.
+std::string suspect_cards(const audit::Ranking& ranking, std::size_t count, Diagnostics& warnings);
 
 }  // namespace gloam::report

@@ -209,8 +209,8 @@ ClassifierResult score_classifier(engine::Session& session, const Request& reque
     ++result.coverage.scored;
     result.coverage.trained_on += images.is_trained_on[index] ? 1 : 0;
     const auto best = std::ranges::max_element(scores);
-    result.answers.push_back(
-        {list.images[index].path, truth, static_cast<int>(best - scores.begin()), *best});
+    result.answers.push_back({list.images[index].path, truth,
+                              static_cast<int>(best - scores.begin()), *best, scores[truth]});
     return true;
   };
   if (request.on_start) request.on_start(list.images.size());

@@ -108,6 +108,18 @@ void require_same_task(const project::Dataset& set, const ModelSpec& model, cons
           describe(set.format));
 }
 
+/// The file itself may be a link.
+fs::path whole_path_of(const fs::path& file) {
+  return fs::canonical(fs::absolute(file).parent_path()) / file.filename();
+}
+
+fs::path folder_to_read(const Source& source) {
+  if (source.kind == Source::Kind::folder) return source.path;
+  const bool is_yaml = source.kind == Source::Kind::yaml;
+  return (is_yaml ? project::folder_of_yaml
+                  : project::folder_of_coco_file)(whole_path_of(source.path));
+}
+
 std::int64_t count_skipped(const project::SkippedImages& skipped, std::optional<Subset> subset) {
   std::set<std::string_view> stems;
   for (const auto& [its_subset, stem] : skipped) {
@@ -191,16 +203,14 @@ ChosenSamples choose_samples(const Source& source, const engine::Session& sessio
   project::ReadOptions reading{.format = format_named(options.layout),
                                .images = model.preprocessing.images,
                                .threads = session.threads()};
-  fs::path folder = source.path;
   if (source.kind != Source::Kind::folder) {
-    reading.file = fs::canonical(fs::absolute(source.path).parent_path()) / source.path.filename();
+    reading.file = whole_path_of(source.path);
     const bool is_yaml = source.kind == Source::Kind::yaml;
     reading.format = is_yaml ? project::DatasetFormat::yolo : project::DatasetFormat::coco;
-    folder = (is_yaml ? project::folder_of_yaml : project::folder_of_coco_file)(reading.file);
   }
   reading.scoring = std::move(scoring);
 
-  ChosenSamples chosen{.set = read_dataset(folder, reading, warnings)};
+  ChosenSamples chosen{.set = read_dataset(folder_to_read(source), reading, warnings)};
   require_same_task(chosen.set, model, source.path);
   std::vector<project::Sample>& samples = chosen.set.samples;
   const auto has_objects = [](const project::Sample& sample) { return !sample.objects.empty(); };
@@ -243,6 +253,13 @@ fs::path data_of_model(const engine::ModelFiles& files) {
     }
   }
   fail("the model is in no project, so it needs data to be scored on; give {}", kinds_of_data);
+}
+
+std::optional<fs::path> folder_of_data_set(const fs::path& data) {
+  Diagnostics unsaid;
+  const Source source = Source::find(data, {}, unsaid);
+  if (source.is_listed()) return std::nullopt;
+  return fs::canonical(folder_to_read(source));
 }
 
 void load_modules() {

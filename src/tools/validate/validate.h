@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -60,6 +61,7 @@ struct Answer {
   int truth = 0;
   int predicted = 0;
   float score = 0;
+  float truth_score = 0;
 };
 
 struct ClassifierResult {
@@ -83,6 +85,10 @@ void check_options(const ModelSpec& model, const EvaluateOptions& options);
 
 /// The .data file of the project that a model belongs to. Throws Error if there is none.
 std::filesystem::path data_of_model(const engine::ModelFiles& files);
+
+/// The canonical path of the folder that holds a user's data set. Nothing for a project, a .data
+/// file or a list, whose images may be anywhere.
+std::optional<std::filesystem::path> folder_of_data_set(const std::filesystem::path& data);
 
 /// Loads the modules that reading may need, for a caller that must choose when that happens.
 void load_modules();

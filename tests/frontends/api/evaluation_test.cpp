@@ -138,13 +138,19 @@ TEST(Evaluation, ADataFileKeepsItsNumbersUnlessItsNamesContradictThem) {
   EXPECT_EQ(class_with_objects("dog\ncat\n"), "cat");
 }
 
-TEST(Evaluation, ScoresAClassifierOnClassFolders) {
-  const test::ScratchFolder folder;
-  const std::filesystem::path data = folder.write("notes.md", "").parent_path();
+/// Class folders, in which dark/b.pgm is bright.
+std::filesystem::path write_shades(const test::ScratchFolder& folder) {
+  std::filesystem::path data = folder.write("notes.md", "").parent_path();
   for (const char* const name : {"bright", "dark"}) std::filesystem::create_directory(data / name);
   folder.write("bright/a.pgm", "P5 1 1 255\n\xf0");
   folder.write("dark/a.pgm", "P5 1 1 255\n\x01");
   folder.write("dark/b.pgm", "P5 1 1 255\n\xf1");
+  return data;
+}
+
+TEST(Evaluation, ScoresAClassifierOnClassFolders) {
+  const test::ScratchFolder folder;
+  const std::filesystem::path data = write_shades(folder);
   const std::string weights = test::weights_file(std::vector<float>{1, 0, 0, 2});
   const Model model = Model::from_memory(
       test::cfg_text("[net] width=1 height=1 channels=1 [conv] filters=2 activation=linear"),
@@ -172,6 +178,26 @@ TEST(Check, ReturnsTheProblemsAsData) {
   EXPECT_EQ(report.problems.front().where, (Location{labels, 2}));
   EXPECT_TRUE(report.contact_sheet.empty());
   EXPECT_THROW(check({}), Error);
+}
+
+TEST(Check, RanksTheLabelsThatAModelContradicts) {
+  const test::ScratchFolder folder;
+  const std::filesystem::path data = write_shades(folder);
+  const std::string weights = test::weights_file(std::vector<float>{2, 0, 0, 5});
+  const Model model = Model::from_memory(
+      test::cfg_text(
+          "[net] width=1 height=1 channels=1 [conv] filters=2 activation=linear [softmax]"),
+      std::as_bytes(std::span(weights)), {.class_names = {"dark", "bright"}});
+
+  const CheckReport report = check_labels(model, data, {.page = data / "page.html"});
+  EXPECT_TRUE(report.ok());
+  ASSERT_EQ(report.suspects.size(), 1);
+  EXPECT_TRUE(std::filesystem::equivalent(report.suspects[0].image, data / "dark/b.pgm"));
+  EXPECT_EQ(report.suspects[0].found, "bright");
+  EXPECT_TRUE(std::filesystem::exists(data / "page.html"));
+
+  folder.write("dark/c.pgm", "P5 1 1 255\n");
+  EXPECT_FALSE(check_labels(model, data).ok());
 }
 
 TEST(Export, RefusesAnotherFormatAndAFileOfAnotherKind) {

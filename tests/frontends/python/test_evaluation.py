@@ -113,6 +113,31 @@ def test_check_returns_the_commands_problems(files, labelled):
         gloam.check()
 
 
+def test_check_with_a_model_gives_the_commands_ranking(model, files, folder):
+    before = set(Path().rglob("*"))
+    report = gloam.check(folder, model=model)
+    assert set(Path().rglob("*")) == before
+    printed = json.loads(run(BINARY, "check", folder, "--model", files[1], "--json").stdout)
+    assert printed["suspects"]
+    for one, expected in zip(report.suspects, printed["suspects"], strict=True):
+        assert [one.kind, str(one.image), one.label, one.found] == [
+            expected[key] for key in ("kind", "image", "label", "found")
+        ]
+        assert one.score == pytest.approx(expected["score"])
+        box = expected["found_box"]
+        assert one.found_box == (box and pytest.approx(tuple(box.values()), abs=0.06))
+    assert pickle.loads(pickle.dumps(report)) == report
+
+    assert gloam.check(folder, model=files[1], page="page.html") == report
+    assert Path("page.html").read_text().count("<figure") == len(report.suspects)
+    with pytest.raises(ValueError, match="give a model too"):
+        gloam.check(folder, page="page.html")
+    with pytest.raises(ValueError, match="one data set"):
+        gloam.check(folder, folder, model=model)
+    with pytest.raises(FileNotFoundError):
+        gloam.check("absent", model=model)
+
+
 def test_export_writes_the_commands_file(model, files):
     run(BINARY, "export", *files, "--output", "plain.onnx")
     run(BINARY, "export", *files, "--output", "other.onnx", "--raw", "--dynamic_batch")
