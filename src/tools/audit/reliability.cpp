@@ -35,8 +35,9 @@ class NewtonStep {
 Reliability::Reliability(std::span<const Trial> trials) {
   for (int round = 0; round < fitting_rounds; ++round) {
     NewtonStep slope;
-    for (const auto& [id, evidence, agrees] : trials)
+    for (const auto& [id, evidence, agrees] : trials) {
       slope.add(evidence, chance(id, evidence), agrees);
+    }
     // More evidence never counts against a finding, even for a model that has learnt nothing.
     slope_ = std::max(0.1, slope_ + slope.size(slope_ - 1, shared_prior));
 
@@ -45,8 +46,9 @@ Reliability::Reliability(std::span<const Trial> trials) {
     offset_ += offset.size(offset_, shared_prior);
 
     std::map<int, NewtonStep> classes;
-    for (const auto& [id, evidence, agrees] : trials)
+    for (const auto& [id, evidence, agrees] : trials) {
       classes[id].add(1, chance(id, evidence), agrees);
+    }
     for (const auto& [id, step] : classes) {
       class_offsets_[id] += step.size(class_offsets_[id], class_prior);
     }

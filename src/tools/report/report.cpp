@@ -176,9 +176,10 @@ std::string suspects_page(const std::string& model, const std::string& data,
   const std::size_t all = ranking.suspects.size();
   const std::size_t shown = std::min(all, most_suspect_cards);
   std::string count = fmt::format("It finds {}.", counted(std::ssize(ranking.suspects), "suspect"));
-  if (all > 1)
+  if (all > 1) {
     count += shown < all ? fmt::format(" These are the likeliest {}.", shown)
                          : " The likeliest comes first.";
+  }
   return fmt::format(embedded::suspects_page_html, arg("style", embedded::style_css),
                      arg("model", escaped(model)), arg("data", escaped(data)),
                      arg("summary", ranking.summary()), arg("count", count),
