@@ -143,7 +143,9 @@ Cfg parse_cfg(const TextFile& file, Diagnostics& warnings) {
 
 TextFile read_cfg_text(const std::filesystem::path& path) {
   if (to_lower(path.extension().native()) == ".onnx") {
-    fail_at({path.string()}, "this needs a cfg and weights; write them with: gloam convert {}",
+    fail_at({path.string()},
+            "this needs a cfg and weights; write them with: gloam convert {0}. To fine-tune it, "
+            "run: gloam train FOLDER --model {0}",
             shell_quoted(path.string()));
   }
   return TextFile::read(path, describe(FileKind::cfg));

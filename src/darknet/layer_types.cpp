@@ -17,7 +17,8 @@ constexpr Vocabulary net_keys{
         "width height channels inputs batch subdivisions time_steps max_batches learning_rate "
         "momentum decay adam B1 B2 eps policy burn_in power step scale steps scales gamma angle "
         "aspect saturation exposure hue min_crop max_crop sample_range fit resampling placement "
-        "crop_fraction pad_value bgr pixel_mean pixel_std logits",
+        "crop_fraction pad_value bgr pixel_mean pixel_std logits zoom window least_visible "
+        "rolling_rate",
     .alexeyab =
         "learning_rate_min sgdr_cycle sgdr_mult flip blur gaussian_noise mixup cutmix mosaic "
         "mosaic_bound letter_box label_smooth_eps resize_step track augment_speed "
@@ -47,12 +48,18 @@ constexpr Vocabulary conv_lstm_keys{
         "bottleneck shortcut lstm_activation state_constrain time_normalizer"};
 
 constexpr Vocabulary yolo_keys{
-    .both = "classes num mask anchors max jitter ignore_thresh truth_thresh random map",
+    .both =
+        "classes num mask anchors max jitter ignore_thresh truth_thresh random map task_aligned "
+        "box_gain class_gain objectness_gain",
     .alexeyab =
         "scale_x_y new_coords nms_kind beta_nms iou_thresh iou_thresh_kind iou_loss iou_normalizer "
         "obj_normalizer cls_normalizer delta_normalizer max_delta objectness_smooth "
         "label_smooth_eps focal_loss counters_per_class resize show_details embedding_layer "
         "track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm"};
+
+constexpr Vocabulary anchor_free_keys{
+    "classes boxes bins objectness top_k jitter resize random box_gain bins_gain class_gain "
+    "objectness_gain"};
 
 constexpr Vocabulary gaussian_yolo_keys{
     "classes num mask anchors max jitter ignore_thresh truth_thresh random map scale_x_y nms_kind "
@@ -132,7 +139,7 @@ constexpr SectionType section_types[] = {
     {"region", "", lower_region, region_keys},
     {"Gaussian_yolo", "", lower_gaussian_yolo, gaussian_yolo_keys, alexeyab},
     {"detection", "", lower_detection, detection_keys},
-    {"anchor_free", "", lower_anchor_free, {"classes boxes bins objectness top_k"}},
+    {"anchor_free", "", lower_anchor_free, anchor_free_keys},
     {"contrastive",
      "",
      lower_contrastive,

@@ -19,7 +19,7 @@ constexpr Vocabulary keys_of_every_layer{
 // A key has the same type in every section. All that are not named here hold one number.
 constexpr std::string_view list_keys =
     "steps scales seq_scales layers from mask anchors counters_per_class sample_range pixel_mean "
-    "pixel_std channel_range";
+    "pixel_std channel_range zoom window";
 constexpr std::string_view path_keys = "tree map";
 
 struct WordKey {
@@ -56,7 +56,8 @@ constexpr std::string_view layer_keys_of_training =
     "max_delta objectness_smooth label_smooth_eps focal_loss counters_per_class show_details "
     "thresh rescore bias_match forced coord_scale object_scale noobject_scale class_scale "
     "mask_scale noloss probability dropblock dropblock_size_abs dropblock_size_rel grad_centr "
-    "assisted_excitation sway rotate stretch stretch_sway angle contrastive_neg_max";
+    "assisted_excitation sway rotate stretch stretch_sway angle contrastive_neg_max task_aligned "
+    "box_gain bins_gain class_gain objectness_gain";
 
 constexpr WordKey word_keys[] = {
     {"activation", activation_words},

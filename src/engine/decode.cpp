@@ -214,7 +214,7 @@ class CellDecoder {
       add_score(candidates_, id, gate * logistic(classes[id]), options_.score);
     }
     if (!has_new_scores(candidates_) && !options_.keeps_unscored) return;
-    candidates_.proposals.push_back({box_of(raw, place), objectness});
+    candidates_.proposals.push_back({coder_.decode(raw, place), objectness});
   }
 
  private:
@@ -223,26 +223,6 @@ class CellDecoder {
     int count = 0;
     for (const float entry : entries) count += entry <= hopeless_ ? 1 : 0;
     return count == std::ssize(entries);
-  }
-
-  float distance(const float* raw, int side) const {
-    const int bins = head_.coords / 4;
-    if (bins == 1) return std::clamp(raw[side], -1e6F, 1e6F);  // the cap keeps areas finite
-    const std::span logits(raw + side * bins, bins);
-    const Softmax shares(logits);
-    float mean = 0;
-    for (int bin = 1; bin < bins; ++bin) mean += static_cast<float>(bin) * shares(logits[bin]);
-    return mean;
-  }
-
-  RelativeBox box_of(const float* raw, const Place& place) const {
-    if (!head_.gives_distances) return coder_.box({raw[0], raw[1], raw[2], raw[3]}, place);
-    const auto [left, top, right, bottom] =
-        Coordinates{distance(raw, 0), distance(raw, 1), distance(raw, 2), distance(raw, 3)};
-    const auto [across, down] = head_.anchors.front();
-    return {(static_cast<float>(place.column) + (1 + right - left) / 2) * across,
-            (static_cast<float>(place.row) + (1 + bottom - top) / 2) * down,
-            (left + right) * across, (top + bottom) * down};
   }
 
   const Head& head_;
@@ -277,6 +257,27 @@ RelativeBox BoxCoder::box(const Coordinates& values, const Place& place) const {
   const float height = growth(h) * head_.anchors[place.anchor].height;
   return {(place.column + x) / grid_.w - head_.point_shift * width,
           (place.row + y) / grid_.h - head_.point_shift * height, width, height};
+}
+
+float BoxCoder::distance(const float* raw, int side) const {
+  const int bins = head_.coords / 4;
+  if (bins == 1) return std::clamp(raw[side], -1e6F, 1e6F);  // the cap keeps areas finite
+  const std::span logits(raw + side * bins, bins);
+  const Softmax shares(logits);
+  float mean = 0;
+  for (int bin = 1; bin < bins; ++bin) mean += static_cast<float>(bin) * shares(logits[bin]);
+  return mean;
+}
+
+RelativeBox BoxCoder::decode(const float* raw, const Place& place) const {
+  if (head_.kind != Head::Kind::anchor_free) return box(coordinates(raw), place);
+  if (!head_.gives_distances) return box({raw[0], raw[1], raw[2], raw[3]}, place);
+  const auto [left, top, right, bottom] =
+      Coordinates{distance(raw, 0), distance(raw, 1), distance(raw, 2), distance(raw, 3)};
+  const auto [across, down] = head_.anchors.front();
+  return {(static_cast<float>(place.column) + (1 + right - left) / 2) * across,
+          (static_cast<float>(place.row) + (1 + bottom - top) / 2) * down, (left + right) * across,
+          (top + bottom) * down};
 }
 
 Coordinates BoxCoder::encode(const RelativeBox& box, const Place& place) const {

@@ -58,6 +58,11 @@ class BoxCoder {
   Coordinates coordinates(const float* raw) const;
   RelativeBox box(const Coordinates& values, const Place& place) const;
 
+  /// For a head that `gives_distances`: to the left, top, right or bottom, in cells.
+  float distance(const float* raw, int side) const;
+  /// The box, for an [anchor_free] too.
+  RelativeBox decode(const float* raw, const Place& place) const;
+
   /// The coordinates that give this box, which must have an area.
   Coordinates encode(const RelativeBox& box, const Place& place) const;
 

@@ -32,9 +32,9 @@ bool complete_from_model(AnchorSettings& settings, const ModelSpec& spec) {
   const darknet::Model& model = engine::darknet_model(spec);
   const Head& head = data::last_head(model);
   const darknet::Section& section = model.cfg.layers[head.layer];
-  if (head.kind == Head::Kind::detection) {
-    fail_at(section.where(),
-            "[detection] has no anchors; give the cfg of a [yolo] or [region] network");
+  if (head.kind == Head::Kind::detection || head.kind == Head::Kind::anchor_free) {
+    fail_at(section.where(), "[{}] has no anchors; give the cfg of a [yolo] or [region] network",
+            section.name());
   }
   if (settings.count == 0) settings.count = section.integer("num", 1);
   const Shape& input = spec.input_shape();

@@ -105,7 +105,6 @@ void exercise(const darknet::Cfg& cfg, Dialect dialect) {
       backends::cpu::make_backend(std::nullopt, tiny_band_floats);
   model.parameters = parameters_to_train(model, 1);
   infer(model, *backend);
-  if (std::ranges::count(model.network.heads, Head::Kind::anchor_free, &Head::kind) > 0) return;
 
   const train::Batching batching = train::read_batching(cfg.net, ignored);
   read_augmentation(model, batching);

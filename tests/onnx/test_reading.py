@@ -265,10 +265,10 @@ def test_the_tools_take_the_file(line):
     assert gloam(command, saved(families.v11()), *flags).stdout
 
 
-def test_training_says_what_to_do():
+def test_the_commands_for_cfgs_say_what_to_do():
     saved(families.v8())
     assert "gloam convert m.onnx" in gloam("check", "m.onnx", status=1).stderr
-    assert "cannot train them" in gloam("bench", "m.onnx", "--train", status=1).stderr
+    assert "gloam train" in gloam("init", ".", "--from", "m.onnx", status=1).stderr
 
 
 def test_convert_replaces_no_edited_file():

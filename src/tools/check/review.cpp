@@ -133,7 +133,11 @@ std::vector<Extent> anchors_in_use(const darknet::Model& model) {
   const Extent input = input_extent(model);
   std::vector<Extent> anchors;
   for (const Head& head : model.network.heads) {
-    if (head.kind == Head::Kind::detection) continue;
+    // Task-aligned boxes are not chosen by their anchors, and trained ones would lose by new ones.
+    if (head.kind == Head::Kind::detection || head.kind == Head::Kind::anchor_free ||
+        model.cfg.layers[head.layer].flag("task_aligned")) {
+      continue;
+    }
     for (const auto& [width, height] : head.anchors) {
       const Extent anchor{width * input.width, height * input.height};
       if (std::ranges::count(anchors, anchor) == 0) anchors.push_back(anchor);

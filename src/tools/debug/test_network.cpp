@@ -132,9 +132,6 @@ TestNetwork make_test_network(const darknet::Model& model, std::span<const float
     test.seeded.push_back(loss->site().seeded);
     test.losses.push_back(std::move(loss));
   }
-  for (const Head& head : network.heads) {
-    if (head.kind == Head::Kind::anchor_free) test.seeded.push_back(head.input);
-  }
   if (test.seeded.empty()) test.seeded.push_back(network.layers.back().output);
   return test;
 }

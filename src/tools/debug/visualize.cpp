@@ -6,6 +6,7 @@
 
 #include "core/base/limits.h"
 #include "tools/debug/test_network.h"
+#include "train/losses/task_aligned.h"
 
 namespace gloam::debug {
 namespace {
@@ -149,14 +150,23 @@ std::vector<HeadBoxes> assign_boxes(const darknet::Model& model, const TestNetwo
                          [](const auto& loss) { return loss->site().input; });
   const PassResult result = run_forward(test, inputs, target);
 
-  std::vector<HeadBoxes> heads;
+  std::vector<std::vector<float>> storage(losses.size());
+  std::vector<ConstView> views;
   for (std::size_t index = 0; index < losses.size(); ++index) {
     Shape first = result.values[index].shape;
     first.n = 1;
-    std::vector<float> values(first.size());
-    const View input{Layout::channels_last(first, first.c), values.data()};
+    storage[index].resize(first.size());
+    const View input{Layout::channels_last(first, first.c), storage[index].data()};
     copy_tensor(ConstView{Layout::planar(first), result.values[index].values.data()}, input);
-    auto boxes = losses[index]->assignments(input, {{&objects, 1}}, {long_trained, test.seed});
+    views.emplace_back(input);
+  }
+  ThreadPool this_thread(1);
+  const train::Matching matching = match_objects(losses, views, {{&objects, 1}}, this_thread);
+
+  std::vector<HeadBoxes> heads;
+  for (std::size_t index = 0; index < losses.size(); ++index) {
+    auto boxes = losses[index]->assignments(views[index], {{&objects, 1}, {}, &matching},
+                                            {long_trained, test.seed});
     if (!boxes.empty()) heads.push_back({losses[index]->site().layer, std::move(boxes)});
   }
   return heads;

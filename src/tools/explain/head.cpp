@@ -204,7 +204,10 @@ class HeadStudy {
     }
     if (working_.passes.empty()) {
       objects_.clear();
-      return page_.heading("This head has onlyforward=1, so it has no loss");
+      return page_.heading(model.cfg.layers[study_.index()].flag("onlyforward")
+                               ? "This head has onlyforward=1, so it has no loss"
+                               : "This head has task_aligned=1, so its loss depends on the other "
+                                 "heads too; `gloam visualize` shows which boxes learn a label");
     }
     page_.set("seen", seen_);
     page_.set("labels", Json::array());

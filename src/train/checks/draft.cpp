@@ -16,7 +16,8 @@ using darknet::Section;
 constexpr int most_removed_lines = 100;
 
 bool is_head(const Section& section) {
-  constexpr std::string_view heads[] = {"yolo", "Gaussian_yolo", "region", "detection"};
+  constexpr std::string_view heads[] = {"yolo", "Gaussian_yolo", "region", "detection",
+                                        "anchor_free"};
   return std::ranges::count(heads, section.name()) > 0;
 }
 

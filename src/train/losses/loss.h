@@ -27,12 +27,17 @@ constexpr float masked_target = -1234;
 /// Until this many samples are seen, [region] draws every box towards its anchor.
 constexpr std::uint64_t region_prior_samples = 12800;
 
+class AlignedHead;
+struct Matching;
+
 /// What one mini-batch should give.
 struct Truth {
   /// For detection heads: each sample's objects.
   std::span<const std::vector<Object>> objects;
   /// For the other losses: the wanted tensor, in NCHW order.
   std::span<const float> targets;
+  /// For task-aligned heads: what `match_objects` has made of the objects.
+  const Matching* matching = nullptr;
 };
 
 struct Progress {
@@ -120,6 +125,9 @@ class Loss {
   /// Whether δ is the negative gradient of some scalar, with assignments and targets held fixed.
   /// If not, finite differences cannot check it.
   virtual bool is_gradient() const = 0;
+
+  /// Null unless the loss is task-aligned, and so needs the truth's `matching`.
+  virtual const AlignedHead* aligned_head() const { return nullptr; }
 
   /// Every box of a detection head, by sample, row, column and anchor. Other losses have none.
   virtual std::vector<Assignment> assignments(const ConstView& /*input*/, const Truth& /*truth*/,

@@ -14,7 +14,7 @@ constexpr std::pair<std::string_view, LossPointer (*)(const LossLayer&)> loss_ma
     {"detection", make_detection_loss}, {"contrastive", make_contrastive_loss},
     {"iseg", make_iseg_loss},           {"region", make_region_loss},
     {"softmax", make_softmax_loss},     {"logistic", make_logistic_loss},
-    {"cost", make_cost_loss},
+    {"cost", make_cost_loss},           {"anchor_free", make_aligned_loss},
 };
 
 }  // namespace

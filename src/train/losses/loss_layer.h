@@ -94,6 +94,7 @@ using LossPointer = std::unique_ptr<const Loss>;
 
 /// Each makes one type of layer's loss, or returns null if this layer has none.
 LossPointer make_yolo_loss(const LossLayer& layer);  ///< Also for [Gaussian_yolo].
+LossPointer make_aligned_loss(const LossLayer& layer);
 LossPointer make_region_loss(const LossLayer& layer);
 LossPointer make_detection_loss(const LossLayer& layer);
 LossPointer make_contrastive_loss(const LossLayer& layer);

@@ -332,6 +332,9 @@ class YoloLoss final : public HeadLoss {
 }  // namespace
 
 LossPointer make_yolo_loss(const LossLayer& layer) {
+  if (layer.head().kind == Head::Kind::yolo && layer.section().flag("task_aligned")) {
+    return make_aligned_loss(layer);
+  }
   return std::make_unique<YoloLoss>(layer);
 }
 

@@ -50,12 +50,6 @@ std::unique_ptr<MiniBatchPass> make_training_pass(const darknet::Model& model, c
                                                   const VariableLayout& layout,
                                                   const Executor& executor) {
   Network network = model.network_for(input, regime);
-  for (const Head& head : network.heads) {
-    if (head.kind != Head::Kind::anchor_free) continue;
-    fail_at(network.layers[head.layer].where,
-            "gloam runs [anchor_free] heads, but cannot train them; start from a model with [yolo] "
-            "heads, such as yolov4-tiny");
-  }
   Losses losses = make_losses(model.cfg, model.conventions, network);
   if (losses.empty()) {
     fail_at(network.layers.back().where,
@@ -106,11 +100,23 @@ void MiniBatchPass::copy_input(const ConstView& from) {
 void MiniBatchPass::forward(std::uint64_t random_seed) {
   if (!std::exchange(has_input_, false)) throw std::logic_error("the mini-batch has no input");
   runner_->set_input(seed_input, graph::seed_values(random_seed));
+  matching_.reset();
   executor_.run(*runner_, forward_stage);
 }
 
+Truth MiniBatchPass::matched(Truth truth) {
+  if (!matching_) {
+    std::vector<ConstView> inputs(losses_.size());
+    for (int index = 0; index < std::ssize(losses_); ++index)
+      inputs[index] = runner_->output(index);
+    matching_ = match_objects(losses_, inputs, truth, runner_->pool());
+  }
+  truth.matching = &*matching_;
+  return truth;
+}
+
 LossReport MiniBatchPass::evaluate(int index, const Truth& truth, const Progress& progress) {
-  return losses_[index]->evaluate(runner_->output(index), truth, progress,
+  return losses_[index]->evaluate(runner_->output(index), matched(truth), progress,
                                   runner_->input(delta_input(index)), runner_->pool());
 }
 
@@ -140,13 +146,14 @@ void MiniBatchPass::run_backward() {
 }
 
 double MiniBatchPass::validation_loss(const Truth& truth, const Progress& progress) {
+  matching_.reset();
   runner_->run(forward_stage);
   double cost = 0;
   for (int index = 0; index < std::ssize(losses_); ++index) {
     const ConstView input = runner_->output(index);
     unused_delta_.resize(input.shape.size());
     const View delta{Layout::channels_last(input.shape, input.shape.c), unused_delta_.data()};
-    cost += losses_[index]->evaluate(input, truth, progress, delta, runner_->pool()).cost;
+    cost += losses_[index]->evaluate(input, matched(truth), progress, delta, runner_->pool()).cost;
   }
   return cost / std::ssize(losses_) / network_.input_shape().n;
 }

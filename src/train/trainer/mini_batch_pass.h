@@ -9,7 +9,7 @@
 
 #include "core/base/error.h"
 #include "darknet/model.h"
-#include "train/losses/loss.h"
+#include "train/losses/task_aligned.h"
 #include "train/trainer/training_graph.h"
 
 namespace gloam::train {
@@ -53,10 +53,14 @@ class MiniBatchPass {
   double validation_loss(const Truth& truth, const Progress& progress);
 
  private:
+  /// With the matching of the last forward stage.
+  Truth matched(Truth truth);
+
   const Executor& executor_;
   Network network_;
   Losses losses_;
   std::vector<LossReport> reports_;
+  std::optional<Matching> matching_;
   std::shared_ptr<const runtime::Plan> plan_;
   std::unique_ptr<runtime::Runner> runner_;
   bool has_input_ = false;

@@ -47,8 +47,9 @@ train::LossReport Rig::run(int threads) {
   constexpr float poison = 12345;
   delta_.assign(input_.size(), poison);
   ThreadPool pool(threads);
-  const train::LossReport report =
-      loss().evaluate(input(), {objects, targets}, progress, {layout_, delta_.data()}, pool);
+  matching = train::match_objects({losses.back()}, {{ConstView(input())}}, {objects}, pool);
+  const train::LossReport report = loss().evaluate(input(), {objects, targets, &matching}, progress,
+                                                   {layout_, delta_.data()}, pool);
   int misplaced = 0;
   for (int i = 0; i < std::ssize(delta_); ++i) {
     if ((delta_[i] == poison) != (i % layout_.w_stride >= layout_.shape.c)) ++misplaced;
@@ -58,7 +59,7 @@ train::LossReport Rig::run(int threads) {
 }
 
 std::vector<train::Assignment> Rig::assignments() {
-  return loss().assignments(input(), {objects, targets}, progress);
+  return loss().assignments(input(), {objects, targets, &matching}, progress);
 }
 
 testing::AssertionResult Rig::descends(const std::function<double(const Doubles&)>& scalar) {

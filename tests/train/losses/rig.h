@@ -6,7 +6,7 @@
 
 #include "support/files.h"
 #include "support/models.h"
-#include "train/losses/loss.h"
+#include "train/losses/task_aligned.h"
 
 namespace gloam::test {
 
@@ -40,6 +40,8 @@ class Rig {
   train::Losses losses;
   std::vector<std::vector<train::Object>> objects;
   std::vector<float> targets;
+  /// Of the last run, as if the network had no other loss.
+  train::Matching matching;
   train::Progress progress{.seen = 1'000'000};
 
  private:
