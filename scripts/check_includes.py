@@ -19,7 +19,7 @@ ORDER = (
     *("train/distributed", "train/data", "train/score", "train/losses", "train/trainer"),
     *("train/checks", "train/checkpoint", "train/loop", "train"),
     *("tools/project", "tools/check", "tools/validate", "tools/labelling", "tools/audit"),
-    *("tools/report", "tools/debug", "tools/explain"),
+    *("tools/report", "tools/debug", "tools/explain", "tools/finetune"),
     *("frontends/api", "frontends/capi", "frontends/cli", "frontends/python"),
 )
 ROOMS = {folder.partition("/")[0] for folder in ORDER}

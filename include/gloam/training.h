@@ -1,10 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "gloam/error.h"
 #include "gloam/export.h"
@@ -68,6 +71,61 @@ struct TrainingResult {
   std::uint64_t seed = 0;
   TrainingProgress progress;
 };
+
+/// The flags of `gloam train`. What is left out is chosen to suit the data and the rest.
+struct FineTuneOptions {
+  /// What to start from, as `Model::load` takes it. A trained project makes this a second round.
+  std::filesystem::path model;
+  /// The project's folder. By default it is NAME-project, in the working folder.
+  std::filesystem::path output;
+  /// At most one of these three. The time is that of the whole call.
+  std::optional<std::chrono::duration<double>> time;
+  std::optional<int> epochs;
+  std::optional<int> iterations;
+  std::optional<int> batch;
+  /// The network's input. Give both or neither.
+  std::optional<int> width;
+  std::optional<int> height;
+  std::optional<std::uint64_t> seed;
+  /// False where left and right tell classes apart.
+  bool flip = true;
+  /// The classes' names in order, one on each line. By default they come from the data.
+  std::filesystem::path names_file;
+  /// For a folder with labels in several layouts: "labels", "voc", "coco" or "folders".
+  std::string layout;
+  /// The share of images to validate on. By default it is the data's own split, or else 0.2.
+  std::optional<float> valid_share;
+  OnnxOptions onnx;
+  RunOptions run;
+  WarningHandler on_warning;
+  /// These three are as in `LoadOptions`, for finding and downloading the model.
+  std::function<void(std::string_view message)> on_note;
+  std::function<void(std::int64_t bytes_done, std::int64_t bytes_total)> on_progress;
+  bool progress_bar = false;
+  /// These two are as in `TrainOptions`. A detector's score is its mAP@0.5:0.95.
+  std::function<bool(const TrainingProgress&)> on_iteration;
+  std::function<bool()> should_stop;
+};
+
+struct FineTuneResult : TrainingResult {
+  /// Give it to Model::load, which takes its best weights.
+  std::filesystem::path project;
+  /// With the seed, these four repeat the run.
+  int iterations = 0;
+  int batch = 0;
+  int width = 0;
+  int height = 0;
+  /// The rest is for a finished run with validation images. The scores are of the best weights.
+  std::filesystem::path report;
+  std::optional<double> map50;
+  std::optional<double> map50_95;
+  std::optional<double> top1;
+};
+
+/// Does what `gloam train` does: makes a project of one or more folders of labelled images, trains
+/// it and scores it. The same call again resumes. It throws as `train_detector` does.
+GLOAM_API FineTuneResult fine_tune(const std::vector<std::filesystem::path>& data,
+                                   const FineTuneOptions& options = {});
 
 /// Trains as `gloam detector train` does. Throws Error before the first iteration if a file is
 /// wrong, memory is short or another run is writing to the backup folder, and later if the loss is

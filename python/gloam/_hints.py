@@ -1,7 +1,6 @@
 """What to write in place of the names that Ultralytics has and gloam does not."""
 
 import functools
-import inspect
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
@@ -38,15 +37,9 @@ _CROPS = "call .save('crop.jpg') on each of found.crops()"
 _LABELS = f"run `gloam detect MODEL IMAGE --csv found.csv`, or write them yourself: {_BOXES}"
 _ROWS = "[dataclasses.asdict(d) for d in found] is ready for JSON or pandas"
 _ONE_IMAGE = "the result for one image is already its list, so leave out [0] or the loop"
-_INIT = (
-    "run `gloam init FOLDER` on the data set's folder, not on its data.yaml. In the project's "
-    "folder that this makes, run the training command that it prints, or pass that command's "
-    "files in the same order, as in gloam.train('NAME.data', 'NAME.cfg')"
-)
 
-NO_CFG = f"it takes a project's .data file and cfg. To make those, {_INIT}"
 MODEL = {
-    "train": _INIT,
+    "train": "call gloam.train(FOLDER, model=MODEL, time='5m'), and load its result's .project",
     "track": "gloam does not track; model(frames, stream=True) detects in each frame",
     "info": "print(model), or run `gloam info MODEL`",
     "benchmark": "run `gloam bench MODEL`",
@@ -114,6 +107,14 @@ SCORING_KEYWORDS: _Keywords = {
     "save_json": "run `gloam detector valid` for COCO's results file",
     "workers": "leave it out, or load the model with threads=",
 }
+TRAIN_KEYWORDS: _Keywords = {
+    "imgsz": lambda value: f"give {_size(value)}",
+    "device": "leave it out for the CPU, or give gpu=0",
+    "workers": "leave it out, or give threads=",
+    "resume": "leave it out, since the same call again resumes",
+    "fliplr": "give flip=False to never mirror an image",
+    **dict.fromkeys(["project", "name"], "give the project's folder as output="),
+}
 EVALUATION = {
     **dict.fromkeys(
         ["box", "results_dict", "map", "maps"],
@@ -146,25 +147,6 @@ def for_attributes(hints: Mapping[str, str]) -> Callable[[object, str], NoReturn
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")
 
     return fail
-
-
-def for_missing(
-    key: str, hint: str
-) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """A decorator that gives the `hint` if a required argument is left out."""
-
-    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        position = list(inspect.signature(function).parameters).index(key)
-
-        @functools.wraps(function)
-        def checked(*args: _Arguments.args, **given: _Arguments.kwargs) -> _Result:
-            if len(args) <= position and key not in given:
-                raise TypeError(f"{function.__name__}() was given no {key}; {hint}")
-            return function(*args, **given)
-
-        return checked
-
-    return decorate
 
 
 def for_keywords(

@@ -76,21 +76,21 @@ def _find(model: StrPath | None, weights: StrPath | None) -> ModelFiles:
     if os.path.isfile(model):  # noqa: PTH113
         _arguments.readable_file("model", model)
     # Only a download is worth a note.
-    note = (lambda _message: None) if os.path.exists(model) else _note  # noqa: PTH110
-    return ModelFiles(*_native.find_model(model, weights, note, warn, _is_on_terminal()))
+    note = (lambda _message: None) if os.path.exists(model) else show_note  # noqa: PTH110
+    return ModelFiles(*_native.find_model(model, weights, note, warn, is_on_terminal()))
 
 
 def _fetch(name: str) -> ModelFiles:
-    return ModelFiles(*_native.fetch_model(name, _note, warn, _is_on_terminal()))
+    return ModelFiles(*_native.fetch_model(name, show_note, warn, is_on_terminal()))
 
 
-def _is_on_terminal() -> bool:
+def is_on_terminal() -> bool:
     return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
 
 
-def _note(message: str) -> None:
+def show_note(message: str) -> None:
     """A notebook is no terminal and gets no bar, but its user waits too."""
-    if _is_on_terminal() or "ipykernel" in sys.modules:
+    if is_on_terminal() or "ipykernel" in sys.modules:
         print(f"gloam: {message}", file=sys.stderr)
 
 

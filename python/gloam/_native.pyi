@@ -1,7 +1,7 @@
+from collections.abc import Callable, Sequence
 import enum
 import os
 import pathlib
-from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import numpy
@@ -217,6 +217,45 @@ class Kind(enum.Enum):
     text = 2
 
 def kind_of(cfg: str | os.PathLike, dialect: Dialect) -> Kind: ...
+def seconds_in(time: str) -> float: ...
+def fine_tune(
+    data: Sequence[str | os.PathLike],
+    model: str | os.PathLike,
+    output: str | os.PathLike,
+    seconds: float | None,
+    epochs: int | None,
+    iterations: int | None,
+    batch: int | None,
+    size: tuple[int, int] | None,
+    seed: int | None,
+    flip: bool,
+    names: str | os.PathLike,
+    layout: str,
+    valid_share: float | None,
+    preprocessing: str,
+    run: RunOptions,
+    note: Callable[[str], None],
+    warn: Callable[[str], None],
+    progress_bar: bool,
+    on_iteration: Callable[
+        [tuple[int, int, float, float, float, float | None, float | None, float | None, str]], bool
+    ]
+    | None,
+) -> tuple[
+    pathlib.Path,
+    bool,
+    int,
+    tuple[int, int, float, float, float, float | None, float | None, float | None, str],
+    tuple[
+        pathlib.Path,
+        int,
+        tuple[int, int],
+        pathlib.Path | None,
+        float | None,
+        float | None,
+        float | None,
+    ],
+]: ...
 def train(
     kind: Kind,
     data: str | os.PathLike,

@@ -76,7 +76,7 @@ class TrainingProgress:
     validation_loss: float | None
     """None, as is `score`, but at the iterations at which it is measured."""
     score: float | None
-    """A detector's mAP@0.5, or a classifier's top-1 accuracy."""
+    """A classifier's top-1 accuracy, or a detector's mAP@0.5:0.95 (for a cfg, its mAP@0.5)."""
     best_score: float | None
     score_caveat: str = ""
     """To show beside the score, such as "on 8 of 58 images" or "a score on training images"."""
@@ -92,6 +92,16 @@ class TrainingResult:
     """False if the callback stopped the run."""
     seed: int
     progress: TrainingProgress
+    project: Path | None = None
+    """The folder, which `load` takes. This and the rest are None for a run of a cfg."""
+    batch: int | None = None
+    size: tuple[int, int] | None = None
+    """With `batch`, `seed` and `progress.last_iteration`, it repeats the run."""
+    report: Path | None = None
+    """This and the best weights' scores are for a finished run with validation images."""
+    map50: float | None = None
+    map50_95: float | None = None
+    top1: float | None = None
 
 
 # Pickles then name them as users do, and outlive this file's name.

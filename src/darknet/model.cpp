@@ -262,7 +262,7 @@ Model load_for_run(Cfg cfg, const std::filesystem::path& weights, Dialect dialec
   if (!input_rules(cfg.net).has_plain_colours()) {
     fail_at(cfg.net.where(),
             "training gives a network RGB from 0 to 1, so it cannot follow bgr, pixel_mean or "
-            "pixel_std; remove them to train this network on such pixels");
+            "pixel_std; remove them, or fine-tune the model with `gloam train`, which converts it");
   }
   if (weights.empty()) {
     Conventions conventions{.fork = choose_dialect(dialect, cfg, std::nullopt),

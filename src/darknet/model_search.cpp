@@ -429,6 +429,10 @@ std::string TrainingProject::training_command() const {
     const std::string name = file.filename();
     return ' ' + shell_quoted(name.starts_with('-') ? "./" + name : name);
   };
+  if (is_present(fs::path(data).replace_extension(run_note_extension))) {
+    return "gloam train " +
+           shell_quoted((folder.native().starts_with('-') ? "." / folder : folder).native());
+  }
   std::string command;
   if (!is_same_place(folder, ".")) {
     const bool is_plain = folder.is_absolute() || folder.native().starts_with("./");

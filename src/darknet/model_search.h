@@ -37,6 +37,9 @@ std::filesystem::path cfg_in_folder(const std::filesystem::path& folder);
 /// An empty file by which `gloam init` marks the folders that it makes.
 constexpr const char* project_marker = ".gloam-project";
 
+/// Of the file that `gloam train` keeps beside a project's .data file.
+constexpr const char* run_note_extension = ".run";
+
 /// The files that train a model.
 struct TrainingProject {
   /// Nothing unless the folder has a cfg and a .data file that plainly belong together.

@@ -9,6 +9,7 @@
 #include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/base/text_file.h"
+#include "darknet/model_search.h"
 #include "darknet/same_bytes.h"
 
 namespace gloam::darknet {
@@ -173,7 +174,11 @@ std::optional<std::filesystem::path> Section::file(std::string_view key) const {
   if (!option) return std::nullopt;
   if (plain_path(option->value).empty()) reject(key, "names no file; write its path");
   const fs::path beside = fs::path(where_.file).parent_path();
-  std::optional<fs::path> found = find_file_of_key(key, option->value, beside, where(key));
+  // A project that gloam made means its own files, whatever the working folder has.
+  const fs::path own = beside / option->value;
+  std::optional<fs::path> found = is_present(beside / project_marker) && is_present(own)
+                                      ? own
+                                      : find_file_of_key(key, option->value, beside, where(key));
   if (!found) {
     if (has_undecoded_bytes(option->value)) reject(key, "is garbled; save this file as UTF-8");
     reject(key, "names a file that does not exist; looked for {}",

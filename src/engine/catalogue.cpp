@@ -17,6 +17,7 @@ CatalogueEntry entry_from(const Json& json) {
       .name = json.at("name"),
       .task = json.at("task") == "classify" ? CatalogueTask::classify : CatalogueTask::detect,
       .is_default = json.value("default", false),
+      .is_for_fine_tuning = json.value("fine_tune", false),
       .classes = json.at("classes"),
       .licence = json.at("licence")};
   if (const auto accuracy = json.find("accuracy"); accuracy != json.end()) {
@@ -67,6 +68,12 @@ std::string catalogue_hint(std::string_view name) {
 const CatalogueEntry& default_model(CatalogueTask task) {
   return *std::ranges::find_if(catalogue(), [&](const CatalogueEntry& entry) {
     return entry.is_default && entry.task == task;
+  });
+}
+
+const CatalogueEntry& model_to_fine_tune(CatalogueTask task) {
+  return *std::ranges::find_if(catalogue(), [&](const CatalogueEntry& entry) {
+    return entry.is_for_fine_tuning && entry.task == task;
   });
 }
 

@@ -42,7 +42,8 @@ struct CatalogueEntry {
   std::string name;
   CatalogueTask task = CatalogueTask::detect;
   bool is_default = false;  ///< For its task.
-  std::string classes;      ///< Such as "80 of COCO".
+  bool is_for_fine_tuning = false;
+  std::string classes;  ///< Such as "80 of COCO".
   std::string licence;
   std::optional<PublishedAccuracy> accuracy;
   std::vector<CatalogueFile> files;
@@ -74,6 +75,8 @@ const CatalogueEntry* find_in_catalogue(std::string_view name);
 std::string catalogue_hint(std::string_view name);
 
 const CatalogueEntry& default_model(CatalogueTask task);
+/// What `gloam train` starts from by default.
+const CatalogueEntry& model_to_fine_tune(CatalogueTask task);
 
 struct FetchOptions {
   /// Such as {"cfg"}. Empty for all of the model's files.

@@ -265,6 +265,11 @@ SharedModel spec_of(const darknet::Model& model, std::span<const float> paramete
                    class_names_of(std::move(names), are_numbers));
 }
 
+TextFile cfg_text(const ModelFiles& files, const LoadSettings& settings) {
+  if (!onnx::has_onnx_name(files.cfg)) return darknet::read_cfg_text(files.cfg);
+  return TextFile::from_bytes(read_onnx(files.cfg, settings).cfg, files.cfg, "a cfg file");
+}
+
 std::vector<fs::path> convert_onnx(const fs::path& model, const fs::path& stem,
                                    const LoadSettings& settings) {
   const onnx::Translation read = read_onnx(model, settings);

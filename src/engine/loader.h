@@ -78,6 +78,9 @@ SharedModel load_untrained(const std::filesystem::path& cfg, const LoadSettings&
 /// do not fit together at that size, or if one has weights for only its own.
 SharedModel with_input_size(const ModelSpec& model, Size size);
 
+/// The text of a model's cfg, which for an ONNX file is its translation's.
+TextFile cfg_text(const ModelFiles& files, const LoadSettings& settings);
+
 /// Writes an ONNX model as STEM.cfg, STEM.weights and, if its classes have names, STEM.names, and
 /// returns those paths. Throws Error, and writes nothing, if one exists with other contents.
 std::vector<std::filesystem::path> convert_onnx(const std::filesystem::path& model,

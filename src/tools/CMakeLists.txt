@@ -19,6 +19,8 @@ gloam_embed(gloam_report report/page.html report/coco.html report/classes.html
             report/class_card.html report/image_card.html report/classifier_page.html
             report/suspects_page.html report/style.css)
 
+gloam_library(finetune FOLDERS finetune USES gloam_check gloam_report gloam_validate)
+
 gloam_library(debug FOLDERS debug USES gloam_data gloam_trainer)
 
 gloam_library(explain FOLDERS explain USES gloam_debug)

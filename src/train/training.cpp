@@ -37,6 +37,13 @@ Kind kind_of_cfg(const std::filesystem::path& cfg, Dialect dialect) {
   return network.input_shape().pixels() == 1 ? Kind::text : Kind::classifier;
 }
 
+Pace measure_pace(Settings settings, double seconds) {
+  const Kind kind = settings.kind ? *settings.kind : kind_of_cfg(settings.cfg, settings.dialect);
+  settings.group = &distributed::Group::alone();
+  settings.measure_score = false;
+  return loop::rehearse(settings, loop::task_maker(kind, settings), seconds);
+}
+
 Outcome run(Settings settings, Observer& observer) {
   const Kind kind = settings.kind ? *settings.kind : kind_of_cfg(settings.cfg, settings.dialect);
   check_settings(kind, settings);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -45,11 +46,17 @@ struct Settings {
   int map_epochs = 4;
   float iou_threshold = 0.5F;
   float report_threshold = 0.25F;
+  /// Whether a detector's score is COCO's mAP@0.5:0.95, and not Darknet's.
+  bool scores_as_coco = false;
+  /// The iterations between scores, in place of what the epochs give.
+  std::optional<std::int64_t> score_period;
 
   /// For a text model: the text of the validation loss, and whether both texts are whole numbers.
   std::filesystem::path validation_text;
   bool is_tokenized = false;
 
+  /// Whether the cfg is written anew for each run, so that an earlier one needs its own copy.
+  bool is_cfg_rewritten = false;
   /// In place of the .data file's `backup`.
   std::filesystem::path backup_folder;
   /// Where the chart and its CSV go, and the images of the first samples.
@@ -61,6 +68,8 @@ struct Settings {
   Dialect dialect = Dialect::automatic;
   RunOptions run;
   WarningHandler on_warning;
+  /// Is called once the files of any earlier run have been moved aside.
+  std::function<void()> on_folders_ready;
   /// The ranks that share the run, or null for one process; and how many of them are on this host.
   distributed::Group* group = nullptr;
   int host_ranks = 1;
@@ -181,6 +190,21 @@ struct Outcome {
   /// The checkpoint with the best score. Empty if there is none.
   std::filesystem::path best_weights;
 };
+
+/// What the parts of a run take on this machine, in seconds.
+struct Pace {
+  /// To load one from the cache and learn from it, on average over the run's sizes.
+  double mini_batch = 0;
+  double update = 0;
+  /// To read one image from its file.
+  double decoding = 0;
+  /// How many images are read only once.
+  std::int64_t cached_images = 0;
+};
+
+/// Trains for about so many seconds, in this process alone, and writes nothing. Throws what `run`
+/// would at its start.
+Pace measure_pace(Settings settings, double seconds);
 
 /// A network with detection heads is a detector, one whose input is a vector is a text model, and
 /// any other is a classifier. Throws Error if the cfg is wrong.

@@ -23,12 +23,14 @@ ONNX_PACKAGES = Path(
 
 # These build or install gloam. scripts/check-packages and scripts/check-wheel run them.
 INSTALLING = re.compile(r"(sudo|cmake|cpack|pip|git|scripts/|c\+\+|cc|cd gloam$)(?!\w*\.)")
-# What stands in for hardware, and for a reader's own folders.
+# What stands in for hardware, for a reader's patience, and for their own folders.
 STAND_INS = {
     "--backend cuda": "--backend cuda-host",
     "-gpus 0,1": "-gpus 0,1 --backend cpu",
     "--host node1,node2": "--allow-run-as-root --oversubscribe -n 2",
     'srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK"': "env",
+    "--time 5m": "--iterations 2 --size 64",
+    "--time 1m": "--iterations 2",
     "$PWD/build": str(BINARY.parent),
     "~/gloam/build": str(BINARY.parent),
     "~/darknet": "darknet",
@@ -67,7 +69,8 @@ def write_images(data):
     for name in ("dog.jpg", "person.jpg"):
         shutil.copy(data / "images" / name, name)
         shutil.copy(name, "photos")
-    shutil.copy("dog.jpg", "photo.jpg")
+    for name in ("photo.jpg", "new.jpg"):
+        shutil.copy("dog.jpg", name)
     cut = ["-i", data / "video/car-detection.mp4", "-frames:v", "3", "-s", "192x108", "cars.mp4"]
     run("ffmpeg", *cut)
 
@@ -100,6 +103,14 @@ def write_data_sets(data):
         keys = f"train={prefix}train.txt valid={prefix}valid.txt classes={len(classes)}"
         keys += f" names={name}.names" + f" labels={name}.names" * (name == "pets")
         Path(f"{name}.data").write_text("\n".join(keys.split()))
+
+
+def label_photos():
+    """For the pages that train on photos/. In the others, it has no labels."""
+    shutil.move("photos", "unlabelled")
+    for folder in ("photos", "more"):
+        shutil.copytree("raccoon", folder)
+    Path("more/classes.txt").write_text("bandit\n")
 
 
 def write_models():
@@ -137,6 +148,8 @@ def allow_iterations(count):
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_shell(page):
     folder = Path.cwd()
+    if "gloam train photos/" in (ROOT / page).read_text():
+        label_photos()
     for number, example in enumerate(examples(page, "sh"), 1):
         script = example.replace("\\\n", "")
         for real, stand_in in STAND_INS.items():

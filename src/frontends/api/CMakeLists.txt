@@ -1,6 +1,6 @@
 gloam_sources(sources .)
 add_library(gloam_api OBJECT ${sources})
-target_link_libraries(gloam_api PUBLIC gloam_check gloam_onnx gloam_report)
+target_link_libraries(gloam_api PUBLIC gloam_check gloam_finetune gloam_onnx gloam_report)
 
 # libgloam.so exports only include/gloam. The program links the same objects, and more of them.
 add_library(gloam_shared SHARED)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/file.h"
+#include "tools/finetune/finetune.h"
 #include "train/training.h"
 
 namespace gloam {
@@ -73,6 +74,35 @@ train::Settings training_settings(std::optional<train::Kind> kind,
           .on_warning = options.on_warning};
 }
 
+finetune::Request fine_tuning_request(const std::vector<std::filesystem::path>& data,
+                                      const FineTuneOptions& options) {
+  if (options.width.has_value() != options.height.has_value()) {
+    fail("give both the width and the height, or neither");
+  }
+  finetune::Request request{.model = options.model,
+                            .output = portable_path(options.output.native()),
+                            .wishes = {.epochs = options.epochs,
+                                       .iterations = options.iterations,
+                                       .batch = options.batch,
+                                       .seed = options.seed},
+                            .flips = options.flip,
+                            .names = portable_path(options.names_file.native()),
+                            .format = project::format_named(options.layout),
+                            .valid_share = options.valid_share,
+                            .onnx = options.onnx,
+                            .run = options.run,
+                            .fetch = {.progress_bar = options.progress_bar,
+                                      .on_progress = options.on_progress,
+                                      .on_note = options.on_note,
+                                      .on_warning = options.on_warning},
+                            .on_warning = options.on_warning};
+  for (const std::filesystem::path& path : data)
+    request.data.push_back(portable_path(path.native()));
+  if (options.time) request.wishes.seconds = options.time->count();
+  if (options.width && options.height) request.wishes.size = {*options.width, *options.height};
+  return request;
+}
+
 TrainingResult run_training(train::Settings settings, const TrainOptions& options) {
   TrainingResult result;
   CallbackObserver observer(options, result);
@@ -83,6 +113,34 @@ TrainingResult run_training(train::Settings settings, const TrainOptions& option
 }
 
 }  // namespace
+
+FineTuneResult fine_tune(const std::vector<std::filesystem::path>& data,
+                         const FineTuneOptions& options) {
+  FineTuneResult result;
+  const TrainOptions callbacks{.on_warning = options.on_warning,
+                               .on_iteration = options.on_iteration,
+                               .should_stop = options.should_stop};
+  CallbackObserver observer(callbacks, result);
+  const finetune::Result done = finetune::run(fine_tuning_request(data, options), observer);
+  result.weights = done.outcome.weights;
+  result.is_finished = done.outcome.is_finished;
+  if (result.is_finished) {
+    result.progress.iteration = result.progress.last_iteration = done.plan.iterations;
+  }
+  result.project = done.project;
+  result.iterations = done.plan.iterations;
+  result.batch = done.plan.batch;
+  result.width = done.plan.size.width;
+  result.height = done.plan.size.height;
+  result.report = done.report;
+  if (const auto* const score = std::get_if<validate::DetectorResult>(&done.score)) {
+    result.map50 = score->evaluation.map50;
+    result.map50_95 = score->evaluation.map50_95;
+  } else if (const auto* const accuracy = std::get_if<validate::ClassifierResult>(&done.score)) {
+    result.top1 = accuracy->evaluation.top1;
+  }
+  return result;
+}
 
 TrainingResult train_model(const std::filesystem::path& data, const std::filesystem::path& cfg,
                            const TrainOptions& options) {

@@ -16,6 +16,8 @@ constexpr Command running_commands[] = {
 };
 
 constexpr Command training_commands[] = {
+    {"train", "Fine-tune a model on a folder of labelled images", "photos/ --time 5m",
+     train_project},
     {"init", "Turn a folder of labelled images into a project that trains",
      "photos/ --from yolov4-tiny", init},
     {"check", "Find every mistake in a cfg, its weights and a data set",
@@ -27,12 +29,12 @@ constexpr Command training_commands[] = {
 constexpr Command measuring_commands[] = {
     {"export", "Write a model as ONNX, for other runtimes", "yolov4-tiny --output model.onnx",
      export_onnx},
-    {"info", "Show a model's layers, parameters, FLOPs and memory", "yolov4-tiny", info},
     {"bench", "Time a network, as a whole or layer by layer", "yolov4-tiny --threads 2 --profile",
      bench},
 };
 
 constexpr Command other_commands[] = {
+    {"info", "Show a model's layers, parameters, FLOPs and memory", "yolov4-tiny", info},
     {"explain", "Work out one layer by hand, and list its hazards in Darknet",
      "yolov4-tiny --layer 30 --input dog.jpg --labels dog.txt", explain_layer},
     {"trace", "Show what flows through each layer, and where a NaN begins",
@@ -152,7 +154,7 @@ constexpr CommandGroup groups[] = {
     {Origin::gloam, "Run a model", running_commands},
     {Origin::gloam, "Train and score", training_commands},
     {Origin::gloam, "Export and measure", measuring_commands},
-    {Origin::gloam, "Debug or convert a network, or set up", other_commands, true},
+    {Origin::gloam, "Inspect, debug or convert a network, or set up", other_commands, true},
     {Origin::darknet, "Run a model", darknet_running_commands},
     {Origin::darknet, "Train", darknet_training_commands},
     {Origin::darknet, "Score", darknet_scoring_commands},

@@ -67,6 +67,7 @@ int detector_valid(CommandLine& line);
 int detector_valid2(CommandLine& line);
 int detector_recall(CommandLine& line);
 int detector_calc_anchors(CommandLine& line);
+int train_project(CommandLine& line);
 int init(CommandLine& line);
 int check_files(CommandLine& line);
 int val(CommandLine& line);

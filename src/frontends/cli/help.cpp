@@ -26,6 +26,7 @@ using Words = std::vector<std::string>;
 constexpr std::pair<std::string_view, std::string_view> command_counterparts[] = {
     {"valid validate eval evaluate map", "val"},
     {"infer inference run track demo", "detect"},
+    {"fit finetune", "train"},
     {"benchmark", "bench"},
     {"onnx", "export"},
     {"summary", "info"},
@@ -45,8 +46,6 @@ constexpr std::string_view foreign_switches =
 constexpr std::string_view foreign_options =
     "name source weights data device gpu project savedir workers vidstride confthres iouthres img "
     "imgsize format include";
-
-constexpr std::string_view training_words = "train fit finetune";
 
 void print_names(std::FILE* stream, std::span<const Command> commands) {
   std::string row = " ";
@@ -162,6 +161,8 @@ std::optional<Words> translate_setting(const std::string& key, std::string value
     return Words{"--skip", fmt::format("{}", *stride - 1)};
   }
 
+  if (bare == "time" && flags("time") != FlagKind::unknown && parse_number(value)) value += 'h';
+
   std::string name = key.substr(key.find_first_not_of('-'));
   for (const auto& [theirs, ours] : setting_counterparts) {
     if (is_among(bare, theirs)) name = ours;
@@ -177,44 +178,27 @@ std::optional<Words> translate_setting(const std::string& key, std::string value
   return Words{"--" + name, value};
 }
 
-std::string training_hint(const ForeignLine& line) {
+bool names_darknet_project(const Words& words) {
   const auto has = [&](std::string_view extension) {
-    return std::ranges::any_of(line.others,
-                               [&](auto& word) { return has_extension(word, extension); });
+    return std::ranges::any_of(words, [&](auto& word) { return has_extension(word, extension); });
   };
-  if (has(".data") && has(".cfg")) {
-    return fmt::format("did you mean `{}`?", as_command("detector train", line.others));
-  }
-  std::filesystem::path data = "FOLDER";
-  if (!line.inputs.empty()) {
-    data = line.inputs.front();
-  } else if (!line.others.empty() && !line.others.front().starts_with('-')) {
-    data = line.others.front();
-  }
-  if (!is_present(data)) data = "FOLDER";
-  if (const auto project = darknet::TrainingProject::in(data)) {
-    return fmt::format("this project trains with `{}`", project->training_command());
-  }
-  if (has_extension(data.native(), ".yaml") || has_extension(data.native(), ".yml")) {
-    data = data.has_parent_path() ? data.parent_path() : ".";
-  }
-  const std::string start =
-      line.model.empty() || is_pytorch_model(line.model) ? default_detector() : line.model;
-  return fmt::format(
-      "training takes two steps: `{}` makes a project of your labelled images, and prints the "
-      "command "
-      "that trains it. With Darknet's .data and cfg files, use `gloam detector train`",
-      as_command("init", {data, "--from", start}));
+  return has(".data") && has(".cfg");
 }
 
 std::string rewriting_hint(const Command& command, const ForeignLine& line) {
   const FlagLookup flags = CommandLine::flags_of(command.run);
   Words words;
   Words left_out;
+  const bool trains = command.name == "train";
+  if (trains && names_darknet_project(line.others)) {
+    return fmt::format("did you mean `{}`?", as_command("detector train", line.others));
+  }
+  if (trains && line.inputs.empty() && line.others.empty()) words.emplace_back("FOLDER");
   if (is_pytorch_model(line.model)) {
     left_out.push_back(line.model + " (gloam does not read PyTorch's files)");
-    if (command.name != "classify") words.push_back(default_detector());
+    if (command.name != "classify" && !trains) words.push_back(default_detector());
   } else if (!line.model.empty()) {
+    if (trains) words.emplace_back("--model");
     words.push_back(line.model);
   } else if (line.others.empty() && is_among(command.name, "val export bench info")) {
     words.push_back(default_detector());
@@ -252,7 +236,6 @@ std::optional<std::string_view> command_meant_by(const std::string& name) {
 
 /// For a line that has a mode, or that is meant for `usual`.
 std::string hint_for_line(const ForeignLine& line, const Command& usual) {
-  if (is_among(line.mode, training_words)) return training_hint(line);
   std::optional<Command> command = line.mode == "predict" ? usual : find_command(line.mode);
   if (!command && !line.mode.empty()) {
     command = find_command(command_meant_by(line.mode).value_or(""));
@@ -263,7 +246,6 @@ std::string hint_for_line(const ForeignLine& line, const Command& usual) {
 std::string hint_for_command(const std::string& name, Words arguments) {
   const Command& detect = command_groups().front().commands.front();
   const FlagLookup flags = CommandLine::flags_of(detect.run);
-  if (is_among(bare_name(name), training_words)) return training_hint(take_apart(arguments, flags));
   if (is_among(bare_name(name), "segment pose obb")) {
     return "gloam only finds boxes and classes, with `gloam detect` and `gloam classify`";
   }
@@ -273,7 +255,8 @@ std::string hint_for_command(const std::string& name, Words arguments) {
   }
   if (const std::optional<std::string_view> meant = command_meant_by(name)) {
     const std::optional<Command> command = find_command(*meant);
-    const ForeignLine line = take_apart(arguments, flags);
+    const ForeignLine line =
+        take_apart(arguments, command ? CommandLine::flags_of(command->run) : flags);
     if (command && line.is_foreign()) return hint_for_line(line, *command);
     if (command) return fmt::format("did you mean `{}`?", as_command(*meant, arguments));
     return fmt::format("did you mean `gloam {}`?", *meant);
@@ -293,7 +276,7 @@ std::string hint_for_command(const std::string& name, Words arguments) {
 void print_commands(std::FILE* stream, Origin origin) {
   const bool is_own = origin == Origin::gloam;
   fmt::print(stream, "{}\nUsage: gloam COMMAND [ARGUMENTS], such as: gloam {}\n",
-             is_own ? "gloam runs and trains Darknet's YOLO models, and runs later ones from ONNX."
+             is_own ? "gloam runs and trains Darknet's YOLO models, and later ones from ONNX."
                     : "These commands have Darknet's arguments, defaults and output.",
              is_own ? "detect dog.jpg" : "ops yolov4-tiny.cfg");
   for (const CommandGroup& group : command_groups()) {
@@ -322,7 +305,9 @@ void fail_unknown_command(const std::string& name, const Words& arguments) {
 
 void refuse_foreign_arguments(const Command& command, const Words& arguments) {
   const ForeignLine line = take_apart(arguments, CommandLine::flags_of(command.run));
-  if (line.is_foreign()) throw UsageError(hint_for_line(line, command));
+  if (line.is_foreign() || (command.name == "train" && names_darknet_project(line.others))) {
+    throw UsageError(hint_for_line(line, command));
+  }
 }
 
 }  // namespace gloam::cli

@@ -4,7 +4,7 @@
 #include "frontends/cli/commands.h"
 #include "frontends/cli/console.h"
 #include "frontends/cli/model_arguments.h"
-#include "tools/project/project.h"
+#include "frontends/cli/project_arguments.h"
 
 namespace gloam::cli {
 namespace {
@@ -24,32 +24,25 @@ engine::ModelFiles find_base_model(const std::string& model, const std::string& 
 }
 
 project::ProjectOptions parse_init(CommandLine& line) {
-  project::ProjectOptions options;
+  std::optional<Size> size;
+  std::uint64_t seed = 0;
+  int threads = 0;
+  Dialect dialect = Dialect::automatic;
   std::string folder;
   std::string model;
   std::string weights;
-  std::string output;
-  std::string names;
-  float valid_share = -1;
   line.required("FOLDER", folder,
                 "The images and their labels, or their data.yaml. Nothing in it is changed");
   line.optional("WEIGHTS", weights, "Those of a --from cfg, or its backbone");
   line.path("from,model", model,
             "The model to fine-tune: a name from `gloam models`, a project's folder, or weights. A "
             "cfg alone starts from scratch (default: a small network of gloam's own)");
-  line.path("output", output, "The new folder (default: FOLDER's name with -project, here)");
-  line.path("names", names, "The classes' names in order, one on each line");
-  line.choice(
-      "layout", {std::begin(project::format_words), std::end(project::format_words)},
-      [&](std::size_t index) { options.format = static_cast<project::DatasetFormat>(index); },
-      "Which labels to read (default: tell from the files)");
-  line.fraction("valid", valid_share,
-                "The share of images to validate on (default: the data set's own, or 0.2)");
-  line.size("size", options.size, "The network's input, such as 416x416 (default: the cfg's)");
-  line.seed([&](std::uint64_t seed) { options.seed = seed; },
+  ProjectArguments project(line);
+  line.size("size", size, "The network's input, such as 416x416 (default: the cfg's)");
+  line.seed([&](std::uint64_t given) { seed = given; },
             "For the split and the anchors (default: 0)");
-  line.count("threads", options.threads, "For reading the images (default: one for each core)");
-  declare_dialect(line, options.dialect);
+  line.count("threads", threads, "For reading the images (default: one for each core)");
+  declare_dialect(line, dialect);
   line.parse();
 
   // As in `gloam init --from CFG WEIGHTS FOLDER`.
@@ -66,31 +59,19 @@ project::ProjectOptions parse_init(CommandLine& line) {
                     shell_quoted(folder), shell_quoted(weights)));
   }
   if (has_extension(weights, ".cfg")) std::swap(model, weights);
-  if (valid_share >= 1) throw UsageError("--valid 1 leaves nothing to train on; try 0.2");
-  if (output != printable(output)) {
-    throw UsageError("--output has a control character in it; give a plainer name");
-  }
 
+  project::ProjectOptions options = project.options();
   options.dataset = portable_path(folder);
-  options.output = portable_path(output);
+  options.size = size;
+  options.seed = seed;
+  options.threads = threads;
+  options.dialect = dialect;
   if (!model.empty()) {
     const engine::ModelFiles files = find_base_model(model, weights, options.dataset);
     options.cfg = files.cfg;
     options.weights = files.weights;
   }
-  options.names = portable_path(names);
-  if (valid_share >= 0) options.valid_share = valid_share;
   return options;
-}
-
-void print_dataset(const project::DatasetSummary& set, std::uint64_t seed) {
-  fmt::print("Read     {}: {} images, {}{} {}\n", describe(set.format),
-             set.train_images + set.valid_images + set.test_images,
-             set.is_for_classifier() ? "" : fmt::format("{} boxes, ", set.boxes), set.classes,
-             set.classes == 1 ? "class" : "classes");
-  fmt::print("Split    {} to train on, {} to validate{} ({})\n", set.train_images, set.valid_images,
-             set.test_images > 0 ? fmt::format(", {} to test", set.test_images) : "",
-             set.keeps_split ? "the data set's own" : fmt::format("drawn with seed {}", seed));
 }
 
 void print_project(const project::Project& made) {
@@ -112,9 +93,8 @@ void print_next_command(const project::Project& made) {
                                          folder / (made.name + ".cfg"),
                                          made.backbone.empty() ? "" : folder / made.backbone};
   // The command stays the last line, where scripts look for it.
-  fmt::print("\nOnce it is trained, its folder is the model: gloam {} {} photo.jpg\n",
-             made.dataset.is_for_classifier() ? "classify" : "detect",
-             shell_quoted((folder.native().starts_with('-') ? "." / folder : folder).native()));
+  fmt::print("\nOnce it is trained, its folder is the model: {}\n",
+             command_to_try(folder, !made.dataset.is_for_classifier()));
   fmt::print("\nNext:\n  {}\n", project.training_command());
 }
 

@@ -16,15 +16,18 @@ namespace gloam::cli {
 class RankArguments {
  public:
   /// Runs a command that can be shared, as `train::Ranks::run` does.
-  static int run(const std::function<int(RankArguments&)>& command) {
+  /// `gpus` is for a command that has parsed its line already.
+  static int run(const std::function<int(RankArguments&)>& command, std::vector<int> gpus = {}) {
     return train::Ranks::run([&](train::Ranks& ranks) {
       RankArguments arguments(ranks);
+      arguments.gpus_ = std::move(gpus);
       return command(arguments);
     });
   }
 
-  void declare(CommandLine& line) {
-    line.list("gpus", gpus_, "Share the work among these GPUs, as in 0,1");
+  void declare(CommandLine& line) { declare(line, gpus_); }
+  static void declare(CommandLine& line, std::vector<int>& gpus) {
+    line.list("gpus", gpus, "Share the work among these GPUs, as in 0,1");
   }
 
   /// Call it once the line is parsed, before any thread is started. It starts the ranks of -gpus,

@@ -100,6 +100,24 @@ void log_to(std::FILE* stream, fmt::format_string<Args...> format, Args&&... arg
   std::fputs(text.c_str(), stream);
 }
 
+class BriefLog final : public TrainingDisplay {
+ public:
+  void on_iteration(const train::IterationResult& result) override {
+    const train::Record& record = result.record;
+    const std::int64_t last = run().last_iteration;
+    const std::int64_t period = last > 0 ? divide_up<std::int64_t>(last, 20) : 100;
+    if (record.iteration % period != 0 && !record.score) return;
+    const std::string score =
+        record.score ? fmt::format(", {} {:.3f}",
+                                   run().kind == train::Kind::detector ? "mAP@0.5:0.95" : "top-1",
+                                   *record.score)
+                     : "";
+    print_note(fmt::format("Iteration {} of {}: loss {:.4g}{}, {} left", record.iteration, last,
+                           record.average_loss, score,
+                           format_duration(seconds_left().value_or(0))));
+  }
+};
+
 /// Darknet's lines, which scripts parse.
 class TrainingLog final : public TrainingDisplay {
  public:
@@ -173,13 +191,24 @@ class TrainingLog final : public TrainingDisplay {
 
 }  // namespace
 
-std::unique_ptr<TrainingDisplay> make_training_display() {
+std::unique_ptr<TrainingDisplay> make_training_display(TrainingLines lines) {
   const char* const terminal = std::getenv("TERM");
   if (isatty(STDOUT_FILENO) != 0 && isatty(STDERR_FILENO) != 0 &&
       (!terminal || std::string_view(terminal) != "dumb")) {
     return std::make_unique<TrainingBar>();
   }
+  if (lines == TrainingLines::brief) return std::make_unique<BriefLog>();
   return std::make_unique<TrainingLog>();
+}
+
+void survive_broken_outputs() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+int status_after_stop() {
+  // It may have been another rank that got the signal.
+  return status_after(StopSignals::received() != 0 ? StopSignals::received() : SIGTERM);
 }
 
 void TrainingDisplay::on_start(const train::RunInfo& run) {
@@ -219,6 +248,7 @@ std::optional<double> TrainingDisplay::seconds_left() const {
 }
 
 void TrainingDisplay::print_summary() const {
+  if (run_.epoch == 0) return;  // it never began
   const double seconds = stopwatch_.seconds();
   print_note(fmt::format("Trained {} iterations in {}, of which {:.1f}% was waiting for data",
                          iterations_, format_duration(seconds), 100 * loading_seconds_ / seconds));

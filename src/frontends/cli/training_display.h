@@ -14,7 +14,9 @@ namespace gloam::cli {
 class TrainingDisplay : public train::Observer {
  public:
   void on_note(const std::string& note) override { print_note(note); }
-  void on_chart_folder(const std::filesystem::path& folder) override { follow_chart(folder); }
+  void on_chart_folder(const std::filesystem::path& folder) override {
+    if (follow_chart) follow_chart(folder);
+  }
   void on_start(const train::RunInfo& run) override;
   void on_update(const train::IterationResult& result) override;
   bool should_stop() const override { return StopSignals::received() != 0; }
@@ -40,7 +42,17 @@ class TrainingDisplay : public train::Observer {
   double recent_step_seconds_ = 0;
 };
 
-/// A progress bar on a terminal, and otherwise Darknet's log.
-std::unique_ptr<TrainingDisplay> make_training_display();
+/// What is printed where the output is no terminal: Darknet's log, or a line for each twentieth.
+enum class TrainingLines { darknet, brief };
+
+/// On a terminal it is a progress bar.
+std::unique_ptr<TrainingDisplay> make_training_display(TrainingLines lines);
+
+/// Ctrl-C also ends the `tee` that takes the log, and the checkpoint must still be written. A file
+/// past the size limit is an error to report.
+void survive_broken_outputs();
+
+/// The exit status of a run that was stopped.
+int status_after_stop();
 
 }  // namespace gloam::cli

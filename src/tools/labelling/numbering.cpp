@@ -10,18 +10,11 @@
 namespace gloam::labelling {
 namespace {
 
-bool is_names_file(const fs::path& file, const Folder& folder) {
-  const std::string name = to_lower(file.filename().native());
-  if (name.ends_with(".names") || name == "_darknet.labels") return true;
-  return (name == "classes.txt" || name == "labels.txt" || name == "names.txt") &&
-         !folder.images.has_stem(file);
-}
-
 std::vector<fs::path> names_files_in(const fs::path& place, const Folder& folder) {
   std::vector<fs::path> files;
   std::error_code unlistable;
   for (const fs::directory_entry& entry : fs::directory_iterator(place, unlistable)) {
-    if (is_names_file(entry.path(), folder)) files.push_back(entry.path());
+    if (folder.images.is_names_file(entry.path())) files.push_back(entry.path());
   }
   std::ranges::sort(files);
   return files;
@@ -62,7 +55,7 @@ std::optional<Numbering> NamesFiles::find(const fs::path& labels) const {
   }
   std::vector<fs::path> others;
   std::ranges::copy_if(folder_.files.others, std::back_inserter(others),
-                       [&](const fs::path& file) { return is_names_file(file, folder_); });
+                       [&](const fs::path& file) { return folder_.images.is_names_file(file); });
   return choose(others);
 }
 

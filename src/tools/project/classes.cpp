@@ -85,18 +85,6 @@ std::vector<ClassUse> uses_of(const Dataset& set) {
   return uses;
 }
 
-void renumber(Dataset& set, std::span<const int> new_ids, std::vector<std::string> names) {
-  set.names = std::move(names);
-  for (Sample& sample : set.samples) {
-    for (auto* const objects : {&sample.objects, &sample.difficult, &sample.crowds}) {
-      for (data::Object& object : *objects) {
-        if (new_ids[object.class_id] != object.class_id) set.has_usable_labels = false;
-        object.class_id = new_ids[object.class_id];
-      }
-    }
-  }
-}
-
 /// By a key for each class's number. Those with equal keys keep their order.
 template <class Key>
 void order_classes_by(Dataset& set, const Key& key) {
@@ -233,6 +221,18 @@ void merge_spellings(Dataset& set, Diagnostics& warnings) {
         excerpt(set.names[rarer]), excerpt(set.names[known]));
   }
   renumber(set, new_ids, std::move(names));
+}
+
+void renumber(Dataset& set, std::span<const int> new_ids, std::vector<std::string> names) {
+  set.names = std::move(names);
+  for (Sample& sample : set.samples) {
+    for (auto* const objects : {&sample.objects, &sample.difficult, &sample.crowds}) {
+      for (data::Object& object : *objects) {
+        if (new_ids[object.class_id] != object.class_id) set.has_usable_labels = false;
+        object.class_id = new_ids[object.class_id];
+      }
+    }
+  }
 }
 
 void sort_classes(Dataset& set) {

@@ -59,6 +59,9 @@ std::string names_file_text(std::vector<std::string> names, Diagnostics& warning
 /// Makes one class of the names that are equal when `folded`, with the commonest spelling.
 void merge_spellings(Dataset& set, Diagnostics& warnings);
 
+/// Gives class c the number `new_ids[c]`, among these names.
+void renumber(Dataset& set, std::span<const int> new_ids, std::vector<std::string> names);
+
 void sort_classes(Dataset& set);
 
 /// If the data set has all these classes of a model, they get its numbers and the others come last.

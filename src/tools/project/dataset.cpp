@@ -213,6 +213,15 @@ std::string_view describe(DatasetFormat format) {
   return "folders of one class each";
 }
 
+std::optional<DatasetFormat> format_named(const std::string& word) {
+  if (word.empty()) return std::nullopt;
+  const auto* const found = std::ranges::find(format_words, word);
+  if (found == std::end(format_words)) {
+    fail("the layout is '{}', but must be one of {}", excerpt(word), fmt::join(format_words, ", "));
+  }
+  return static_cast<DatasetFormat>(found - std::begin(format_words));
+}
+
 void Reading::read_headers(Dataset& set) const {
   const std::span samples(set.samples);
   // Otherwise each image would be skipped for want of the module.

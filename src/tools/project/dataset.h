@@ -118,6 +118,9 @@ fs::path folder_of_coco_file(const fs::path& file);
 /// The class names in a YAML file beside the list, if it has the list as a subset. Otherwise none.
 std::vector<std::string> names_in_yaml_for_list(const fs::path& list);
 
+/// Whether the files put labelled images on both sides of one.
+bool has_own_split(const Dataset& set);
+
 /// Keeps the data set's own split, if it has one and no share is asked for. Otherwise that share of
 /// each class, by default a fifth, is drawn for validation, with all copies of a photo on one side.
 /// The difficult objects of the training images then become ordinary ones.

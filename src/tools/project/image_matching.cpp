@@ -149,6 +149,12 @@ ImageIndex::ImageIndex(std::span<const fs::path> images, fs::path root)
   }
 }
 
+bool ImageIndex::is_names_file(const fs::path& file) const {
+  const std::string name = to_lower(file.filename().native());
+  if (name.ends_with(".names") || name == "_darknet.labels") return true;
+  return (name == "classes.txt" || name == "labels.txt" || name == "names.txt") && !has_stem(file);
+}
+
 bool ImageIndex::has_stem(const fs::path& file) const {
   return by_end_.contains(folded(file.stem().native()));
 }

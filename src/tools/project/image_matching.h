@@ -58,6 +58,8 @@ class ImageIndex {
   ImageIndex(std::span<const fs::path> images, fs::path root);
 
   bool has_stem(const fs::path& file) const;
+  /// Whether the file has a name that lists of classes have, and is no image's labels.
+  bool is_names_file(const fs::path& file) const;
 
   /// The images that fit best, if they fit equally. The time does not depend on how many images
   /// share the name.

@@ -59,14 +59,6 @@ bool is_yaml_file(const fs::path& dataset) {
   return (extension == ".yaml" || extension == ".yml") && !fs::is_directory(dataset, absent);
 }
 
-/// A data.yaml is called after its folder, and coco8.yaml after itself.
-std::string name_for(const fs::path& dataset) {
-  if (!is_yaml_file(dataset)) return project_name(dataset);
-  const fs::path folder = fs::absolute(dataset).parent_path();
-  const std::string stem = to_lower(dataset.stem().native());
-  return project_name(stem == "data" || stem == "dataset" ? folder : folder / dataset.stem());
-}
-
 Dataset read_folder_or_yaml(const fs::path& dataset, ReadOptions reading, Diagnostics& warnings) {
   if (!is_yaml_file(dataset)) return read_dataset(dataset, reading, warnings);
   if (!is_present(dataset)) {
@@ -85,24 +77,15 @@ Dataset read_folder_or_yaml(const fs::path& dataset, ReadOptions reading, Diagno
 
 Dataset read_and_split(const ProjectOptions& options, const std::optional<BaseModel>& base,
                        Diagnostics& warnings) {
-  const ReadOptions reading{options.format, read_given_names(options.names),
-                            base ? darknet::image_options(base->model.cfg.net) : ImageOptions(),
-                            runtime::thread_count(options.threads)};
-  Dataset set = read_folder_or_yaml(options.dataset, reading, warnings);
-  if (const auto& range = set.images.sample_range; range && !reading.images.sample_range) {
-    warnings.warn(
-        {options.dataset},
-        "the images' samples run from {0} to {1}, so the cfg has sample_range={0},{1}; if "
-        "the camera's range is wider, write that there before training",
-        range->low, range->high);
-  }
+  const ImageOptions images = base ? darknet::image_options(base->model.cfg.net) : ImageOptions();
+  Dataset set = read_for_project(options.dataset, options, images, warnings);
   if (base && base->model.network.heads.empty() != set.is_for_classifier()) {
     fail_at({options.cfg}, "this is a {}, but {} has {}; give the cfg of a {}, or leave out --from",
             set.is_for_classifier() ? "detector" : "classifier", options.dataset.string(),
             describe(set.format), set.is_for_classifier() ? "classifier" : "detector");
   }
-  if (base && !reading.names) keep_class_numbers(options, *base, set);
-  split_dataset(set, options.valid_share, options.seed, reading.threads);
+  if (base && options.names.empty()) keep_class_numbers(options, *base, set);
+  split_dataset(set, options.valid_share, options.seed, runtime::thread_count(options.threads));
   if (set.count(Subset::valid) == 0 && options.valid_share != 0) {
     warnings.warn({options.dataset},
                   "too few different images to keep any for validation; label more");
@@ -125,6 +108,31 @@ void cut_backbone(BaseModel& base, int unchanged_layers, const fs::path& weights
   files.backbone = weights_bytes(files.backbone_name, model, model.parameters.span(), 0, ignored);
 }
 
+}  // namespace
+
+/// A data.yaml is called after its folder, and coco8.yaml after itself.
+std::string name_for(const fs::path& dataset) {
+  if (!is_yaml_file(dataset)) return project_name(dataset);
+  const fs::path folder = fs::absolute(dataset).parent_path();
+  const std::string stem = to_lower(dataset.stem().native());
+  return project_name(stem == "data" || stem == "dataset" ? folder : folder / dataset.stem());
+}
+
+Dataset read_for_project(const fs::path& dataset, const ProjectOptions& options,
+                         const ImageOptions& images, Diagnostics& warnings) {
+  const ReadOptions reading{options.format, read_given_names(options.names), images,
+                            runtime::thread_count(options.threads)};
+  Dataset set = read_folder_or_yaml(dataset, reading, warnings);
+  if (const auto& range = set.images.sample_range; range && !reading.images.sample_range) {
+    warnings.warn(
+        {dataset},
+        "the images' samples run from {0} to {1}, so the cfg has sample_range={0},{1}; if "
+        "the camera's range is wider, write that there before training",
+        range->low, range->high);
+  }
+  return set;
+}
+
 DatasetSummary summary_of(const Dataset& set) {
   DatasetSummary summary{.format = set.format,
                          .classes = std::ssize(set.names),
@@ -137,16 +145,17 @@ DatasetSummary summary_of(const Dataset& set) {
   return summary;
 }
 
-}  // namespace
+void check_valid_share(std::optional<float> valid_share) {
+  if (const float share = valid_share.value_or(0); std::isnan(share) || share < 0 || share >= 1) {
+    fail("the share of images to validate on is {}; give one from 0 to below 1", share);
+  }
+}
 
 Project make_project(const ProjectOptions& options, Diagnostics& warnings) {
   if (!options.weights.empty() && options.cfg.empty()) {
     fail_at({options.weights}, "these weights need their cfg; give that too");
   }
-  if (const float share = options.valid_share.value_or(0);
-      std::isnan(share) || share < 0 || share >= 1) {
-    fail("the share of images to validate on is {}; give one from 0 to below 1", share);
-  }
+  check_valid_share(options.valid_share);
   const std::string name = name_for(options.dataset);
   const fs::path folder = options.output.empty() ? fs::path(name + "-project") : options.output;
   require_free_folder(folder);

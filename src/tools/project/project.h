@@ -18,6 +18,9 @@ enum class DatasetFormat { yolo, voc, coco, folders };
 /// What users call each, in the same order.
 constexpr std::string_view format_words[] = {"labels", "voc", "coco", "folders"};
 
+/// Nothing for an empty word. Throws Error for one that is none of those.
+std::optional<DatasetFormat> format_named(const std::string& word);
+
 /// Such as "Pascal VOC XML files".
 std::string_view describe(DatasetFormat format);
 
@@ -79,6 +82,9 @@ struct Project {
   int batch = 0;
   int iterations = 0;
 };
+
+/// Throws Error unless it is one that `ProjectOptions` may have.
+void check_valid_share(std::optional<float> valid_share);
 
 /// Reads and splits the data set, adapts the cfg to it, and cuts a backbone from the weights. The
 /// project's folder appears whole or not at all. Labels that can be skipped give warnings, and all

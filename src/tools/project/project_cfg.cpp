@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "tools/project/cfg_editor.h"
 #include "tools/project/project_files.h"
 #include "tools/project/templates/classifier.cfg.h"
 #include "tools/project/templates/classifier_stage.cfg.h"
@@ -41,59 +42,6 @@ std::string classifier_text(int side) {
                      fmt::arg("max_crop", side * 9 / 8), fmt::arg("filters", filters),
                      fmt::arg("stages", fmt::join(stages, "\n")));
 }
-
-double median_side(const Dataset& set, int media::ImageHeader::* side) {
-  std::vector<int> sides;
-  sides.reserve(set.samples.size());
-  for (const Sample& sample : set.samples) sides.push_back(sample.header.*side);
-  const auto middle = sides.begin() + std::ssize(sides) / 2;
-  std::ranges::nth_element(sides, middle);
-  return *middle;
-}
-
-int nearest_multiple(double side, int step, int least) {
-  return std::max(least, step * static_cast<int>(std::lround(side / step)));
-}
-
-/// Changes values in a cfg's text, and keeps its comments and its order. Each section must have
-/// been parsed from that text.
-class CfgEditor {
- public:
-  explicit CfgEditor(TextFile file) : file_(std::move(file)) {}
-
-  /// Adds the key if the section lacks it.
-  template <class Value>
-  void set(const Section& section, std::string_view key, const Value& value) {
-    if (const darknet::Option* const option = section.find(key)) {
-      std::string& line = file_.lines[option->line - 1];
-      line.replace(line.find(option->value, line.find('=')), option->value.size(),
-                   fmt::format("{}", value));
-      return;
-    }
-    const auto& options = section.options();
-    additions_[options.empty() ? section.where().line : options.back().line] +=
-        fmt::format("{}={}\n", key, value);
-  }
-
-  /// Turns the key's line, if there is one, into a comment.
-  void disable(const Section& section, std::string_view key) {
-    if (const darknet::Option* const option = section.find(key)) {
-      file_.lines[option->line - 1].insert(0, "# ");
-    }
-  }
-
-  std::string text() {
-    std::string text;
-    int number = 0;
-    for (const std::string& line : file_.lines) text += line + '\n' + additions_[++number];
-    return text;
-  }
-
- private:
-  TextFile file_;
-  /// By the number of the line that they follow.
-  std::map<int, std::string> additions_;
-};
 
 /// A cfg that was left at batch=1, for testing, does not tell how many images fit in memory.
 constexpr int usual_mini_batch = 8;
@@ -130,26 +78,10 @@ void write_schedule(const Schedule& schedule, const darknet::Model& model, CfgEd
   editor.set(net, "batch", schedule.batch);
   editor.set(net, "subdivisions", schedule.batch / mini_batch);
 
-  const int tenth = schedule.iterations / 10;
-  editor.set(net, "burn_in", std::min(tenth, 1000));
   editor.set(net, "max_batches", schedule.iterations);
-  editor.set(net, "policy", "steps");
-  editor.set(net, "steps", fmt::format("{},{}", 8 * tenth, 9 * tenth));
-  editor.set(net, "scales", ".1,.1");
+  fit_schedule(net, schedule.iterations, editor);
   editor.disable(net, "seq_scales");
   if (schedule.fine_tunes) set_fine_tuning(model, editor);
-}
-
-/// The layer before `end` that decides how many values reach it.
-int deciding_layer(const darknet::Model& model, int end) {
-  for (int layer = end - 1; layer >= 0; --layer) {
-    const std::string& type = model.cfg.layers[layer].name();
-    if (type == "convolutional" || type == "connected") return layer;
-    if (type == "route" || type == "shortcut") break;
-  }
-  fail_at(model.cfg.layers[end - 1].where(),
-          "the number of classes cannot be changed here; put a [convolutional] or [connected] "
-          "after this layer, or start from another cfg");
 }
 
 class Adapter {
@@ -170,11 +102,7 @@ class Adapter {
                      repeated);
     editor_.set(net, "width", size.width);
     editor_.set(net, "height", size.height);
-    for (const std::string_view key : {"min_crop", "max_crop"}) {
-      if (!net.find(key)) continue;
-      editor_.set(net, key,
-                  std::int64_t{net.integer(key, 0)} * size.width / net.integer("width", 1));
-    }
+    scale_crops(net, size.width, editor_);
     const auto changed = std::ranges::mismatch(network_.parameters, model_.network.parameters, {},
                                                &ParameterArray::shape, &ParameterArray::shape);
     if (changed.in1 != network_.parameters.end()) first_changed_ = changed.in1->layer;
@@ -187,12 +115,7 @@ class Adapter {
       editor_.set(model_.cfg.layers[head.layer], "classes", classes_);
       set_outputs(head.layer, head.input_channels());
     }
-    // These describe the model's own classes.
-    for (const Section& section : model_.cfg.layers) {
-      for (const std::string_view key : {"tree", "map", "counters_per_class"}) {
-        editor_.disable(section, key);
-      }
-    }
+    disable_class_keys(model_.cfg, editor_);
   }
 
   std::optional<double> set_anchors(std::uint64_t seed, Diagnostics& warnings) {
@@ -321,6 +244,53 @@ void verify_adapted(const std::string& text, const std::string& original, std::s
 }
 
 }  // namespace
+
+double median_side(const Dataset& set, int media::ImageHeader::* side) {
+  std::vector<int> sides;
+  sides.reserve(set.samples.size());
+  for (const Sample& sample : set.samples) sides.push_back(sample.header.*side);
+  const auto middle = sides.begin() + std::ssize(sides) / 2;
+  std::ranges::nth_element(sides, middle);
+  return *middle;
+}
+
+int nearest_multiple(double side, int step, int least) {
+  return std::max(least, step * static_cast<int>(std::lround(side / step)));
+}
+
+int deciding_layer(const darknet::Model& model, int end) {
+  for (int layer = end - 1; layer >= 0; --layer) {
+    const std::string& type = model.cfg.layers[layer].name();
+    if (type == "convolutional" || type == "connected") return layer;
+    if (type == "route" || type == "shortcut") break;
+  }
+  fail_at(model.cfg.layers[end - 1].where(),
+          "the number of classes cannot be changed here; put a [convolutional] or [connected] "
+          "after this layer, or start from another cfg");
+}
+
+void fit_schedule(const Section& net, int iterations, CfgEditor& editor) {
+  const int tenth = iterations / 10;
+  editor.set(net, "burn_in", std::min(tenth, 1000));
+  editor.set(net, "policy", "steps");
+  editor.set(net, "steps", fmt::format("{},{}", iterations - 2 * tenth, iterations - tenth));
+  editor.set(net, "scales", ".1,.1");
+}
+
+void scale_crops(const Section& net, int width, CfgEditor& editor) {
+  for (const std::string_view key : {"min_crop", "max_crop"}) {
+    if (!net.find(key)) continue;
+    editor.set(net, key, std::int64_t{net.integer(key, 0)} * width / net.integer("width", 1));
+  }
+}
+
+void disable_class_keys(const darknet::Cfg& cfg, CfgEditor& editor) {
+  for (const Section& section : cfg.layers) {
+    for (const std::string_view key : {"tree", "map", "counters_per_class"}) {
+      editor.disable(section, key);
+    }
+  }
+}
 
 TextFile template_for(const Dataset& set) {
   constexpr double largest_detector = 320;

@@ -1,15 +1,31 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "core/base/text_file.h"
 #include "darknet/model.h"
+#include "tools/project/cfg_editor.h"
 #include "tools/project/dataset.h"
 
 /// What a project is made of: a cfg for the data set, and a folder that holds it.
 namespace gloam::project {
+
+double median_side(const Dataset& set, int media::ImageHeader::* side);
+int nearest_multiple(double side, int step, int least);
+
+/// The layer before `end` that decides how many values reach it.
+int deciding_layer(const darknet::Model& model, int end);
+
+/// A warm-up for a tenth of the run, and a tenfold drop of the rate at 80% and at 90%.
+void fit_schedule(const darknet::Section& net, int iterations, CfgEditor& editor);
+/// Makes a classifier's crops follow a new width.
+void scale_crops(const darknet::Section& net, int width, CfgEditor& editor);
+
+/// Those that describe the model's own classes, such as `tree`.
+void disable_class_keys(const darknet::Cfg& cfg, CfgEditor& editor);
 
 /// A small network that learns from scratch on a CPU, of a size and shape that suit the images.
 /// It still has to be adapted to their classes.
@@ -46,7 +62,18 @@ struct ProjectFiles {
   /// Both are empty if there is no backbone.
   std::string backbone_name;
   std::string backbone;
+  /// Any more files, by their names.
+  std::map<std::string, std::string> others;
 };
+
+/// What a project of this data set is called. A data.yaml is called after its folder.
+std::string name_for(const fs::path& dataset);
+
+/// A folder or a data.yaml, as the options say. `images` is how the model reads them.
+Dataset read_for_project(const fs::path& dataset, const ProjectOptions& options,
+                         const ImageOptions& images, Diagnostics& warnings);
+
+DatasetSummary summary_of(const Dataset& set);
 
 /// The folder's own name, in only such letters as are safe in a path, a .data file and a shell.
 std::string project_name(const fs::path& folder);

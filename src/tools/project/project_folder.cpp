@@ -304,6 +304,7 @@ bool write_project(const fs::path& folder, const ProjectFiles& files, const Data
   write_file(draft / (name + ".data"), data + "backup = backup\n");
   write_file(draft / (name + ".cfg"), files.cfg);
   if (!files.backbone.empty()) write_file(draft / files.backbone_name, files.backbone);
+  for (const auto& [other, bytes] : files.others) write_file(draft / other, bytes);
   write_file(draft / project_marker, "");
   create_folder(draft / "backup");
   made.publish();

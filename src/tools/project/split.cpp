@@ -103,15 +103,22 @@ void draw_subsets(Dataset& set, float share, std::uint64_t seed, int threads) {
   draw_groups(all, duplicates.groups(pools), strata, share, seed);
 }
 
+bool has_labels_in(const Dataset& set, Subset subset) {
+  return std::ranges::any_of(set.samples, [&](const Sample& sample) {
+    return sample.subset == subset && !sample.objects.empty();
+  });
+}
+
 }  // namespace
+
+bool has_own_split(const Dataset& set) {
+  return (has_labels_in(set, Subset::train) || has_labels_in(set, Subset::unassigned)) &&
+         (has_labels_in(set, Subset::valid) || has_labels_in(set, Subset::test));
+}
 
 void split_dataset(Dataset& set, std::optional<float> valid_share, std::uint64_t seed,
                    int threads) {
-  const auto has = [&](Subset subset) {
-    return std::ranges::any_of(set.samples, [&](const Sample& sample) {
-      return sample.subset == subset && !sample.objects.empty();
-    });
-  };
+  const auto has = [&](Subset subset) { return has_labels_in(set, subset); };
   const auto move_all = [&](Subset from, Subset to) {
     for (Sample& sample : set.samples) {
       if (sample.subset == from) sample.subset = to;

@@ -23,12 +23,8 @@ namespace {
 
 std::vector<fs::path> names_files(const Reading& reading) {
   std::vector<fs::path> found;
-  std::ranges::copy_if(reading.files.others, std::back_inserter(found), [&](const fs::path& file) {
-    const std::string name = to_lower(file.filename().string());
-    const bool is_usual = name == "classes.txt" || name == "labels.txt" || name == "names.txt";
-    return name.ends_with(".names") || name == "_darknet.labels" ||
-           (is_usual && !reading.images.has_stem(file));
-  });
+  std::ranges::copy_if(reading.files.others, std::back_inserter(found),
+                       [&](const fs::path& file) { return reading.images.is_names_file(file); });
   return found;
 }
 

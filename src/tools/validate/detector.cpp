@@ -292,7 +292,7 @@ void check_options(const ModelSpec& model, const EvaluateOptions& options) {
   require_fraction(options.threshold, "threshold");
   require_fraction(options.min_score.value_or(0), "lowest score");
   score::check_options(scoring_of(options));
-  format_named(options.layout);
+  project::format_named(options.layout);
   if (!model.preprocessing.is_spatial) {
     fail_at({model.file}, "this network takes no images; score text with `gloam rnn valid`");
   }

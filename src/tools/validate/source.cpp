@@ -200,7 +200,7 @@ ChosenSamples choose_samples(const Source& source, const engine::Session& sessio
   for (const SplitName& name : split_names) {
     if (may_serve(name, wanted)) scoring.subsets.push_back(name.subset);
   }
-  project::ReadOptions reading{.format = format_named(options.layout),
+  project::ReadOptions reading{.format = project::format_named(options.layout),
                                .images = model.preprocessing.images,
                                .threads = session.threads()};
   if (source.kind != Source::Kind::folder) {
@@ -229,16 +229,6 @@ ChosenSamples choose_samples(const Source& source, const engine::Session& sessio
     fail_without_split(source.path, wanted, known);
   }
   return chosen;
-}
-
-std::optional<project::DatasetFormat> format_named(const std::string& word) {
-  if (word.empty()) return std::nullopt;
-  const auto* const found = std::ranges::find(project::format_words, word);
-  if (found == std::end(project::format_words)) {
-    fail("the layout is '{}', but must be one of {}", excerpt(word),
-         fmt::join(project::format_words, ", "));
-  }
-  return static_cast<project::DatasetFormat>(found - std::begin(project::format_words));
 }
 
 fs::path data_of_model(const engine::ModelFiles& files) {

@@ -79,7 +79,4 @@ auto with_summary(const WarningHandler& handler, const auto& step) {
   }
 }
 
-/// Throws Error if the word is neither empty nor one of `project::format_words`.
-std::optional<project::DatasetFormat> format_named(const std::string& word);
-
 }  // namespace gloam::validate

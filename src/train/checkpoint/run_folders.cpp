@@ -148,7 +148,8 @@ std::optional<EarlierRun> set_earlier_run_aside(const StartingPoint& start,
 
 /// Where the run is now, and the command that resumes it. If its state does not tell that, it is
 /// taken to have had this run's.
-std::string describe(const EarlierRun& earlier, const std::vector<std::string>& own_command) {
+std::string describe(const EarlierRun& earlier, const std::vector<std::string>& own_command,
+                     bool is_cfg_rewritten) {
   const bool is_known = earlier.state && !earlier.state->command.empty();
   std::vector<std::string> words =
       with_file(is_known ? earlier.state->command : own_command, earlier.weights);
@@ -156,7 +157,8 @@ std::string describe(const EarlierRun& earlier, const std::vector<std::string>& 
   const auto cfg = std::ranges::find(words, earlier.cfg.filename(), [](const std::string& word) {
     return fs::path(word).filename();
   });
-  const bool takes_copy = earlier.has_other_layers && !earlier.cfg.empty() && cfg != words.end();
+  const bool takes_copy =
+      (earlier.has_other_layers || is_cfg_rewritten) && !earlier.cfg.empty() && cfg != words.end();
   if (takes_copy) *cfg = earlier.cfg;
   words.insert(words.end(), {"--backup", earlier.folder});
   std::string command = "gloam";
@@ -333,7 +335,7 @@ RunFolders prepare_folders(StartingPoint& start, const train::Settings& settings
   }
 
   const std::optional<EarlierRun> earlier = set_earlier_run_aside(start, names);
-  if (earlier) observer.on_note(describe(*earlier, start.command));
+  if (earlier) observer.on_note(describe(*earlier, start.command, settings.is_cfg_rewritten));
   const std::string title = base_name(settings.cfg);
   try {
     if (earlier && !start.backup_lock.holds(folders.chart)) {

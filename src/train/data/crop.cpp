@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 namespace gloam::data {
@@ -79,7 +80,44 @@ Interval window_along(const Interval& crop, bool is_after_cut, double share,
   return {backwards.to, backwards.from};
 }
 
+/// A window of this length, which may go a little past where it shows the most of the image. If
+/// it can hold the `focus`, it does.
+Interval place_window(double length, const std::optional<Interval>& focus, Rng& rng) {
+  const double margin = std::min(length, 1.0) / 10;
+  Interval starts{std::min(1 - length, 0.0) - margin, std::max(1 - length, 0.0) + margin};
+  if (focus && focus->length() < length) {
+    starts = {std::max(starts.from, focus->to - length), std::min(starts.to, focus->from)};
+  }
+  const double start = starts.at(rng.uniform(0, 1));
+  return {start, start + length};
+}
+
+Interval interval_around(double centre, double size) {
+  return widened({centre, centre}, size);
+}
+
 }  // namespace
+
+Crop WindowRule::draw(Size image, Size window, std::span<const Object> objects, Rng rng) const {
+  const double excess = keeps_aspect ? aspect_of(image) / aspect_of(input) : 1;
+  const double zoom = least_zoom * std::pow(most_zoom / least_zoom, rng.uniform(0, 1));
+  const double stretch = std::sqrt(rng.scale(1 + jitter));
+  const double across = std::max(1 / excess, 1.0) * window.width / input.width / (zoom * stretch);
+  const double down = std::max(excess, 1.0) * window.height / input.height / (zoom / stretch);
+
+  std::optional<Interval> columns;
+  std::optional<Interval> rows;
+  // The others teach it the background.
+  constexpr float share_on_objects = 0.75F;
+  if (!objects.empty() && across * down < 0.5 && rng.uniform(0, 1) < share_on_objects) {
+    const engine::RelativeBox& box = objects[rng.integer(0, std::ssize(objects) - 1)].box;
+    columns = interval_around(box.x, box.width);
+    rows = interval_around(box.y, box.height);
+  }
+  Crop crop{place_window(across, columns, rng), place_window(down, rows, rng)};
+  if (flip && rng.coin()) std::swap(crop.x.from, crop.x.to);
+  return crop;
+}
 
 Crop CropRule::draw(Size image, Size canvas, Rng framing, Rng zoom) const {
   const double excess = aspect_of(image) / aspect_of(canvas);
@@ -106,6 +144,13 @@ engine::RelativeBox Tile::to_canvas(const engine::RelativeBox& box, Size canvas)
   const auto [y, height] =
       show_along(crop.y, area.top, area.height, canvas.height, box.y, box.height);
   return {x, y, width, height};
+}
+
+float Tile::visible_share(const engine::RelativeBox& box) const {
+  const auto along = [](const Interval& shown, double centre, double size) {
+    return show_along(shown, 0, 1, 1, centre, size)[1] * std::abs(shown.length()) / size;
+  };
+  return static_cast<float>(along(crop.x, box.x, box.width) * along(crop.y, box.y, box.height));
 }
 
 Cut Cut::draw(Size canvas, Rng& rng) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "core/base/image.h"
 #include "train/data/canvas.h"
 #include "train/data/rng.h"
@@ -42,6 +44,22 @@ struct CropRule {
   double magnification() const;
 };
 
+/// The rule of `zoom`: an image is scaled as detection would scale it, times a factor, and a sample
+/// is a window on that. So the window may be smaller than the network's input.
+struct WindowRule {
+  /// The network's.
+  Size input;
+  bool keeps_aspect = false;
+  float least_zoom = 1;
+  float most_zoom = 1;
+  /// By what share the width may grow or shrink against the height.
+  float jitter = 0;
+  bool flip = false;
+
+  /// The window is in the input's pixels. A small one mostly shows one of the objects.
+  Crop draw(Size image, Size window, std::span<const Object> objects, Rng rng) const;
+};
+
 /// A crop of an image, stretched over a rectangle of a canvas. Pixels and boxes both go by this,
 /// and so cannot part.
 struct Tile {
@@ -53,6 +71,8 @@ struct Tile {
 
   /// What shows of a box of the image, in fractions of the canvas. Its size may be 0.
   engine::RelativeBox to_canvas(const engine::RelativeBox& box, Size canvas) const;
+  /// The share of its area that shows.
+  float visible_share(const engine::RelativeBox& box) const;
 };
 
 /// Where the four tiles of a mosaic meet, in pixels.

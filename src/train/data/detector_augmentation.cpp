@@ -36,6 +36,39 @@ CropRule read_crop_rule(const Section& net, const Section& head) {
   return rule;
 }
 
+std::optional<WindowRule> read_window_rule(const darknet::Model& model, const CropRule& crop) {
+  const Section& net = model.cfg.net;
+  const std::vector<float> zoom = net.numbers("zoom");
+  if (zoom.empty()) return std::nullopt;
+  if (zoom.size() != 2 || zoom[0] < 0.1F || zoom[0] > zoom[1] || zoom[1] > 10) {
+    net.reject("zoom", "must be the least and the most factor, from 0.1 to 10, such as 0.7,1.4");
+  }
+  const Shape& input = model.network.input_shape();
+  return WindowRule{.input = {input.w, input.h},
+                    .keeps_aspect = darknet::detector_fit(model) == Fit::letterbox,
+                    .least_zoom = zoom[0],
+                    .most_zoom = zoom[1],
+                    .jitter = crop.jitter,
+                    .flip = crop.flip};
+}
+
+std::optional<Size> read_window_size(const darknet::Model& model, const Section& head) {
+  const Section& net = model.cfg.net;
+  const std::vector<int> sides = net.integers("window");
+  if (sides.empty()) return std::nullopt;
+  if (sides.size() != 2 || !net.find("zoom") || head.flag("random")) {
+    net.reject({"window", "zoom"},
+               "must be a width and a height, and needs zoom and no random, as in window=320,320 "
+               "with zoom=1,1");
+  }
+  try {
+    model.network_for(model.input_of_size(sides[0], sides[1]));
+  } catch (const Error& error) {
+    net.reject("window", "is a size that the network cannot take: {}", error.what());
+  }
+  return Size{sides[0], sides[1]};
+}
+
 /// AlexeyAB's fork keeps its choice in `mixup`, so 2 there is cutmix, 3 mosaic and 4 both.
 DetectorAugmentation::Mixing read_mixing(const Section& net, Diagnostics& warnings) {
   using enum DetectorAugmentation::Mixing;
@@ -200,8 +233,10 @@ DetectorAugmentation::DetectorAugmentation(const darknet::Model& model, const Ba
         "coords", "needs a mask for each object, but label files hold only boxes; set coords=4");
   }
   crop = read_crop_rule(net, head_section);
+  window = read_window_rule(model, crop);
+  window_size = read_window_size(model, head_section);
   // AlexeyAB's bars have the image's mean colour in training, but are grey in detection.
-  if (crop.letter_box) padding = Padding::grey;
+  if (crop.letter_box || window) padding = Padding::grey;
   // As for detection's letterbox, a mere sign of pjreddie's fork is not enough: the two must agree.
   if (model.conventions.fork.is_explicitly(Dialect::pjreddie)) {
     const bool is_v1 = head.kind == Head::Kind::detection;
@@ -211,6 +246,7 @@ DetectorAugmentation::DetectorAugmentation(const darknet::Model& model, const Ba
     if (!is_v1) warn_if_set(head_section, {{"resize", 1}}, "in pjreddie's dialect", warnings);
   }
   mixing = read_mixing(net, warnings);
+  least_visible = darknet::fraction_below_one(net, "least_visible", 0);
   blur = net.integer("blur", 0, darknet::not_negative);
   noise = std::min(darknet::amount(net, "gaussian_noise", 0), 127.0F) / 255;
   if (net.flag("track")) tracking = read_tracking(net, batching);
@@ -223,9 +259,20 @@ DetectorAugmentation::DetectorAugmentation(const darknet::Model& model, const Ba
     pairing = {net.flag("contrastive_jit_flip"), net.flag("contrastive_color")};
   }
   const Size largest = MultiScale(model).largest();
-  enough = {static_cast<int>(std::ceil(largest.width * crop.magnification())),
-            static_cast<int>(std::ceil(largest.height * crop.magnification()))};
+  const double magnification = window ? 1 : crop.magnification();
+  enough = {static_cast<int>(std::ceil(largest.width * magnification)),
+            static_cast<int>(std::ceil(largest.height * magnification))};
   warn_of_unused_options(net, model.network.input_shape(), warnings);
+}
+
+DetectorAugmentation DetectorAugmentation::plain() const {
+  DetectorAugmentation same = *this;
+  if (window) same.window = {.input = window->input, .keeps_aspect = window->keeps_aspect};
+  same.colours = ColourJitter(Section("net", {}));
+  same.mixing = Mixing::none;
+  same.blur = 0;
+  same.noise = 0;
+  return same;
 }
 
 }  // namespace gloam::data

@@ -128,6 +128,7 @@ class DetectorSource final : public Source {
       }
       // On a canvas of a few pixels.
       if (tile.area.width == 0 || tile.area.height == 0) continue;
+      if (options_.window) tile.crop = window_on(chosen[i], *options_.window, tile.area);
       const bool is_blended = chosen.size() == 2 && i == 1;
       const Canvas target = is_blended ? canvas.same_size_in(second) : canvas;
       std::vector<Object> shown = objects_in(chosen[i].image, tile, size);
@@ -156,6 +157,12 @@ class DetectorSource final : public Source {
                               rng_for(one, for_zoom));
   }
 
+  Crop window_on(const InputImage& one, const WindowRule& rule, const Rectangle& area) const {
+    const ListedImage& listed = set_->list.images[one.image];
+    return rule.draw({listed.width, listed.height}, {area.width, area.height},
+                     set_->objects[one.image], rng_for(one, for_framing));
+  }
+
   std::vector<Object> objects_in(std::int64_t image, const Tile& tile, Size canvas) const {
     const float narrowest = options_.smallest_box.value_or(1.0F / canvas.width);
     const float lowest = options_.smallest_box.value_or(1.0F / canvas.height);
@@ -164,6 +171,7 @@ class DetectorSource final : public Source {
     for (Object object : set_->objects[image]) {
       object.identity = identity++;
       if (!object.is_class_only) {
+        if (tile.visible_share(object.box) < options_.least_visible) continue;
         object.box = tile.to_canvas(object.box, canvas);
         if (object.box.width < narrowest || object.box.height < lowest) continue;
       }
@@ -220,6 +228,7 @@ class FittedSource final : public Source {
                const Batching& batching)
       : set_(std::move(set)),
         fit_(fit),
+        rules_(darknet::input_rules(model.cfg.net)),
         batching_(batching),
         cache_(set_->list, image_channels(model),
                {model.network.input_shape().w, model.network.input_shape().h}) {}
@@ -235,7 +244,7 @@ class FittedSource final : public Source {
       const int sample = step * batching_.sequences + position.sequence;
       const auto [index, cached] = cache_.get((first + step) % epoch());
       const ImageView image = checked(cached->image);
-      const engine::Framing framing(fit_, image, into.input.shape);
+      const engine::Framing framing(fit_, image, into.input.shape, rules_);
       engine::write_input(image, framing, into.input, sample, this_thread);
       into.objects[sample] = set_->objects[index];
       for (Object& object : into.objects[sample]) {
@@ -247,6 +256,7 @@ class FittedSource final : public Source {
  private:
   std::shared_ptr<const DetectionSet> set_;
   Fit fit_;
+  InputRules rules_;
   Batching batching_;
   mutable ImageCache cache_;
 };

@@ -74,11 +74,20 @@ struct DetectorAugmentation {
   DetectorAugmentation(const darknet::Model& model, const Batching& batching,
                        Diagnostics& warnings);
 
+  /// The same windows with nothing changed in them, for the validation loss.
+  DetectorAugmentation plain() const;
+
   int channels;
   ColourJitter colours;
   CropRule crop;
+  /// In place of `crop`.
+  std::optional<WindowRule> window;
+  /// Of the samples, if it is not the network's.
+  std::optional<Size> window_size;
   Padding padding = Padding::mean_colour;
   Mixing mixing = Mixing::none;
+  /// A box is dropped if less than this share of it shows.
+  float least_visible = 0;
   int blur = 0;
   float noise = 0;  ///< Its deviation, where white is 1.
   /// A box is dropped if it is narrower or lower than this share of the canvas, or else a pixel.

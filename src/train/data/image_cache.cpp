@@ -161,6 +161,16 @@ std::shared_ptr<const CachedImage> ImageCache::find_or_decode(const ListedImage&
   return decoded;
 }
 
+std::int64_t ImageCache::images_held() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ssize(kept_);
+}
+
+std::int64_t ImageCache::capacity() const {
+  const std::scoped_lock lock(mutex_);
+  return kept_.empty() ? 0 : budget_ / (held_ / std::ssize(kept_));
+}
+
 std::int64_t ImageCache::bytes_held() const {
   const std::scoped_lock lock(mutex_);
   return held_;

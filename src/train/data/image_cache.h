@@ -46,6 +46,9 @@ class ImageCache {
   /// Forgets all that it has kept. The budget is 0 at first.
   void set_budget(std::int64_t bytes);
   std::int64_t bytes_held() const;
+  std::int64_t images_held() const;
+  /// How many images like those would fit in the budget.
+  std::int64_t capacity() const;
   /// The most memory that decoding one image may take.
   std::int64_t working_bytes() const;
 

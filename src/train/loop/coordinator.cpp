@@ -146,8 +146,7 @@ std::optional<Prefetcher::Order> Worker::next_order() {
   if (next_position_.subdivision >= inputs_.batching.subdivisions) {
     next_position_ = {position.seed, position.iteration + 1, group_.rank()};
   }
-  Shape input = inputs_.model.network.input_shape();
-  input.n = static_cast<int>(inputs_.batching.mini_batch());
+  Shape input = trainer_.network().input_shape();
   if (inputs_.task.scaling) {
     const Size size = inputs_.task.scaling->size_at(position.iteration);
     input.w = size.width;

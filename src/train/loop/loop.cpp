@@ -110,6 +110,7 @@ TrainingLoop::TrainingLoop(const Settings& settings, const TaskMaker& maker, Obs
                                            warnings_)),
       charts_(folders_.chart, chart_subject(), std::move(folders_.history), warnings_),
       coordinator_(*settings.group, resources_) {
+  if (settings.on_folders_ready) settings.on_folders_ready();
   begin_run(inputs_, resources_, settings, maker.kind, observer, warnings_);
 }
 

@@ -61,6 +61,9 @@ RunResources allocate_resources(const RunInputs& inputs, const RunOptions& optio
 /// Those of the task's sources that have one, the training source's first.
 std::vector<data::ImageCache*> image_caches(const Task& task);
 
+/// Gives them a quarter of the spare memory that the loaders leave, and at most 1 GiB.
+void size_image_caches(const Task& task, const RunResources& resources, int host_ranks);
+
 /// Makes the trainer ready for its first iteration, from the inputs' state and in the settings'
 /// group, and tells the observer. The inputs then no longer have their parameters or their state.
 void begin_run(RunInputs& inputs, const RunResources& resources, const Settings& settings,
@@ -132,6 +135,9 @@ bool is_divergence(const distributed::Failure& failure);
 
 /// The others' side. The observer is told only of the start, and is asked whether to stop.
 void follow(const Settings& settings, const TaskMaker& maker, Observer& observer);
+
+/// As `train::measure_pace`.
+train::Pace rehearse(const Settings& settings, const TaskMaker& maker, double seconds);
 
 /// As `train::run`, for any task. The settings must have a group.
 train::Outcome run(const Settings& settings, const TaskMaker& maker, Observer& observer);

@@ -40,8 +40,10 @@ std::int64_t targets_of(const train::Trainer& trainer) {
 RunResources try_to_allocate(const RunInputs& inputs, const train::Batching& batching,
                              const std::shared_ptr<const backends::Backend>& backend, int threads) {
   const darknet::Model& model = inputs.model;
-  const train::TrainerOptions options{
-      .threads = threads, .seed = inputs.seed, .last_iteration = inputs.last_iteration};
+  const train::TrainerOptions options{.threads = threads,
+                                      .seed = inputs.seed,
+                                      .last_iteration = inputs.last_iteration,
+                                      .size = inputs.task.window};
   RunResources resources{std::make_unique<train::Trainer>(model, batching, backend, options)};
   train::Trainer& trainer = *resources.trainer;
   Shape largest = trainer.network().input_shape();  // validation keeps the cfg's size
@@ -68,22 +70,6 @@ RunResources try_to_allocate(const RunInputs& inputs, const train::Batching& bat
   require_memory(floats * std::int64_t{sizeof(float)}, "loading samples and saving checkpoints");
   resources.spare_bytes = available_memory() - floats * std::int64_t{sizeof(float)};
   return resources;
-}
-
-/// Gives them a quarter of the spare memory that the loaders leave, and at most 1 GiB.
-void size_image_caches(const Task& task, const RunResources& resources, int host_ranks) {
-  const std::vector<data::ImageCache*> caches = image_caches(task);
-  std::int64_t spare = resources.spare_bytes / host_ranks;
-  // Each source has its own loaders. Scoring has one more, but never runs during validation.
-  for (const data::ImageCache* const cache : caches) {
-    spare -=
-        (resources.capacity.threads + 1) * (cache->working_bytes() + bytes_reserved_by_a_thread());
-  }
-  const std::int64_t budget = std::clamp<std::int64_t>(spare / 4, 0, std::int64_t{1} << 30);
-  const std::int64_t for_validation = caches.size() > 1 ? budget / 8 : 0;
-  for (data::ImageCache* const cache : caches) {
-    cache->set_budget(cache == caches.front() ? budget - for_validation : for_validation);
-  }
 }
 
 bool resume(train::Trainer& trainer, const Task& task, const train::TrainerState& state) {
@@ -149,6 +135,21 @@ std::vector<data::ImageCache*> image_caches(const Task& task) {
     if (source && source->images()) caches.push_back(source->images());
   }
   return caches;
+}
+
+void size_image_caches(const Task& task, const RunResources& resources, int host_ranks) {
+  const std::vector<data::ImageCache*> caches = image_caches(task);
+  std::int64_t spare = resources.spare_bytes / host_ranks;
+  // Each source has its own loaders. Scoring has one more, but never runs during validation.
+  for (const data::ImageCache* const cache : caches) {
+    spare -=
+        (resources.capacity.threads + 1) * (cache->working_bytes() + bytes_reserved_by_a_thread());
+  }
+  const std::int64_t budget = std::clamp<std::int64_t>(spare / 4, 0, std::int64_t{1} << 30);
+  const std::int64_t for_validation = caches.size() > 1 ? budget / 8 : 0;
+  for (data::ImageCache* const cache : caches) {
+    cache->set_budget(cache == caches.front() ? budget - for_validation : for_validation);
+  }
 }
 
 void begin_run(RunInputs& inputs, const RunResources& resources, const Settings& settings,

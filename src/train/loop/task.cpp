@@ -72,13 +72,15 @@ std::uint64_t fingerprint_of(const data::DetectionSet& set) {
   return print.value();
 }
 
-std::unique_ptr<const data::Source> validation_source(const TaskInputs& inputs,
-                                                      std::uint64_t& fingerprint,
-                                                      Diagnostics& warnings) {
+std::unique_ptr<const data::Source> validation_source(
+    const TaskInputs& inputs, const data::DetectorAugmentation& augmentation,
+    std::uint64_t& fingerprint, Diagnostics& warnings) {
   const std::optional<std::filesystem::path> list = inputs.data.file("valid");
   if (!list) return nullptr;
   const auto set = read_labelled(inputs, *list, warnings);
   fingerprint = fingerprint_of(*set);
+  if (augmentation.window_size)
+    return make_detector_source(set, augmentation.plain(), inputs.batching);
   return make_fitted_source(set, inputs.model, darknet::detector_fit(inputs.model),
                             inputs.batching);
 }
@@ -136,7 +138,9 @@ Task make_detector_task(const TaskInputs& inputs, const Settings& settings) {
   const darknet::Section& head = model.cfg.layers[model.network.heads.back().layer];
   check_classes(inputs.data, model.network.classes(), head.where("classes"), inputs.warnings);
 
-  Task task{.scaling = detector_scaling(inputs), .class_names = detector_class_names(inputs)};
+  Task task{.scaling = detector_scaling(inputs),
+            .window = augmentation.window_size,
+            .class_names = detector_class_names(inputs)};
   Diagnostics problems;
   problems.attempt([&] {
     const std::filesystem::path list = data::list_file(inputs.data, "train", "data/train.txt");
@@ -146,7 +150,8 @@ Task make_detector_task(const TaskInputs& inputs, const Settings& settings) {
     task.training = make_detector_source(set, augmentation, inputs.batching);
   });
   if (settings.measure_score) {
-    const score::ScoreOptions options{.threshold = settings.report_threshold,
+    const score::ScoreOptions options{.coco = settings.scores_as_coco,
+                                      .threshold = settings.report_threshold,
                                       .iou_threshold = settings.iou_threshold};
     problems.attempt([&] { task.scoring = map_scoring(inputs, task.class_names, options); });
   }
@@ -154,8 +159,9 @@ Task make_detector_task(const TaskInputs& inputs, const Settings& settings) {
 
   Diagnostics repeated;
   Diagnostics& warnings = task.scoring ? repeated : inputs.warnings;
-  task.validation = validation_or_none(
-      warnings, [&] { return validation_source(inputs, task.validation_fingerprint, warnings); });
+  task.validation = validation_or_none(warnings, [&] {
+    return validation_source(inputs, augmentation, task.validation_fingerprint, warnings);
+  });
   if (task.scoring) {
     task.scoring->period = std::max<std::int64_t>(
         100, settings.map_epochs * task.training->epoch() / inputs.batching.batch());
@@ -340,9 +346,11 @@ std::uint64_t scoring_fingerprint(const score::TestSet& set, const score::ScoreO
 
 TaskMaker task_maker(Kind kind, const Settings& settings) {
   const auto make = [kind, &settings](const TaskInputs& inputs) {
-    if (kind == Kind::detector) return make_detector_task(inputs, settings);
-    if (kind == Kind::classifier) return make_classifier_task(inputs, settings.measure_score);
-    return make_text_task(inputs, settings);
+    Task task = kind == Kind::detector     ? make_detector_task(inputs, settings)
+                : kind == Kind::classifier ? make_classifier_task(inputs, settings.measure_score)
+                                           : make_text_task(inputs, settings);
+    if (task.scoring) task.scoring->period = settings.score_period.value_or(task.scoring->period);
+    return task;
   };
   return {kind, make, command_of(kind, settings)};
 }

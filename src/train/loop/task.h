@@ -42,6 +42,8 @@ struct Task {
   /// seed 0, so these should be a fair sample, and not augmented.
   std::unique_ptr<const data::Source> validation;
   std::optional<Scaling> scaling;
+  /// Of both sources' samples, in place of the cfg's size.
+  std::optional<Size> window;
   std::optional<Scoring> scoring;
   /// For the images of samples.
   std::vector<std::string> class_names;

@@ -54,7 +54,7 @@ Trainer::Trainer(const darknet::Model& model, const Batching& batching,
       executor_(make_executor(std::move(backend), options.threads, rule_, model.parameters.span())),
       freezing_(next_freezing()),
       optimizer_(model.cfg.net, rule_, executor_, freezing_),
-      pass_(make_pass(model.network.input_shape().w, model.network.input_shape().h)) {}
+      pass_(make_pass(first_size().width, first_size().height)) {}
 
 Trainer::~Trainer() = default;
 
@@ -73,7 +73,14 @@ std::vector<Freezing> Trainer::next_freezing() const {
 }
 
 float Trainer::rolling_rate(std::int64_t iteration) const {
+  const darknet::Section& net = structure_.cfg.net;
+  if (net.find("rolling_rate")) return fraction_below_one(net, "rolling_rate", 0);
   return rolling_rate_at(iteration, options_.last_iteration, batching_);
+}
+
+Size Trainer::first_size() const {
+  const Shape& own = structure_.network.input_shape();
+  return options_.size.value_or(Size{own.w, own.h});
 }
 
 std::unique_ptr<MiniBatchPass> Trainer::make_pass(int width, int height) const {
@@ -87,10 +94,11 @@ std::unique_ptr<MiniBatchPass> Trainer::make_pass(int width, int height) const {
 }
 
 std::unique_ptr<MiniBatchPass> Trainer::make_validation_pass() const {
-  const Shape one = structure_.network.input_shape();
-  Network lowered =
-      structure_.network_for(Shape::checked(batching_.mini_batch(), one.c, one.h, one.w),
-                             {.time_steps = batching_.time_steps});
+  const int channels = structure_.network.input_shape().c;
+  const Size size = first_size();
+  Network lowered = structure_.network_for(
+      Shape::checked(batching_.mini_batch(), channels, size.height, size.width),
+      {.time_steps = batching_.time_steps});
   Losses its_losses = make_losses(structure_.cfg, structure_.conventions, lowered);
   return std::make_unique<MiniBatchPass>(std::move(lowered), std::move(its_losses), Taps{},
                                          rule_.layout(), executor_);

@@ -54,6 +54,8 @@ struct TrainerOptions {
   double rate_factor = 1;
   /// Where the run ends, for `rolling_rate_at`.
   std::int64_t last_iteration = 0;
+  /// Of the images that it takes at first, and in validation. By default it is the cfg's.
+  std::optional<Size> size;
 };
 
 struct IterationReport {
@@ -153,7 +155,7 @@ class Trainer {
   /// optimiser, or other sequences; what does not fit stays as it is.
   bool restore(const TrainerState& state);
 
-  /// For mini-batches of the cfg's size. It sees each update, and must not outlive the trainer.
+  /// For mini-batches of the first size. It sees each update, and must not outlive the trainer.
   std::unique_ptr<MiniBatchPass> make_validation_pass() const;
 
   /// See `Runner::claim_memory`.
@@ -164,6 +166,7 @@ class Trainer {
  private:
   std::vector<Freezing> next_freezing() const;
   float rolling_rate(std::int64_t iteration) const;
+  Size first_size() const;
   std::unique_ptr<MiniBatchPass> make_pass(int width, int height) const;
   Progress next_progress() const;
   Buffer read_bank(int bank) const;

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -78,20 +77,9 @@ def test_the_default_model_stands_in(gloam, data, typed):
     assert "dog: " in gloam(*hint_in(gloam(*typed.split(), status=2))).stdout
 
 
-@pytest.mark.usefixtures("mirror")
-@pytest.mark.parametrize(
-    "typed", ["train pets", "detect train data=pets/data.yaml model=yolo11n.pt epochs=3"]
-)
-def test_train_leads_to_a_project(gloam, data, typed):
-    Path("pets").mkdir()
-    Path("pets/data.yaml").write_text("train: .\nnames: [dog]\n")
-    for name in ("dog", "eagle", "horses", "person", "giraffe"):
-        shutil.copy(data / f"images/{name}.jpg", "pets")
-        Path(f"pets/{name}.txt").write_text("0 0.5 0.5 0.4 0.4\n")
-    made = gloam(*hint_in(gloam(*typed.split(), status=2)))
-    command = re.search("`(cd .*)`", gloam("train", "pets-project", status=2).stderr)[1]
-    assert "gloam detector train" in command
-    assert command in made.stdout
+def test_ultralytics_line_for_training_leads_to_gloams(gloam):
+    done = gloam("detect", "train", "data=pets/data.yaml", "model=yolo11n.pt", "epochs=3", status=2)
+    assert hint_in(done) == ["train", "pets/data.yaml", "--epochs", "3"]
 
 
 def test_train_with_darknets_files_leads_to_darknets_command(gloam):

@@ -1,14 +1,11 @@
 """What a user of Ultralytics types either works, or says what to type."""
 
 import pickle
-import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageShow
-from program import BINARY, run
 
 import gloam
 
@@ -39,11 +36,13 @@ def test_those_that_work(model, files):
         ("model('a.png', max_det=1)", "model(image)[:1]"),
         ("model('a.png', save_txt=True)", "--csv found.csv"),
         ("model('a.png').save_txt('a.txt')", "--csv found.csv"),
-        ("gloam.train(data='data.yaml', epochs=3)", "gloam init FOLDER"),
+        ("gloam.train(data='data.yaml', imgsz=320)", "give size=320"),
+        ("gloam.train('.', time=0.5)", "needs its unit"),
+        ("gloam.train('.', 'yolo11n.onnx')", "as model="),
         ("model('a.png', device='cpu', save=True)", "gpu=0)\ndetect() takes no save="),
         ("model('a.png', treshold=0.5)", "unexpected keyword argument 'treshold'"),
         ("gloam.load('m.cfg', device=0)", "gpu=0"),
-        ("model.train(data='data.yaml')", "folder, not on its data.yaml"),
+        ("model.train(data='data.yaml')", "gloam.train(FOLDER, model=MODEL"),
         ("model.names.items()", "dict(enumerate(model.names))"),
         ("model('a.png')[0].boxes", "leave out [0]"),
         ("model('a.png')[0].plot()", "use found.plot"),
@@ -60,19 +59,6 @@ def test_those_that_get_a_hint(model, guess, hint):
     with pytest.raises((AttributeError, TypeError)) as caught:
         eval(guess, {"gloam": gloam, "model": model})
     assert hint in str(caught.value)
-
-
-@pytest.mark.usefixtures("labelled")
-def test_the_hint_for_training_works(monkeypatch):
-    Path("pets").mkdir()
-    for file in Path().glob("[0-9].*"):
-        shutil.copy(file, "pets")
-    Path("pets/classes.txt").write_text("cat\ndog\n")
-    with pytest.raises(TypeError, match=r"gloam init FOLDER.*'NAME.data', 'NAME.cfg'"):
-        gloam.train("pets")
-    run(BINARY, "init", "pets", "--size", "32")
-    monkeypatch.chdir("pets-project")
-    assert gloam.train("pets.data", cfg="pets.cfg", callback=lambda _now: False).weights.exists()
 
 
 def test_pillow_and_numpy_take_a_picture(model, photo):

@@ -41,6 +41,40 @@ def test_a_run_reports_each_iteration_and_equals_the_commands(train):
     assert result.weights.read_bytes() == ours
 
 
+@pytest.mark.usefixtures("labelled")
+def test_a_folder_trains_and_resumes_as_with_the_command(files):
+    Path("pets").mkdir()
+    for index in range(10):
+        pixels = np.random.default_rng(index).integers(256, size=(32, 32, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(f"pets/{index}.png")
+        Path(f"pets/{index}.txt").write_text(f"{index % 2} .5 .5 .4 .3")
+    Path("pets/classes.txt").write_text("cat\ndog\n")
+    options = {"model": files[1], "iterations": 6, "size": 32, "threads": 1}
+    stopped = gloam.train("pets", **options, callback=lambda now: now.iteration < 2)
+    assert (stopped.is_finished, stopped.map50, stopped.report) == (False, None, None)
+    seen = []
+    result = gloam.train([Path("pets")], **options, callback=seen.append)
+    assert [now.iteration for now in seen] == [3, 4, 5, 6]
+    assert (result.project, result.batch, result.size) == (Path("pets-project"), 8, (32, 32))
+    assert result.map50_95 == gloam.load(result.project).val().map50_95
+    assert result.report.is_file()
+    assert pickle.loads(pickle.dumps(result)) == result
+
+    flags = [word for key, value in options.items() for word in (f"--{key}", str(value))]
+    run(BINARY, "train", "pets", *flags, "--output", "other")
+    assert Path("other/backup/pets_final.weights").read_bytes() == result.weights.read_bytes()
+    with pytest.raises(TypeError, match="epochs= is only for training without a cfg"):
+        gloam.train("m.data", files[0], epochs=2)
+    with pytest.raises(TypeError, match="clear= is only for training with a cfg"):
+        gloam.train("pets", clear=True)
+    with pytest.raises(ValueError, match="with its unit"):
+        gloam.train("pets", time="5")
+    with pytest.raises(gloam.Error, match="give only one"):
+        gloam.train("pets", time="5m", epochs=2)
+    with pytest.raises(FileNotFoundError):
+        gloam.train("absent")
+
+
 def test_a_stopped_or_failed_run_goes_on_exactly(train):
     def fail_at_8(now):
         if now.iteration == 8:

@@ -41,6 +41,7 @@ LINES = {
     "detector demo": [f"{FILES} v.y4m -out_filename o.mkv", f"{FILES} v.y4m -prefix f -out r.json"],
     "classifier demo": [f"c.data {CLASSIFIER} v.y4m -dont_show -out_filename o.avi"],
     "init": ["images"],
+    "train": ["images --model m.weights --iterations 2 --size 32"],
     "check": [
         "m.data m.cfg",
         "m.data m.cfg --sheet sheet.png",

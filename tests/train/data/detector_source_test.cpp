@@ -187,6 +187,33 @@ INSTANTIATE_TEST_SUITE_P(Mixes, Augmented,
                          testing::Values("flip=1", "mixup=1", "mosaic=1", "mosaic=1 mosaic_bound=1",
                                          "mosaic=1 track=1 contrastive=1"));
 
+TEST_F(PaintedSet, WindowsFrameTheirObjects) {
+  for (const char* net : {"zoom=.5,2", "zoom=.5,2 letter_box=1", "zoom=1,1 mosaic=1"}) {
+    const auto source = source_for(model_with(net, "jitter=.3"));
+    for (int iteration = 1; iteration <= 20; ++iteration)
+      expect_framed(load(*source, iteration), 2);
+  }
+}
+
+TEST_F(PaintedSet, ASmallWindowKeepsTheScaleAndMostlyShowsAWholeObject) {
+  const auto source = source_for(model_with("zoom=1,1 window=24,20 least_visible=.99", "jitter=0"));
+  shape.w = 24;
+  shape.h = 20;
+  int samples = 0;
+  int with_objects = 0;
+  for (int iteration = 1; iteration <= 50; ++iteration) {
+    for (const std::vector<Object>& objects : load(*source, iteration).objects) {
+      ++samples;
+      with_objects += objects.empty() ? 0 : 1;
+      for (const Object& object : objects) {
+        EXPECT_NEAR(object.box.width, object.class_id == 2 ? 0.7 : 0.6, 0.01);
+      }
+    }
+  }
+  EXPECT_GT(with_objects, 0.7 * samples);
+  EXPECT_LT(with_objects, samples);
+}
+
 TEST_F(PaintedSet, EachOptionChangesSomeSamples) {
   batching.sequences = 18;
   const Loaded plain = load(*source_for(model_with("flip=0", "jitter=0")), 1);

@@ -1,6 +1,5 @@
 // Darknet's train commands: `detector`, `classifier`, `rnn`, `yolo` and `coco train`.
 
-#include <csignal>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +9,7 @@
 #include "frontends/cli/commands.h"
 #include "frontends/cli/darknet/built_in_sets.h"
 #include "frontends/cli/model_arguments.h"
+#include "frontends/cli/project_arguments.h"
 #include "frontends/cli/rank_arguments.h"
 #include "frontends/cli/training_display.h"
 #include "frontends/cli/video_run.h"
@@ -20,11 +20,9 @@ namespace {
 
 void print_how_to_try(const train::Outcome& outcome, bool detects) {
   const bool has_best = !outcome.best_weights.empty();
-  std::string weights = has_best ? outcome.best_weights : outcome.weights;
-  if (weights.starts_with('-')) weights.insert(0, "./");
-  print_note(fmt::format("To try {}, run: gloam {} {} photo.jpg",
-                         has_best ? "those with the best score" : "them",
-                         detects ? "detect" : "classify", shell_quoted(weights)));
+  print_note(
+      fmt::format("To try {}, run: {}", has_best ? "those with the best score" : "them",
+                  command_to_try(has_best ? outcome.best_weights : outcome.weights, detects)));
 }
 
 /// What the train commands share.
@@ -105,12 +103,9 @@ int TrainingArguments::run() {
   settings_.chart_folder = ".";
   settings_.samples_folder = shows_images_ ? "samples" : "";
 
-  const auto display = make_training_display();
+  const auto display = make_training_display(TrainingLines::darknet);
   settings_.on_warning = print_warning;
-  // Ctrl-C also ends the `tee` that takes the log, and the checkpoint must still be written. A file
-  // past the size limit is an error to report.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  survive_broken_outputs();
   std::unique_ptr<media::ImageFileStream> chart_stream;
   display->follow_chart = [&](const std::filesystem::path& folder) {
     if (chart_port_ > 0 && ranks_.ranks().leads()) {
@@ -131,8 +126,7 @@ int TrainingArguments::run() {
   }
   print_note(fmt::format("Stopped. To resume exactly, give {} as the weights{}",
                          outcome.weights.string(), settings_.clear ? ", without -clear" : ""));
-  // It may have been another rank that got the signal.
-  return status_after(StopSignals::received() != 0 ? StopSignals::received() : SIGTERM);
+  return status_after_stop();
 }
 
 int train_on(CommandLine& line, const BuiltInSet& set) {
