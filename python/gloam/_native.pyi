@@ -1,7 +1,7 @@
-from collections.abc import Callable, Sequence
 import enum
 import os
 import pathlib
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import numpy

@@ -96,8 +96,9 @@ finetune::Request fine_tuning_request(const std::vector<std::filesystem::path>& 
                                       .on_note = options.on_note,
                                       .on_warning = options.on_warning},
                             .on_warning = options.on_warning};
-  for (const std::filesystem::path& path : data)
+  for (const std::filesystem::path& path : data) {
     request.data.push_back(portable_path(path.native()));
+  }
   if (options.time) request.wishes.seconds = options.time->count();
   if (options.width && options.height) request.wishes.size = {*options.width, *options.height};
   return request;

@@ -48,8 +48,9 @@ finetune::Request parse_train(CommandLine& line, std::vector<int>& gpus) {
   line.refuse_beside("epochs", "time");
   line.refuse_beside("iterations", "time");
   line.refuse_beside("iterations", "epochs");
-  if (folders.empty())
+  if (folders.empty()) {
     throw UsageError("give a folder of labelled images, as in: gloam train photos/ --time 5m");
+  }
   try {
     if (time) wishes.seconds = finetune::seconds_in(*time);
   } catch (const Error& error) {

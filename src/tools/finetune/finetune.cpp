@@ -26,7 +26,7 @@ void check_request(const Request& request) {
   if (wishes.seconds.has_value() + wishes.epochs.has_value() + wishes.iterations.has_value() > 1) {
     fail("time, epochs and iterations each say how long to train; give only one of them");
   }
-  if (wishes.seconds && !(*wishes.seconds > 0 && std::isfinite(*wishes.seconds))) {
+  if (wishes.seconds && (*wishes.seconds <= 0 || !std::isfinite(*wishes.seconds))) {
     fail("the time to train for is {} seconds, but must be above 0", *wishes.seconds);
   }
   for (const std::optional<int>& count : {wishes.epochs, wishes.iterations, wishes.batch}) {
@@ -34,8 +34,9 @@ void check_request(const Request& request) {
       fail("epochs, iterations and batch must each be from 1 to {}", limits::cfg_integer);
     }
   }
-  if (wishes.batch == 1)
+  if (wishes.batch == 1) {
     fail("a batch norm cannot learn from one image; give a batch of 2 or more");
+  }
   project::check_valid_share(request.valid_share);
 }
 
@@ -133,8 +134,9 @@ class Preparation {
   }
 
   void commit() {
-    if (const auto note = std::exchange(draft_, {}))
+    if (const auto note = std::exchange(draft_, {})) {
       write_file(RunNote::path_in(project_), note->text());
+    }
   }
 
   /// Puts the cfg back, unless the run has begun.
@@ -269,10 +271,11 @@ Result run(const Request& request, train::Observer& observer) {
     const Start start = preparation->prepare(since_start);
     group.broadcast(distributed::Message::of(start.folder, start.weights, start.score_period,
                                              start.seed, start.is_new, start.is_finished));
-    if (start.is_finished)
+    if (start.is_finished) {
       observer.on_note(
           start.folder +
           " has been trained already; to train it anew, give another --time or --epochs");
+    }
     outcome = train_from(start, request, observer, [&] { preparation->commit(); });
   } catch (...) {
     warnings.summarize();

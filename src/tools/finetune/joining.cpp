@@ -158,8 +158,9 @@ class Joiner {
 /// Otherwise the score would be of images that the model has already learnt.
 void keep_earlier_split(Dataset& set, const EarlierRound& earlier, FileNumbers& numbers) {
   std::map<int, Subset> subsets;
-  for (const Sample& sample : earlier.samples)
+  for (const Sample& sample : earlier.samples) {
     subsets.emplace(numbers.of(sample.image), sample.subset);
+  }
   if (subsets.empty()) return;
   for (Sample& sample : set.samples) {
     const auto before = subsets.find(numbers.of(sample.image));

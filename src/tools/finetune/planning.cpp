@@ -32,8 +32,9 @@ int subdivisions_for(int batch, int ranks, int most_samples) {
   int chosen = 0;
   for (int parts = ranks; parts <= batch; ++parts) {
     if (batch % parts != 0) continue;
-    if (chosen > 0 && (batch / chosen <= most_samples || batch / parts < smallest_mini_batch))
+    if (chosen > 0 && (batch / chosen <= most_samples || batch / parts < smallest_mini_batch)) {
       break;
+    }
     chosen = parts;
   }
   return chosen;

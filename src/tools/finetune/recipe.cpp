@@ -105,8 +105,9 @@ int frozen_layers(const Network& network) {
 void write_recipe(const darknet::Model& model, int frozen, bool flips, CfgEditor& editor) {
   write_optimiser(model.cfg.net, learning_rate_for(model.network), editor);
   write_augmentation(model, flips, editor);
-  for (const Head& head : model.network.heads)
+  for (const Head& head : model.network.heads) {
     write_head(head, model.cfg.layers[head.layer], editor);
+  }
   for (int index = 0; index < std::ssize(model.cfg.layers); ++index) {
     const Section& section = model.cfg.layers[index];
     if (index == frozen - 1) {

@@ -102,7 +102,7 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
 std::optional<fs::path> data_folder_around(const fs::path& path, const Request& request) {
   for (const fs::path& data : request.data) {
     const fs::path whole = fs::canonical(data);
-    const fs::path folder = fs::is_directory(whole) ? whole : project::folder_of_yaml(whole);
+    fs::path folder = fs::is_directory(whole) ? whole : project::folder_of_yaml(whole);
     if (lies_in(path, folder)) return folder;
   }
   return std::nullopt;
@@ -206,9 +206,10 @@ RunNote RunNote::of(const darknet::TrainingProject& project) {
   for (const std::string_view line : file.lines) {
     const std::string_view key = line.substr(0, line.find(' '));
     if (key == "source") note.source = trim(line.substr(key.size()));
-    if (key == "seed")
+    if (key == "seed") {
       std::from_chars(line.data() + std::min(key.size() + 1, line.size()),
                       line.data() + line.size(), note.seed);
+    }
     if (key == "planned") note.wishes = trim(line.substr(key.size()));
   }
   return note;

@@ -1,5 +1,7 @@
 #include "tools/project/dataset.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>

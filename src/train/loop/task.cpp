@@ -79,8 +79,9 @@ std::unique_ptr<const data::Source> validation_source(
   if (!list) return nullptr;
   const auto set = read_labelled(inputs, *list, warnings);
   fingerprint = fingerprint_of(*set);
-  if (augmentation.window_size)
+  if (augmentation.window_size) {
     return make_detector_source(set, augmentation.plain(), inputs.batching);
+  }
   return make_fitted_source(set, inputs.model, darknet::detector_fit(inputs.model),
                             inputs.batching);
 }

@@ -154,7 +154,9 @@ class SampleMatcher {
     const float score = level.head.score(entries, level.head.rules().class_of(object));
     const double alignment = std::sqrt(score) * cube * cube;
     // A NaN is left to the loss, which reports it.
-    if (!(overlap > 0 && alignment > 0)) return {&level, place, index, &object};
+    if (std::isnan(alignment) || overlap <= 0 || alignment == 0) {
+      return {&level, place, index, &object};
+    }
     return {&level, place, index, &object, overlap, alignment};
   }
 

@@ -107,8 +107,9 @@ void MiniBatchPass::forward(std::uint64_t random_seed) {
 Truth MiniBatchPass::matched(Truth truth) {
   if (!matching_) {
     std::vector<ConstView> inputs(losses_.size());
-    for (int index = 0; index < std::ssize(losses_); ++index)
+    for (int index = 0; index < std::ssize(losses_); ++index) {
       inputs[index] = runner_->output(index);
+    }
     matching_ = match_objects(losses_, inputs, truth, runner_->pool());
   }
   truth.matching = &*matching_;

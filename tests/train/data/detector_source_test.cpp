@@ -190,8 +190,9 @@ INSTANTIATE_TEST_SUITE_P(Mixes, Augmented,
 TEST_F(PaintedSet, WindowsFrameTheirObjects) {
   for (const char* net : {"zoom=.5,2", "zoom=.5,2 letter_box=1", "zoom=1,1 mosaic=1"}) {
     const auto source = source_for(model_with(net, "jitter=.3"));
-    for (int iteration = 1; iteration <= 20; ++iteration)
+    for (int iteration = 1; iteration <= 20; ++iteration) {
       expect_framed(load(*source, iteration), 2);
+    }
   }
 }
 

@@ -78,8 +78,9 @@ class Formula {
       const double sign = side < 2 ? -1 : 1;
       if (head_.gives_distances) {
         double distance = bins_ == 1 ? entries[side] : 0;
-        for (int bin = 1; bin < bins_; ++bin)
+        for (int bin = 1; bin < bins_; ++bin) {
           distance += bin * std::exp(log_share(entries, side, bin));
+        }
         edges[side] = cell + 0.5 + sign * distance;
         continue;
       }
